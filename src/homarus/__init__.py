@@ -1,0 +1,1 @@
+"""Homarus: a personal AI agent that gets better with use."""

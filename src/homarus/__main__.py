@@ -1,0 +1,3 @@
+from homarus.cli import main
+
+main()

@@ -1,0 +1,200 @@
+"""Calling chat models: the choice of endpoint, retries, repairs, budgets and the usage log."""
+
+import asyncio
+import dataclasses
+import json
+import logging
+import random
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from homarus.errors import HomarusError
+from homarus.models import embedded, usage
+from homarus.models.providers import Endpoint, ModelSettings, configured_name, resolve
+from homarus.models.request import AnswerError, CapError, ModelError, OnText, Reply, Request
+from homarus.store.files import parse_record
+from homarus.store.home import Workspace
+from homarus.store.messages import Message
+from homarus.store.text import clip, one_line
+
+RETRY_DELAYS = (0.5, 1.0, 2.0)
+LONGEST_WAIT = 60
+
+log = logging.getLogger("homarus")
+
+
+@dataclasses.dataclass
+class Budget:
+    """What one run, such as a Dream, may still spend."""
+
+    calls: int
+    tokens: int
+
+
+class Models:
+    """An agent's chat model, and its background model if it has one. Cheap to make."""
+
+    def __init__(self, workspace: Workspace, name: str = "", budget: Budget | None = None) -> None:
+        self.workspace = workspace
+        self.name = name
+        """Overrides the configured model."""
+        self.budget = budget
+
+    def endpoint(self, *, background: bool = False) -> Endpoint:
+        """What is known of the model without downloading or loading it."""
+        label = self._label(background)
+        endpoint = resolve(self.workspace, label + embedded.default_name() * (label == "local:"))
+        note = self.workspace.state.note
+        return dataclasses.replace(
+            endpoint,
+            tools=endpoint.tools and not note(_key("no-tools", endpoint)),
+            window=int(note(_key("window", endpoint)) or endpoint.window),
+        )
+
+    def at_hand(self) -> bool:
+        """Whether a background call can be tried without a download."""
+        try:
+            endpoint = self.endpoint(background=True)
+        except HomarusError:
+            return False
+        return not endpoint.embedded or embedded.is_downloaded(endpoint.name)
+
+    async def ready(self, *, background: bool = False) -> Endpoint:
+        """The endpoint, with an embedded model downloaded and running."""
+        if self._label(background) == "local:":
+            embedded.fetch_default()  # not in a thread, where Ctrl-C could not stop it
+        endpoint = self.endpoint(background=background)
+        if not endpoint.embedded:
+            return endpoint
+        embedded.fetch(endpoint.name)
+        return await asyncio.to_thread(embedded.start, endpoint)
+
+    def shrink_window(self, prompt_tokens: int) -> None:
+        """Remember that a prompt of this size was refused as too long."""
+        endpoint = resolve(self.workspace, self.endpoint().label)
+        smaller = max(min(prompt_tokens, endpoint.window * 3 // 4), 2048)
+        self.workspace.state.set_note(_key("window", endpoint), str(smaller))
+
+    async def complete(
+        self,
+        request: Request,
+        purpose: str,
+        *,
+        background: bool = False,
+        on_text: OnText | None = None,
+    ) -> Reply:
+        """Raises `ModelError`. A background call uses the cheaper model and counts to the cap."""
+        if self.budget and min(self.budget.calls, self.budget.tokens) <= 0:
+            raise CapError("This run has reached its limit of model calls or tokens.")
+        if background:
+            usage.check_cap(self.workspace)
+        endpoint = await self.ready(background=background)
+        request = self._redacted(request if endpoint.tools else _without_tools(request))
+        shown: list[str] = []
+
+        def show(text: str) -> None:
+            if on_text:
+                shown.append(text)
+                on_text(text)
+
+        delays = list(RETRY_DELAYS)
+        while True:
+            try:
+                reply = await _send(endpoint, request, show)
+            except ModelError as error:
+                usage.record(self.workspace, purpose, background, endpoint.label, None)
+                error.args = (self.workspace.home.redact(str(error)),)
+                if shown:
+                    raise
+                if error.fault == "passing" and delays and error.retry_after <= LONGEST_WAIT:
+                    await asyncio.sleep(error.retry_after or delays[0] * random.uniform(0.75, 1))
+                    del delays[0]
+                elif (repaired := self._repaired(endpoint, request, error)) != request:
+                    request = repaired
+                else:
+                    raise
+                continue
+            reply = dataclasses.replace(
+                reply,
+                input_tokens=reply.input_tokens or request.tokens(),
+                output_tokens=reply.output_tokens or reply.message.tokens(),
+            )
+            usage.record(self.workspace, purpose, background, endpoint.label, reply)
+            if self.budget:
+                self.budget.calls -= 1
+                self.budget.tokens -= reply.input_tokens + reply.output_tokens
+            return reply
+
+    async def ask(
+        self,
+        purpose: str,
+        instructions: str,
+        question: str,
+        schema: dict[str, Any],
+        *,
+        examples: Sequence[tuple[str, dict[str, Any]]] = (),
+        max_tokens: int = 400,
+        background: bool = True,
+    ) -> dict[str, Any]:
+        """One JSON object with the schema's required keys. The caller checks their values."""
+        messages = []
+        for asked, answered in examples:
+            answer = json.dumps(answered, ensure_ascii=False)
+            messages += [Message("user", asked), Message("assistant", answer)]
+        request = Request(
+            instructions, [*messages, Message("user", question)], (), schema, max_tokens
+        )
+        text = (await self.complete(request, purpose, background=background)).message.content
+        wrapped = re.search(r"\{.*\}", text.rpartition("</think>")[2], re.DOTALL)
+        found = parse_record(wrapped[0]) if wrapped else None
+        if found is None or not found.keys() >= set(schema.get("required", ())):
+            said = clip(one_line(self.workspace.home.redact(text)), 20)
+            raise AnswerError(f"The model's answer was not the JSON that was asked for: {said!r}.")
+        return found
+
+    def _label(self, background: bool) -> str:
+        cheaper = self.workspace.settings(ModelSettings).background if background else ""
+        label = cheaper or self.name or configured_name(self.workspace)
+        return "local:" if label in ("", "local") else label
+
+    def _redacted(self, request: Request) -> Request:
+        """The last guard. Earlier messages were redacted when they were stored."""
+        redact = self.workspace.home.redact
+        *earlier, last = request.messages
+        last = dataclasses.replace(last, content=redact(last.content))
+        return dataclasses.replace(
+            request, system=redact(request.system), messages=[*earlier, last]
+        )
+
+    def _repaired(self, endpoint: Endpoint, request: Request, error: ModelError) -> Request:
+        """The request without what the provider refused; the same request if nothing helps."""
+        if error.fault == "tools" and request.tools:
+            self.workspace.state.set_note(_key("no-tools", endpoint), "yes")
+            return _without_tools(request)
+        if error.fault == "signature":
+            plain = [dataclasses.replace(message, native={}) for message in request.messages]
+            return dataclasses.replace(request, messages=plain)
+        return dataclasses.replace(request, schema=None) if error.fault == "format" else request
+
+
+async def _send(endpoint: Endpoint, request: Request, on_text: OnText) -> Reply:
+    if endpoint.provider.protocol == "chat":
+        from homarus.models.chat_completions import complete
+    else:
+        from homarus.models.vendors import complete
+    return await complete(endpoint, request, on_text)
+
+
+def _without_tools(request: Request) -> Request:
+    """Earlier tool calls, made with another model, would be refused too."""
+    spoken = (m for m in request.messages if m.role != "tool" and (m.content or m.attachments))
+    messages = [
+        dataclasses.replace(m, tool_calls=(), native={}) if m.tool_calls else m for m in spoken
+    ]
+    return dataclasses.replace(request, tools=(), messages=messages)
+
+
+def _key(what: str, endpoint: Endpoint) -> str:
+    """What was found out about a model holds until its address or its window is changed."""
+    return f"{what}:{endpoint.label}:{endpoint.base_url}:{endpoint.window}"

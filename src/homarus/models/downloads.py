@@ -1,0 +1,45 @@
+"""Model files from the Hugging Face hub, kept in the user's cache folder for all homes."""
+
+import logging
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from homarus.errors import HomarusError
+from homarus.store.text import clip, one_line
+
+log = logging.getLogger("homarus")
+
+ANNOUNCED_BYTES = 20 * 10**6
+
+
+class DownloadError(HomarusError):
+    pass
+
+
+def cache_folder() -> Path:
+    """For what Homarus builds from downloads. The downloads are in the hub's own cache."""
+    return user_cache_path("homarus")
+
+
+def download(repository: str, filename: str) -> Path:
+    """The cached file, fetched first if need be, with its size and a progress bar if large."""
+    import huggingface_hub as hub
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    if isinstance(cached := hub.try_to_load_from_cache(repository, filename), str):
+        return Path(cached)
+    if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "on", "yes"):
+        raise DownloadError(f"Cannot download {repository} (HF_HUB_OFFLINE is set).")
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        size = hub.get_hf_file_metadata(hub.hf_hub_url(repository, filename)).size or 0
+        if size < ANNOUNCED_BYTES:
+            with disable_progress_bars():
+                return Path(hub.hf_hub_download(repository, filename))
+        log.warning("Downloading %s (%s MB), once.", repository, f"{size / 10**6:,.0f}")
+        return Path(hub.hf_hub_download(repository, filename))
+    except Exception as error:  # the hub's errors share no base class with its HTTP client's
+        cause = clip(one_line(str(error).partition("\n")[0]), 25).rstrip(".")
+        raise DownloadError(f"Cannot download {repository} ({cause}).") from None

@@ -1,0 +1,147 @@
+"""Providers as data, and the choice of one from the settings."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+from homarus.errors import HomarusError
+from homarus.store.home import Workspace
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    SECTION: ClassVar[str] = "model"
+
+    name: str = ""
+    base_url: str = ""
+    key_variable: str = ""
+    background: str = ""
+    window: int = 0
+    tools: bool = True
+    daily_background_tokens: int = 500_000
+
+
+@dataclass(frozen=True)
+class Provider:
+    base_url: str
+    key_variable: str = ""
+    suggested: str = ""
+    protocol: Literal["chat", "responses", "anthropic", "gemini"] = "chat"
+    window: int = 128_000
+    json: Literal["json_schema", "json_object"] = "json_object"
+    reasoning_field: str = ""
+    """Required on every message with tool calls, even when it is empty."""
+
+
+PROVIDERS = {
+    "openai": Provider("https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-5.6-terra", "responses"),
+    "anthropic": Provider(
+        "https://api.anthropic.com", "ANTHROPIC_API_KEY", "claude-sonnet-5-6", "anthropic", 200_000
+    ),
+    "gemini": Provider(
+        "https://generativelanguage.googleapis.com", "GEMINI_API_KEY", "gemini-3.8-flash", "gemini"
+    ),
+    "deepseek": Provider(
+        "https://api.deepseek.com",
+        "DEEPSEEK_API_KEY",
+        "deepseek-flash",
+        reasoning_field="reasoning_content",
+    ),
+    "qwen": Provider(
+        "https://dashscope.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY", "qwen-plus"
+    ),
+    "kimi": Provider(
+        "https://api.moonshot.cn/v1",
+        "MOONSHOT_API_KEY",
+        "kimi-k3",
+        reasoning_field="reasoning_content",
+    ),
+    "zhipu": Provider("https://open.bigmodel.cn/api/paas/v4", "ZHIPUAI_API_KEY", "glm-5.3"),
+    "openrouter": Provider(
+        "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openrouter/auto", json="json_schema"
+    ),
+    # Ollama cuts a longer prompt without an error, unless its own window has been raised.
+    "ollama": Provider(
+        "http://127.0.0.1:11434/v1", "", "qwen3:4b", window=4096, json="json_schema"
+    ),
+    "openai-responses": Provider(
+        "https://api.openai.com/v1", "OPENAI_API_KEY", protocol="responses"
+    ),
+    "local": Provider("", window=8192, json="json_schema"),
+}
+COMPATIBLE = Provider("", window=32_768, json="json_schema")
+_SMALL = re.compile(r"smollm|(?<![\w.])(\d{2,3}m|[0-3](\.\d+)?b)(?![a-z])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    label: str
+    """`provider:name`."""
+    provider: Provider
+    base_url: str
+    window: int
+    tools: bool
+    api_key: str = field(default="", repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.label.partition(":")[2]
+
+    @property
+    def embedded(self) -> bool:
+        return self.label.startswith("local:")
+
+    @property
+    def small(self) -> bool:
+        """Too weak for long instructions: it is asked one short question at a time."""
+        return self.embedded or _SMALL.search(self.name) is not None
+
+
+def configured_name(workspace: Workspace) -> str:
+    """Empty if the user has chosen no model."""
+    return workspace.home.config.secret("HOMARUS_MODEL") or workspace.settings(ModelSettings).name
+
+
+def resolve(workspace: Workspace, label: str) -> Endpoint:
+    """A key or address that was given for one provider is never used with another."""
+    config, settings = workspace.home.config, workspace.settings(ModelSettings)
+    kind, _, name = label.partition(":")
+    if kind not in PROVIDERS or not (name or kind == "local"):
+        raise HomarusError(
+            f"{label!r} is not a model. Write provider:name, with one of {', '.join(PROVIDERS)}."
+        )
+    shared = config.section(ModelSettings)
+    own_name = configured_name(workspace) or label
+    shared_name = config.secret("HOMARUS_MODEL") or shared.name or own_name
+    base_url = key = ""
+    if shared_name.startswith(f"{kind}:"):
+        base_url = config.secret("HOMARUS_BASE_URL") or shared.base_url
+        key = config.secret(shared.key_variable or "HOMARUS_API_KEY")
+    if own_name.startswith(f"{kind}:"):
+        if settings.base_url != shared.base_url and not os.environ.get("HOMARUS_BASE_URL"):
+            base_url, key = settings.base_url, ""
+        if settings.key_variable != shared.key_variable:
+            key = config.secret(settings.key_variable)
+    provider = COMPATIBLE if kind == "openai" and base_url else PROVIDERS[kind]
+    if base_url and not re.match(r"https?://[^\s/]", base_url):
+        raise HomarusError(f"The base URL {base_url!r} must start with http:// or https://.")
+    if provider.key_variable and not key and not (base_url and kind.startswith("openai")):
+        key = config.secret(provider.key_variable)
+        if not key and not base_url:
+            raise HomarusError(
+                f"{label} needs a key. Put {provider.key_variable}=… in {config.env_path}."
+            )
+    if not (key.isascii() and key.isprintable()):
+        raise HomarusError("The API key has characters that no key has. Copy it again.")
+    # SmolLM2's chat template drops tools without an error.
+    known_limited = "smollm2" in name.lower()
+    own = label == own_name
+    return Endpoint(
+        label,
+        provider,
+        (base_url or provider.base_url).rstrip("/"),
+        window=(own and settings.window) or (8192 if known_limited else provider.window),
+        tools=settings.tools and not known_limited,
+        api_key=key.strip(),
+    )

@@ -1,0 +1,1 @@
+"""The home folder: its files, their history, transcripts and state."""

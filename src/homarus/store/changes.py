@@ -1,0 +1,109 @@
+"""Listing and undoing changes."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from homarus.errors import HomarusError
+from homarus.store.history import Change, History
+from homarus.store.home import Workspace
+from homarus.store.revert import revert, without_items
+from homarus.store.text import decode, read_bytes
+from homarus.store.transaction import Transaction, redacted_copy
+from homarus.store.transcripts import Transcript
+
+
+def log(workspace: Workspace) -> Iterator[Change]:
+    """This agent's changes and the home's own, newest first."""
+    workspace.home.commit_hand_edits()
+    changes = History(workspace.home.root).changes()
+    return (change for change in changes if change.agent in ("", workspace.name))
+
+
+def diff(workspace: Workspace, change_id: str) -> str:
+    history = History(workspace.home.root)
+    return history.diff(history.find(change_id))
+
+
+def undone_by(changes: Iterable[Change]) -> dict[str, str]:
+    """From newest-first changes: the ID of each that is undone now, and of what undid it."""
+    undone: dict[str, str] = {}
+    for change in changes:
+        if change.undoes and change.id not in undone:
+            undone[change.undoes] = change.id
+    return undone
+
+
+def undo(workspace: Workspace, change_id: str) -> Change:
+    """Revert one change and keep the later ones. The undo is a change too, and can be undone."""
+    with workspace.transaction("") as files:
+        history = files.history
+        change = history.find(change_id)
+        changes = list(history.changes())
+        undone = undone_by(changes)
+        if change.id in undone:
+            raise HomarusError(f"{change.id} is already undone, by {undone[change.id]}.")
+        if change == changes[-1] or change.summary.startswith("Add agent"):
+            raise HomarusError(f"{change.id} set up the home or an agent; use `agents remove`.")
+        position = changes.index(change)
+        later = {c.id for c in changes[:position]}
+        undone_since = [
+            history.edits(c) for c in changes[position + 1 :] if undone.get(c.id) in later
+        ]
+        for name, (before, after) in history.edits(change).items():
+            earlier = [edits[name] for edits in undone_since if name in edits]
+            _revert_file(files, workspace.home.root / name, before, after, earlier)
+        files.summary, files.undoes = f"Undo: {change.summary}", change.id
+        files.agent = change.agent
+        _hide_sources(files, change, {c.id: c for c in changes})
+    return History(workspace.home.root).find(files.id)
+
+
+def _revert_file(
+    files: Transaction,
+    path: Path,
+    before: bytes | None,
+    after: bytes | None,
+    earlier: list[tuple[bytes | None, bytes | None]],
+) -> None:
+    current, redact = read_bytes(path), files.home.redact
+    if current is None:
+        if after is None and before is not None:
+            files.write_bytes(path, before, executable=before.startswith(b"#!"))
+        return
+    if after is None:
+        return
+    if before is None and redacted_copy(current, redact) == after:
+        files.delete(path)
+        return
+    if current == after and before is not None and not earlier:
+        files.write_bytes(path, before)
+        return
+
+    def text(data: bytes | None) -> str:
+        return decode(data or b"", path).text
+
+    if before is None and path.suffix != ".jsonl":
+        # Without its first version, a later edit of a page or script would be a fragment.
+        files.write(path, without_items(text(after), text(current)) or text(current))
+    else:
+        steps = [(text(b), text(a)) for b, a in earlier]
+        files.write(path, revert(text(before), text(after), text(current), steps, redact))
+
+
+def _hide_sources(files: Transaction, change: Change, by_id: dict[str, Change]) -> None:
+    """Keep an undone change's turns out of recall, or let them back in when it is redone."""
+    hide = True
+    while change.undoes in by_id:
+        change, hide = by_id[change.undoes], not hide
+    if not hide:
+        files.also("DELETE FROM hidden WHERE change = ?", change.id)
+    for turn in change.turns if hide else ():
+        files.also("INSERT OR IGNORE INTO hidden VALUES (?, ?)", turn, change.id)
+    for session in change.sessions:
+        path = Transcript(Workspace(files.home, change.agent), session).path
+        aside = path.parent / "undone" / change.id / path.name
+        if hide:
+            files.move(path, aside)
+            files.also("DELETE FROM queue WHERE agent = ? AND session = ?", change.agent, session)
+        elif not path.exists():
+            files.move(aside, path)

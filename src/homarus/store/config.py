@@ -1,0 +1,147 @@
+"""`config.toml` and `.env`.
+
+Each package declares its own settings as a frozen dataclass with a `SECTION`, next to the
+code that uses them. `[agents.NAME.SECTION]` overrides `[SECTION]` for one agent.
+"""
+
+import dataclasses
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Protocol, TypeVar, get_args, get_origin
+
+from homarus.errors import HomarusError
+from homarus.store import files
+from homarus.store.text import read_parsed, read_text
+
+SECTIONS = (
+    "agents", "channels", "context", "dream", "gateway", "heartbeat",
+    "lessons", "mcp", "memory", "model", "recall", "skills", "team", "tools",
+)  # fmt: skip
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+_KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
+
+
+class Section(Protocol):
+    SECTION: ClassVar[str]
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+
+S = TypeVar("S", bound=Section)
+
+
+class Config:
+    """Read afresh when the files change, so a running gateway follows edits."""
+
+    def __init__(self, home: Path) -> None:
+        self.path = home / "config.toml"
+        self.env_path = home / ".env"
+
+    def tables(self) -> dict[str, Any]:
+        try:
+            tables = read_parsed(self.path, tomllib.loads)
+        except tomllib.TOMLDecodeError as error:
+            raise HomarusError(f"{self.path} is not valid TOML: {error}. Fix that line.") from None
+        for name, table in tables.items():
+            if name not in SECTIONS or not isinstance(table, dict):
+                raise self._wrong(name, f"is not a section; use one of [{'], ['.join(SECTIONS)}]")
+        return tables
+
+    def section(self, kind: type[S], agent: str = "") -> S:
+        tables = self.tables()
+        values = self._table(tables, kind.SECTION)
+        if agent:
+            values = values | self._table(tables, "agents", agent, kind.SECTION)
+        settings: S = self._convert(values, kind, kind.SECTION)
+        return settings
+
+    def named(self, kind: type[S], agent: str = "") -> dict[str, S]:
+        """For a section that holds one table per name, such as `[mcp.NAME]`."""
+        tables = self.tables()
+        named = self._table(tables, kind.SECTION) | self._table(
+            tables, "agents", agent, kind.SECTION
+        )
+        return {
+            name: self._convert(table, kind, f"{kind.SECTION}.{name}")
+            for name, table in named.items()
+        }
+
+    def set(self, section: str, key: str, value: Any) -> None:
+        """Change one setting and keep the user's comments. `section` may be dotted."""
+        import tomlkit
+
+        self.tables()
+        table: Any = tomlkit.parse(read_text(self.path))
+        document = table
+        for name in section.split("."):
+            table = table.setdefault(name, tomlkit.table())
+        table[key] = value
+        files.replace(self.path, tomlkit.dumps(document).encode())
+
+    def stored_secrets(self) -> Mapping[str, str]:
+        return read_parsed(self.env_path, _parse_env)
+
+    def secret(self, name: str) -> str:
+        """From the environment, or else from `.env`."""
+        return os.environ.get(name) or self.stored_secrets().get(name, "")
+
+    def set_secret(self, name: str, value: str) -> None:
+        kept = [
+            line for line in read_text(self.env_path).splitlines() if name not in _parse_env(line)
+        ]
+        files.replace(self.env_path, "\n".join([*kept, f"{name}={value.strip()}", ""]).encode())
+        self.env_path.chmod(0o600)
+
+    def all_secrets(self) -> list[str]:
+        """Every value that must never be stored or sent."""
+        inherited = [value for name, value in os.environ.items() if is_secret_name(name)]
+        return [*self.stored_secrets().values(), *inherited]
+
+    def _table(self, tables: dict[str, Any], *names: str) -> dict[str, Any]:
+        for name in names:
+            tables = tables.get(name, {})
+            if not isinstance(tables, dict):
+                raise self._wrong(".".join(names), f"must be a table, written [{'.'.join(names)}]")
+        return tables
+
+    def _convert(self, value: Any, kind: Any, name: str) -> Any:
+        origin, arguments = get_origin(kind), get_args(kind)
+        if origin is Literal:
+            if value not in arguments:
+                raise self._wrong(name, f"must be one of {', '.join(map(repr, arguments))}")
+            return value
+        if origin is tuple:
+            if not isinstance(value, list):
+                raise self._wrong(name, "must be a list in [brackets]")
+            return tuple(self._convert(item, arguments[0], name) for item in value)
+        if origin is dict or dataclasses.is_dataclass(kind):
+            if not isinstance(value, dict):
+                raise self._wrong(name, f"must be a table, written [{name}]")
+            if origin is dict:
+                return {k: self._convert(v, arguments[1], f"{name}.{k}") for k, v in value.items()}
+            return self._build(value, kind, name)
+        if type(value) is not kind and (kind, type(value)) != (float, int):
+            raise self._wrong(name, f"must be {_KINDS[kind]}")
+        if kind in (int, float) and value < 0:
+            raise self._wrong(name, "must not be negative")
+        return value
+
+    def _build(self, table: dict[str, Any], kind: Any, name: str) -> Any:
+        fields = {field.name: field.type for field in dataclasses.fields(kind)}
+        for key in table.keys() - fields.keys():
+            raise self._wrong(f"{name}.{key}", f"is not a setting; use one of {', '.join(fields)}")
+        return kind(**{k: self._convert(v, fields[k], f"{name}.{k}") for k, v in table.items()})
+
+    def _wrong(self, name: str, problem: str) -> HomarusError:
+        return HomarusError(f"In {self.path}, {name} {problem}.")
+
+
+def is_secret_name(variable: str) -> bool:
+    return _SECRET_NAME.search(variable.upper()) is not None
+
+
+def _parse_env(text: str) -> dict[str, str]:
+    line = r"""^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(?:"(.*?)"|'(.*?)'|(\S*))"""
+    return {name: "".join(value) for name, *value in re.findall(line, text, re.MULTILINE)}

@@ -1,0 +1,96 @@
+"""The words behind each fact, lesson and rule, in `memory/evidence/YYYY-MM.jsonl`.
+
+The trail is in the history with the Markdown, so undo and forget cover it. It is split by
+month so that a commit rewrites little.
+"""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from homarus.store import clock
+from homarus.store.files import parse_record
+from homarus.store.text import read_parsed
+
+if TYPE_CHECKING:
+    from homarus.store.transaction import Transaction
+
+Event = Literal["added", "reinforced", "superseded", "retired", "promoted"]
+
+
+class Evidence(NamedTuple):
+    quote: str
+    date: str
+    source: str
+    """`SESSION#TURN` for something said, or else the command or file that it came from."""
+
+    @property
+    def turn(self) -> str:
+        return self.source.rpartition("#")[2] if "#" in self.source else ""
+
+
+class Step(NamedTuple):
+    """One event in the life of a fact, lesson or rule, with its text from then on."""
+
+    id: str
+    event: Event
+    text: str
+    evidence: Evidence
+
+
+Trails = dict[str, list[Step]]
+
+
+def said_now(quote: str, source: str) -> Evidence:
+    return Evidence(quote, clock.timestamp(), source)
+
+
+def record(files: "Transaction", folder: Path, *steps: Step) -> None:
+    """Add to the trail of a workspace, or of the `global` folder."""
+    lines = [
+        json.dumps(
+            {"id": step.id, "event": step.event, "text": step.text, **step.evidence._asdict()},
+            ensure_ascii=False,
+        )
+        for step in steps
+    ]
+    path = folder / "memory" / "evidence" / f"{clock.today()[:7]}.jsonl"
+    files.write(path, "\n".join([*filter(None, files.read(path).split("\n")), *lines, ""]))
+    files.turns += [step.evidence.turn for step in steps if step.evidence.turn]
+
+
+def trail(folder: Path, entry_id: str) -> list[Step]:
+    """In the order recorded."""
+    return [step for month in _months(folder, _by_id) for step in month.get(entry_id, ())]
+
+
+def outdated_turns(folder: Path) -> dict[str, str]:
+    """Turns that stated a version of something that has changed since, and its ID."""
+    outdated: dict[str, str] = {}
+    for entry_id in {changed for month in _months(folder, _changed) for changed in month}:
+        steps = trail(folder, entry_id)
+        last = max(n for n, step in enumerate(steps) if step.event in ("superseded", "retired"))
+        outdated |= {step.evidence.turn: entry_id for step in steps[:last] if step.evidence.turn}
+    return outdated
+
+
+def _months(folder: Path, parse: Callable[[str], Trails]) -> list[Trails]:
+    paths = sorted((folder / "memory" / "evidence").glob("*.jsonl"))
+    return [read_parsed(path, parse) for path in paths]
+
+
+def _by_id(text: str) -> Trails:
+    steps: Trails = {}
+    for line in text.split("\n"):
+        found = parse_record(line)
+        if found and found.keys() >= {"id", "event", "text", *Evidence._fields}:
+            evidence = Evidence(found["quote"], found["date"], found["source"])
+            step = Step(found["id"], found["event"], found["text"], evidence)
+            steps.setdefault(step.id, []).append(step)
+    return steps
+
+
+def _changed(text: str) -> Trails:
+    marks = ('"event": "superseded"', '"event": "retired"')
+    return _by_id("\n".join(x for x in text.split("\n") if marks[0] in x or marks[1] in x))

@@ -1,0 +1,31 @@
+"""Salted hashes of erased texts, so that Dream and imports do not bring them back."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+
+from homarus.store.state import State
+from homarus.store.text import wording
+
+
+class Forgotten:
+    """`text in Forgotten(state)`, case and punctuation aside."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._hashes = {digest for (digest,) in state.run("SELECT hash FROM forgotten")}
+        self._salt = state.note("salt")
+
+    def __contains__(self, text: str) -> bool:
+        return bool(self._hashes) and self._hash(text) in self._hashes
+
+    def add(self, texts: Iterable[str]) -> None:
+        self._state.run("INSERT OR IGNORE INTO notes VALUES ('salt', ?)", os.urandom(16).hex())
+        self._salt = self._state.note("salt")
+        added = {self._hash(text) for text in texts if wording(text)}
+        self._hashes |= added
+        with self._state.atomic() as connection:
+            connection.executemany("INSERT OR IGNORE INTO forgotten VALUES (?)", zip(added))
+
+    def _hash(self, text: str) -> str:
+        return hashlib.sha256((self._salt + wording(text)).encode()).hexdigest()

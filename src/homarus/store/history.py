@@ -1,0 +1,185 @@
+"""The git history of the home. A change is one commit, described by its trailers.
+
+A change's ID lives in its message, not in its hash, so it survives when `forget` rewrites
+the history.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pygit2
+from pygit2.enums import FileMode
+
+from homarus.errors import HomarusError
+from homarus.store import clock
+from homarus.store.text import new_id, one_line
+
+TRACKED_FOLDERS = ("agents", "global", "shared-context")
+MAX_TRACKED_ATTACHMENT = 5 * 2**20
+_UNTRACKED = re.compile(
+    r"agents/[^/]+/(sessions|memory/history\.jsonl)"
+    r"|.*/(\.git|\.env[^/]*|\.venv|node_modules|__pycache__|\.DS_Store|[^/]*\.(lock|partial|swp))"
+)
+
+pygit2.settings.enable_fsync_gitdir(True)
+
+
+@dataclass(frozen=True)
+class Change:
+    id: str
+    date: str
+    summary: str
+    agent: str = ""
+    turns: tuple[str, ...] = ()
+    """The turns that taught it."""
+    sessions: tuple[str, ...] = ()
+    """The conversations that it imported."""
+    undoes: str = ""
+    commit: str = ""
+
+    def message(self) -> str:
+        trailers = [
+            ("Change", self.id),
+            ("Agent", self.agent),
+            ("Undoes", self.undoes),
+            *(("Turn", turn) for turn in self.turns),
+            *(("Session", session) for session in self.sessions),
+        ]
+        lines = [f"{name}: {one_line(value)}" for name, value in trailers if value]
+        return "\n".join([one_line(self.summary), "", *lines, ""])
+
+    @staticmethod
+    def of(commit: pygit2.Commit) -> "Change":
+        summary, _, body = commit.message.partition("\n")
+        trailers: dict[str, list[str]] = {}
+        for name, value in re.findall(r"^(\w+): (.*)$", body, re.MULTILINE):
+            trailers.setdefault(name, []).append(value)
+        return Change(
+            # A commit that the user made with git has no trailers.
+            id=trailers.get("Change", [f"c-{str(commit.id)[:8]}"])[0],
+            date=datetime.fromtimestamp(commit.commit_time, UTC).astimezone().isoformat(),
+            summary=summary,
+            agent=trailers.get("Agent", [""])[0],
+            turns=tuple(trailers.get("Turn", ())),
+            sessions=tuple(trailers.get("Session", ())),
+            undoes=trailers.get("Undoes", [""])[0],
+            commit=str(commit.id),
+        )
+
+
+def new_change(summary: str) -> Change:
+    return Change(new_id("c"), clock.timestamp(), summary)
+
+
+class History:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        if (root / ".git" / "HEAD").exists():
+            self.repository = pygit2.Repository(str(root / ".git"))
+        else:
+            self.repository = pygit2.init_repository(root, initial_head="main")
+
+    def head(self) -> pygit2.Commit | None:
+        if self.repository.head_is_unborn:
+            return None
+        return self.repository.head.peel(pygit2.Commit)
+
+    def changes(self) -> Iterator[Change]:
+        """Newest first."""
+        commit = self.head()
+        while commit is not None:
+            yield Change.of(commit)
+            commit = commit.parents[0] if commit.parents else None
+
+    def find(self, change_id: str) -> Change:
+        for change in self.changes():
+            if change.id == change_id:
+                return change
+        raise HomarusError(f"There is no change {change_id!r}. `homarus log` lists them.")
+
+    def edits(self, change: Change) -> dict[str, tuple[bytes | None, bytes | None]]:
+        """Each file that the change touched, before and after. None means no file."""
+        return {
+            delta.new_file.path: (self._blob(delta.old_file.id), self._blob(delta.new_file.id))
+            for delta in self._diff(change).deltas
+        }
+
+    def diff(self, change: Change) -> str:
+        return "".join(patch.text or "" for patch in self._diff(change) if patch)
+
+    def last_change_to(self, path: str, line: int) -> Change:
+        """The change that wrote a line, counted from 1."""
+        hunk = self.repository.blame(path, min_line=line, max_line=line).for_line(line)
+        return Change.of(self.repository[hunk.final_commit_id].peel(pygit2.Commit))
+
+    def commit(self, contents: Mapping[str, bytes | None], change: Change, *, empty: bool) -> bool:
+        """Commit files by content. False if none differs, unless an `empty` commit is wanted."""
+        head, index = self.head(), self._index()
+        for path, data in contents.items():
+            if data is None and path in index:
+                index.remove(path)
+        for path, data in contents.items():
+            if data is not None:
+                runs = os.access(self.root / path, os.X_OK)
+                mode = FileMode.BLOB_EXECUTABLE if runs else FileMode.BLOB
+                index.add(pygit2.IndexEntry(path, self.repository.create_blob(data), mode))
+        tree = index.write_tree()
+        if head is not None and tree == head.tree_id and not empty:
+            return False
+        time = clock.parse(change.date)
+        offset = int(time.utcoffset().total_seconds() // 60)  # type: ignore[union-attr]
+        author = pygit2.Signature("Homarus", "homarus@localhost", int(time.timestamp()), offset)
+        parents = [head.id] if head is not None else []
+        self.repository.create_commit("HEAD", author, author, change.message(), tree, parents)
+        index.write()
+        return True
+
+    def clear_leftovers(self) -> None:
+        """Remove git's own locks and partial objects. Only for use after a crash of ours."""
+        git = self.root / ".git"
+        for pattern in ("*.lock", "refs/heads/*.lock", "objects/tmp_*"):
+            for leftover in git.glob(pattern):
+                leftover.unlink()
+
+    def _index(self) -> pygit2.Index:
+        index: pygit2.Index = self.repository.index
+        head = self.head()
+        if head is None:
+            index.clear()
+        else:
+            index.read_tree(head.tree)
+        return index
+
+    def _diff(self, change: Change) -> pygit2.Diff:
+        commit = self.repository[change.commit].peel(pygit2.Commit)
+        if not commit.parents:
+            return commit.tree.diff_to_tree(swap=True)
+        return commit.parents[0].tree.diff_to_tree(commit.tree)
+
+    def _blob(self, blob_id: pygit2.Oid) -> bytes | None:
+        return self.repository[blob_id].peel(pygit2.Blob).data if any(blob_id.raw) else None
+
+
+def trackable_files(root: Path) -> Iterator[str]:
+    """The files that belong in the history, relative to the home."""
+    folders = [folder for folder in TRACKED_FOLDERS if (root / folder).is_dir()]
+    while folders:
+        folder = folders.pop()
+        for entry in os.scandir(f"{root}/{folder}"):
+            path = f"{folder}/{entry.name}"
+            if _UNTRACKED.fullmatch(path) or not path.isprintable():
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(path)
+            elif entry.name.endswith((".md", ".jsonl")):
+                if entry.is_file():
+                    yield path
+            elif (
+                entry.is_file(follow_symlinks=False)
+                and entry.stat().st_size <= MAX_TRACKED_ATTACHMENT
+            ):
+                yield path

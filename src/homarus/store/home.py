@@ -1,0 +1,130 @@
+"""The home folder, and the workspace of each agent in it."""
+
+import os
+import re
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from homarus.errors import HomarusError
+from homarus.store import files
+from homarus.store.config import Config, S
+from homarus.store.secrets import Redactor
+from homarus.store.state import State
+
+if TYPE_CHECKING:
+    from homarus.store.transaction import Transaction
+
+DEFAULT_AGENT = "main"
+TEMPLATES = Path(__file__).parent / "templates"
+
+
+class Home:
+    """Opening a home creates it if it is missing, and finishes a change that a crash cut short."""
+
+    def __init__(self, root: str | Path | None = None) -> None:
+        self.root = (
+            Path(root or os.environ.get("HOMARUS_HOME") or "~/.homarus").expanduser().resolve()
+        )
+        self.global_folder = self.root / "global"
+        self.shared_context = self.root / "shared-context"
+        self.cache = self.root / "cache"
+        self.journal = self.root / ".git" / "homarus-journal"
+        self.config = Config(self.root)
+        self.state = State(self.root / "state.sqlite")
+        self.root.mkdir(0o700, parents=True, exist_ok=True)
+        if not self.state.note("created") or not (self.root / ".git").exists():
+            self._create()
+        if self.journal.exists():
+            self.commit_hand_edits()
+
+    @property
+    def redact(self) -> Redactor:
+        return Redactor(self.config.all_secrets())
+
+    def lock_path(self, name: str) -> Path:
+        return self.root / "locks" / f"{name}.lock"
+
+    def transaction(self, summary: str, agent: str = "") -> "AbstractContextManager[Transaction]":
+        """The one way to change memory, rules, wiki or skills."""
+        # Imported here because git takes longer to load than a hook may take to run.
+        from homarus.store.transaction import transaction
+
+        return transaction(self, summary, agent)
+
+    def commit_hand_edits(self) -> None:
+        with self.transaction(""):
+            pass
+
+    def agents(self) -> list[str]:
+        folders = (self.root / "agents").glob("*/")
+        return sorted(folder.name for folder in folders if _is_agent_name(folder.name))
+
+    def workspace(self, agent: str = DEFAULT_AGENT) -> "Workspace":
+        if agent not in self.agents():
+            if agent == DEFAULT_AGENT:
+                return self.add_agent(agent)
+            raise HomarusError(
+                f"There is no agent named {agent!r}. Create it with `homarus agents add NAME`."
+            )
+        return Workspace(self, agent)
+
+    def add_agent(self, name: str) -> "Workspace":
+        if not _is_agent_name(name):
+            raise HomarusError(
+                f"{name!r} cannot name an agent. Use up to 40 letters, digits, - and _."
+            )
+        workspace = Workspace(self, name)
+        with self.transaction(f"Add agent {name}", name) as change:
+            if name.casefold() in map(str.casefold, self.agents()):
+                raise HomarusError(f"An agent named {name!r} already exists.")
+            for template in TEMPLATES.glob("*.md"):
+                change.write(workspace.root / template.name, template.read_text("utf-8"))
+        return workspace
+
+    def remove_agent(self, name: str) -> Path:
+        """Move the workspace, transcripts and all, out of the way, and return where it went."""
+        workspace = self.workspace(name)
+        if name == DEFAULT_AGENT:
+            raise HomarusError(f"The agent {DEFAULT_AGENT!r} cannot be removed.")
+        kept = self.root / "removed" / f"{name}-{os.urandom(3).hex()}"
+        with files.lock(self.lock_path("write")):
+            self.commit_hand_edits()
+            kept.parent.mkdir(exist_ok=True)
+            workspace.root.rename(kept)
+            self.commit_hand_edits()
+            self.state.forget_agent(name)
+        return kept
+
+    def _create(self) -> None:
+        with files.lock(self.lock_path("write")):
+            self.root.chmod(0o700)
+            for template, name in (("config.toml", "config.toml"), ("gitignore", ".gitignore")):
+                if not (self.root / name).exists():
+                    files.replace(self.root / name, (TEMPLATES / template).read_bytes())
+            self.config.env_path.touch(0o600)
+            self.global_folder.mkdir(exist_ok=True)
+            self.shared_context.mkdir(exist_ok=True)
+            self.commit_hand_edits()
+            self.workspace()
+            self.state.set_note("created", "yes")
+
+
+class Workspace:
+    """One agent's folder."""
+
+    def __init__(self, home: Home, name: str) -> None:
+        self.home = home
+        self.name = name
+        self.root = home.root / "agents" / name
+        self.state = home.state
+
+    def settings(self, kind: type[S]) -> S:
+        return self.home.config.section(kind, self.name)
+
+    def transaction(self, summary: str) -> "AbstractContextManager[Transaction]":
+        return self.home.transaction(summary, self.name)
+
+
+def _is_agent_name(name: str) -> bool:
+    return re.fullmatch(r"[^\W_][\w-]{0,39}", name) is not None

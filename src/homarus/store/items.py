@@ -1,0 +1,185 @@
+"""Facts and rules as Markdown list items, found and spliced by line.
+
+    - I live in Hangzhou <!-- id:f-1a2b3c4d date:2026-03-06 source:chat-0306#t-9e8d7c6b -->
+
+A line that the user wrote has no comment and is an item all the same, as is a paragraph.
+Every function here leaves the lines that it does not concern exactly as they were.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from homarus.store.text import one_line, wording
+
+Meta = Iterable[tuple[str, str]]
+
+_HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]+(.*))?$")
+_MARKER = re.compile(r"[ \t]*(?:[-*+•]|\d{1,9}[.)])(?:[ \t]+|$)")
+_FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})")
+_RULER = re.compile(r"[-*_=|:§ \t]*")
+_META = re.compile(r"<!-- (id:[^<>]*) -->")
+_COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
+_PLACEHOLDER = re.compile(
+    r"(?:\[ \].*|(?:\*\*[^*]+\*\*[:：]?|[^:：]{1,30}[:：])?\s*"
+    r"(?:[_*]*[(（][^()（）]*[)）][_*]*|\[[^\[\]]*\])?)"
+)
+_ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
+
+
+class Item(NamedTuple):
+    text: str
+    meta: tuple[tuple[str, str], ...]
+    heading: str
+    """The nearest heading above it, the file's title aside."""
+    start: int
+    end: int
+    """Its lines are `document.split("\\n")[start:end]`."""
+
+    def get(self, key: str, default: str = "") -> str:
+        return next((value for name, value in self.meta if name == key), default)
+
+    def all(self, key: str) -> list[str]:
+        return [value for name, value in self.meta if name == key]
+
+    def id(self, prefix: str) -> str:
+        """Its own ID or, for a hand-written line, one that follows from its words."""
+        return self.get("id") or f"{prefix}-{_digest(self.text)}"
+
+    @property
+    def hand_written(self) -> bool:
+        """True if the user wrote the line, or has changed its words since."""
+        return self.get("sum") != _digest(self.text)[:4]
+
+
+def parse(document: str) -> list[Item]:
+    """Every item, without headings, comments, front matter and unfilled template lines."""
+    lines = document.split("\n")
+    items: list[Item] = []
+    heading = ""
+    start = _front_matter_end(lines)
+    while start < len(lines):
+        line = lines[start].rstrip()
+        end = _block_end(lines, start)
+        if found := _HEADING.match(line):
+            is_title = len(found[1]) == 1 and not items and not heading
+            heading = "" if is_title else unescape(_COMMENT.sub("", found[2] or "").strip())
+        elif not _RULER.fullmatch(line):
+            marker = _MARKER.match(line)
+            body = "\n".join([line[marker.end() if marker else 0 :], *lines[start + 1 : end]])
+            meta = _META.search(body)
+            text = unescape(" ".join(_COMMENT.sub("", body).split()))
+            if text and (meta or not _PLACEHOLDER.fullmatch(text)):
+                items.append(Item(text, _parse_meta(meta[1]) if meta else (), heading, start, end))
+        start = end
+    return items
+
+
+def render(text: str, meta: Meta) -> str:
+    """One line, whatever the text holds. `meta` starts with the ID; empty values are left out."""
+    text = one_line(text)
+    pairs = [*(pair for pair in meta if pair[0] != "sum"), ("sum", _digest(text)[:4])]
+    comment = " ".join(f"{key}:{_quote(value)}" for key, value in pairs if value)
+    return f"- {escape(text)} <!-- {comment} -->"
+
+
+def add(document: str, new_lines: str | Sequence[str], heading: str = "") -> str:
+    """Append rendered lines under a heading, which is added if need be, or else at the end."""
+    added = [new_lines] if isinstance(new_lines, str) else list(new_lines)
+    lines = document.removesuffix("\n").split("\n") if document else []
+    position = _section_end(lines, heading)
+    if position is None:
+        added, position = [f"## {escape(one_line(heading))}", "", *added], len(lines)
+    if position and lines[position - 1].strip():
+        in_list = _MARKER.match(lines[position - 1]) and _MARKER.match(added[0])
+        added = added if in_list else ["", *added]
+    lines[position:position] = added
+    return "\n".join(lines) + "\n"
+
+
+def replace(document: str, item: Item, new_line: str | None) -> str:
+    """Replace or remove an item that was parsed from this very document."""
+    lines = document.split("\n")
+    lines[item.start : item.end] = [] if new_line is None else [new_line]
+    return "\n".join(lines)
+
+
+def for_prompt(document: str) -> str:
+    """The document without comments."""
+    lines = (line.rstrip() for line in _COMMENT.sub("", document).split("\n"))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
+
+
+def escape(text: str) -> str:
+    """One line of anyone's text, made unable to open a comment, tag, heading, fence or image."""
+    text = re.sub(r"&(?=lt;|gt;|amp;)", "&amp;", text)
+    text = re.sub(r"<(?=[!/?A-Za-z])", "&lt;", text).replace("-->", "--&gt;")
+    text = re.sub(r"!(\\*)\[", r"!\\\1[", text)
+    return f"\\{text}" if re.match(r"[#>\\]|```|~~~|[-*+](\s|$)|[-*_=]{3}", text) else text
+
+
+def unescape(text: str) -> str:
+    text = text[1:] if re.match(r"\\[-#>\\`~*+_=]", text) else text
+    if "&" in text or "!\\" in text:
+        text = re.sub(r"!\\(\\*)\[", r"!\1[", text)
+        text = re.sub("|".join(_ENTITIES), lambda found: _ENTITIES[found[0]], text)
+    return text
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(wording(text).encode()).hexdigest()[:8]
+
+
+def _quote(value: str) -> str:
+    def encoded(found: re.Match[str]) -> str:
+        return "".join(f"%{byte:02X}" for byte in found[0].encode())
+
+    return re.sub(r"[\s%<>\x00-\x1f]|-(?=-)", encoded, value)
+
+
+def _parse_meta(comment: str) -> tuple[tuple[str, str], ...]:
+    pairs = (word.partition(":") for word in comment.split())
+    return tuple((key, unquote(value)) for key, _, value in pairs)
+
+
+def _front_matter_end(lines: list[str]) -> int:
+    if lines[0].rstrip() != "---" or len(lines) < 2 or not re.match(r"[\w-]+:", lines[1]):
+        return 0
+    return next((n + 1 for n in range(1, len(lines)) if lines[n].rstrip() == "---"), 0)
+
+
+def _block_end(lines: list[str], start: int) -> int:
+    """Where the block that starts here ends. An unclosed fence or comment is only its line."""
+    line, end = lines[start], start + 1
+    fence = _FENCE.match(line)
+    if fence or line.rfind("<!--") > line.rfind("-->"):
+        for n in range(end, len(lines)):
+            if _META.search(lines[n]) or (not fence and "<!--" in lines[n]):
+                break
+            if lines[n].strip().startswith(fence[1]) if fence else "-->" in lines[n]:
+                return n + 1
+        return end
+    if _MARKER.match(line) and "<!-- id:" not in line:
+        while end < len(lines) and lines[end][:1] in (" ", "\t") and lines[end].strip():
+            if _MARKER.match(lines[end]):
+                break
+            end += 1
+    return end
+
+
+def _section_end(lines: list[str], heading: str) -> int | None:
+    """The line after the last one under a heading. None if there is no such heading."""
+    if not heading:
+        return len(lines)
+    wanted, end, start = wording(heading), None, 0
+    while start < len(lines):
+        found, block_end = _HEADING.match(lines[start].rstrip()), _block_end(lines, start)
+        if found and end is not None:
+            break
+        opens = found and len(found[1]) > 1 and wording(unescape(found[2] or "")) == wanted
+        if opens or (end is not None and lines[start].strip()):
+            end = block_end
+        start = block_end
+    return end

@@ -1,0 +1,120 @@
+"""The messages of a conversation, as stored and as sent to any model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from homarus.store.text import tokens
+
+Origin = Literal["owner", "client", "other", "schedule", "agent"]
+"""Who wrote a user message: the owner, an API client that is not trusted, another person, a
+scheduled job or another agent. Only the owner's words teach without review."""
+
+IMAGE_TOKENS = 1000
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """JSON as the model wrote it, which may be broken."""
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A text file by its text, or an image by its media type and base64 data."""
+
+    name: str
+    text: str = ""
+    media_type: str = ""
+    data: str = ""
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    content: str
+    turn: str = ""
+    """Shared by a user message and everything that answers it."""
+    time: str = ""
+    origin: Origin = "owner"
+    name: str = ""
+    """The speaker, or the tool that gave this result."""
+    attachments: tuple[Attachment, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+    failed: bool = False
+    native: dict[str, Any] = field(default_factory=dict)
+    """What a provider needs back, such as reasoning and signatures. Opaque outside `models`."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    """For people, never for models: what a reply used, and what checks caught."""
+
+    def to_record(self) -> dict[str, Any]:
+        record = {"type": "message"} | {k: v for k, v in vars(self).items() if v or k == "content"}
+        for key in record.keys() & {"attachments", "tool_calls"}:
+            record[key] = [vars(part) for part in getattr(self, key)]
+        return record
+
+    @staticmethod
+    def from_record(record: dict[str, Any] | None) -> "Message | None":
+        """None for any record that is not a whole message."""
+        if not record or record.get("type") != "message":
+            return None
+        fields = {k: v for k, v in record.items() if k in Message.__dataclass_fields__}
+        try:
+            fields["attachments"] = tuple(Attachment(**a) for a in fields.get("attachments", ()))
+            fields["tool_calls"] = tuple(ToolCall(**c) for c in fields.get("tool_calls", ()))
+            message = Message(**fields)
+        except TypeError:
+            return None
+        return message if isinstance(message.content, str) else None
+
+    def with_attached_text(self) -> str:
+        files = (
+            f"\n\n<file name={a.name!r}>\n{a.text}\n</file>" for a in self.attachments if not a.data
+        )
+        return self.content + "".join(files)
+
+    def tokens(self) -> int:
+        calls = sum(tokens(call.name + call.arguments) + 8 for call in self.tool_calls)
+        images = sum(IMAGE_TOKENS for attachment in self.attachments if attachment.data)
+        return 4 + tokens(self.with_attached_text()) + calls + images
+
+
+def split_turns(messages: Sequence[Message]) -> list[list[Message]]:
+    """Whole turns, each starting with its user message. Anything before the first is dropped."""
+    turns: list[list[Message]] = []
+    for message in messages:
+        if message.role == "user":
+            turns.append([])
+        if turns:
+            turns[-1].append(message)
+    return turns
+
+
+def well_formed(messages: Sequence[Message]) -> list[Message]:
+    """A history that providers accept, wherever a crash or a cut left the stored one.
+
+    It starts with a user message, and each tool call is followed by exactly one result.
+    """
+    result: list[Message] = []
+    unanswered: dict[str, ToolCall] = {}
+
+    def close_calls() -> None:
+        result.extend(
+            Message("tool", "Interrupted: no result.", tool_call_id=c.id, name=c.name, failed=True)
+            for c in unanswered.values()
+        )
+        unanswered.clear()
+
+    for message in (message for turn in split_turns(messages) for message in turn):
+        if message.role == "tool":
+            if unanswered.pop(message.tool_call_id, None):
+                result.append(message)
+        elif message.content or message.tool_calls or message.attachments:
+            close_calls()
+            result.append(message)
+            unanswered.update({call.id: call for call in message.tool_calls})
+    close_calls()
+    return result

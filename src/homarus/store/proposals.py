@@ -1,0 +1,102 @@
+"""Changes that wait for the owner. The package that makes a kind of proposal also applies it."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from homarus.errors import HomarusError
+from homarus.store import clock
+from homarus.store.evidence import Evidence
+from homarus.store.home import Workspace
+from homarus.store.text import new_id
+
+if TYPE_CHECKING:
+    from homarus.store.transaction import Transaction
+
+Status = Literal["pending", "accepted", "rejected", "stale"]
+
+
+class Proposal(NamedTuple):
+    id: str
+    kind: str
+    date: str
+    summary: str
+    diff: str
+    evidence: tuple[Evidence, ...]
+    payload: dict[str, Any]
+    """What applying it needs. Its `text`, if it has one, is what the owner may edit."""
+    status: Status
+
+
+def propose(
+    workspace: Workspace,
+    kind: str,
+    *,
+    about: str,
+    summary: str,
+    diff: str,
+    evidence: Sequence[Evidence],
+    payload: dict[str, Any],
+) -> str | None:
+    """The new proposal's ID, or None if one `about` the same thing was ever made.
+
+    That is how a rejected proposal stays rejected. Only a stale one is replaced.
+    """
+    redact = workspace.home.redact
+    proposal_id = new_id("p")
+    fingerprint = hashlib.sha256(about.encode("utf-8", "replace")).hexdigest()[:24]
+    same = (workspace.name, kind, fingerprint)
+    workspace.state.run(
+        "DELETE FROM proposals WHERE (agent, kind, fingerprint, status) = (?, ?, ?, 'stale')", *same
+    )
+    added = workspace.state.run(
+        "INSERT OR IGNORE INTO proposals"
+        " (agent, kind, fingerprint, id, date, summary, diff, evidence, payload)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *same,
+        proposal_id,
+        clock.timestamp(),
+        redact(summary),
+        redact(diff),
+        json.dumps(redact.everywhere(list(evidence)), ensure_ascii=False),
+        json.dumps(redact.everywhere(payload), ensure_ascii=False),
+    )
+    return proposal_id if added.rowcount else None
+
+
+def with_status(workspace: Workspace, status: Status = "pending") -> list[Proposal]:
+    sql = "SELECT * FROM proposals WHERE agent = ? AND status = ? ORDER BY rowid"
+    return [_proposal(row) for row in workspace.state.run(sql, workspace.name, status)]
+
+
+def find_pending(workspace: Workspace, proposal_id: str) -> Proposal:
+    sql = "SELECT * FROM proposals WHERE agent = ? AND id = ?"
+    row = workspace.state.run(sql, workspace.name, proposal_id).fetchone()
+    if row is None:
+        raise HomarusError(f"There is no proposal {proposal_id!r}. `homarus review` lists them.")
+    if row["status"] != "pending":
+        raise HomarusError(f"Proposal {proposal_id} is already {row['status']}.")
+    return _proposal(row)
+
+
+def close(workspace: Workspace, proposal_id: str, status: Literal["rejected", "stale"]) -> None:
+    workspace.state.run("UPDATE proposals SET status = ? WHERE id = ?", status, proposal_id)
+
+
+def mark_accepted(files: "Transaction", proposal_id: str) -> None:
+    files.also("UPDATE proposals SET status = 'accepted' WHERE id = ?", proposal_id)
+
+
+class StaleError(HomarusError):
+    """What a proposal would change has changed since it was made."""
+
+
+def _proposal(row: sqlite3.Row) -> Proposal:
+    evidence = tuple(Evidence(*fields) for fields in json.loads(row["evidence"]))
+    shown = (row[name] for name in ("id", "kind", "date", "summary", "diff"))
+    proposal_id, kind, date, summary, diff = shown
+    return Proposal(
+        proposal_id, kind, date, summary, diff, evidence, json.loads(row["payload"]), row["status"]
+    )

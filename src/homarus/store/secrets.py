@@ -1,0 +1,69 @@
+"""Keeping keys out of transcripts, memory, the index, git and logs."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+REDACTED = "[redacted]"
+SHORTEST_SECRET = 8
+
+# Each shape, after a word that it must contain: looking for the word first is far quicker.
+_SHAPES = {
+    "sk-": r"sk-[\w.-]{15,}\w",  # OpenAI, Anthropic, DeepSeek, Kimi, OpenRouter, Alibaba
+    "k_": r"(?:[sr]k_(?:live|test)|gsk)_\w{16,}",
+    "aiza": r"AIza[\w-]{30,}",
+    "gh": r"gh[pousr]_[A-Za-z0-9]{30,}",
+    "github_pat_": r"github_pat_\w{30,}",
+    "glpat-": r"glpat-[\w-]{20,}",
+    "hf_": r"hf_[A-Za-z0-9]{30,}",
+    "npm_": r"npm_[A-Za-z0-9]{30,}",
+    "xox": r"xox[abeprs]-[\w-]{10,}",
+    "xai-": r"xai-[A-Za-z0-9]{30,}",
+    "ia": r"A[KS]IA[0-9A-Z]{16}",
+    "ltai": r"LTAI[A-Za-z0-9]{12,30}",  # Alibaba Cloud access key
+    ".": r"[0-9a-f]{32}\.[A-Za-z0-9]{16,}",  # Zhipu
+    ":": r"(?:bot)?\d{8,10}:[\w-]{34,}",  # Telegram
+    "-": r"[tu]-(?=[\w.]{0,60}\d)[\w.]{36,}",  # Feishu access token
+    "eyj": r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",
+}
+_LABELLED = (
+    r"(?i)((?:api[_ -]?key|secret(?:[_ -]?(?:access[_ -]?)?key)?|token|passw(?:or)?d|密钥)"
+    r"[\"']?[ \t]{0,3}[:=：][ \t]{0,3}[\"']?|bearer )"
+    r"(?=[\w.+/=~!@#$%^&*-]{0,64}\d)[\w.+/=~!@#$%^&*-]{12,}"
+)
+_IN_URL = r"(://[^\s/:@]{1,100}:)[^\s/@]{3,200}(?=@)"
+_PRIVATE_KEY = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=:,\\]*(?:-----END [A-Z ]+-----)?"
+
+
+class Redactor:
+    """Replaces known key shapes, and every configured secret, with a mark."""
+
+    def __init__(self, configured: Iterable[str] = ()) -> None:
+        secrets = {secret for secret in configured if len(secret) >= SHORTEST_SECRET}
+        self._configured = sorted(secrets, key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for secret in self._configured:
+            text = text.replace(secret, REDACTED)
+        lower = text.lower()
+        if "private key" in lower:
+            text = re.sub(_PRIVATE_KEY, REDACTED, text)
+        if re.search(r"[\w.-]{16}", text, re.ASCII):
+            for hint, shape in _SHAPES.items():
+                if hint in lower:
+                    text = re.sub(rf"(?<![\w-]){shape}", REDACTED, text, flags=re.ASCII)
+        if any(label in lower for label in ("key", "secret", "token", "passw", "密钥", "bearer")):
+            text = re.sub(_LABELLED, rf"\1{REDACTED}", text, flags=re.ASCII)
+        if "://" in text:
+            text = re.sub(_IN_URL, rf"\1{REDACTED}", text)
+        return text
+
+    def everywhere(self, value: Any) -> Any:
+        """Redact every string in a JSON value."""
+        if isinstance(value, str):
+            return self(value)
+        if isinstance(value, dict):
+            return {key: self.everywhere(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.everywhere(item) for item in value]
+        return value

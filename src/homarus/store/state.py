@@ -1,0 +1,83 @@
+"""`state.sqlite`: what is neither memory nor transcript, such as the queue and the spend."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from homarus.errors import HomarusError
+from homarus.store import files
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+class State:
+    """One connection per thread. Each statement commits itself, except under `atomic`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._local = threading.local()
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        if not hasattr(self._local, "connection"):
+            self._local.connection = self._connect()
+        connection: sqlite3.Connection = self._local.connection
+        return connection
+
+    def run(self, sql: str, *parameters: object) -> sqlite3.Cursor:
+        return self.connection.execute(sql, parameters)
+
+    @contextmanager
+    def atomic(self) -> Iterator[sqlite3.Connection]:
+        with self.connection as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
+    def note(self, key: str) -> str:
+        """A small remembered value. Empty if it was never set."""
+        row = self.run("SELECT value FROM notes WHERE key = ?", key).fetchone()
+        return str(row[0]) if row else ""
+
+    def set_note(self, key: str, value: str) -> None:
+        self.run("INSERT OR REPLACE INTO notes VALUES (?, ?)", key, value)
+
+    def first_time(self, key: str) -> bool:
+        """True once per key, across processes: for things that are said once."""
+        return self.run("INSERT OR IGNORE INTO notes VALUES (?, '')", key).rowcount == 1
+
+    def forget_agent(self, agent: str) -> None:
+        """Drop an agent's rows, so that a new one of that name inherits nothing."""
+        tables = self.run(
+            "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c"
+            " WHERE t.type = 'table' AND c.name = 'agent' AND t.name != 'usage'"
+        ).fetchall()
+        for (table,) in tables:
+            self.run(f"DELETE FROM {table} WHERE agent = ?", agent)
+
+    def _connect(self) -> sqlite3.Connection:
+        if not self.path.exists():
+            self.path.touch(0o600)
+        connection = sqlite3.connect(self.path, timeout=30, isolation_level=None)
+        connection.row_factory = sqlite3.Row
+        scripts = {int(script.name[:3]): script for script in sorted(MIGRATIONS.iterdir())}
+        if _version(connection) > max(scripts):
+            raise HomarusError(
+                f"{self.path.parent} was written by a newer Homarus. Upgrade Homarus to open it."
+            )
+        connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+        if _version(connection) < max(scripts):
+            with files.lock(self.path.parent / "locks" / "state.lock"):
+                connection.execute("PRAGMA journal_mode = WAL")
+                for number, script in scripts.items():
+                    if number > _version(connection):
+                        sql = script.read_text("utf-8")
+                        connection.executescript(
+                            f"BEGIN; {sql}; PRAGMA user_version = {number}; COMMIT"
+                        )
+        return connection
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])

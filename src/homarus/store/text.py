@@ -1,0 +1,140 @@
+"""Reading, measuring and comparing text, in Chinese and English alike."""
+
+import codecs
+import os
+import re
+import unicodedata
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from homarus.errors import HomarusError
+
+T = TypeVar("T")
+
+HAN = "\u3400-\u9fff\uf900-\ufaff"
+CJK = HAN + "\u3040-\u30ff\uac00-\ud7af"
+MAX_FILE_BYTES = 64 * 2**20
+
+_MEANINGFUL = (
+    r"[^\W_]+|(?<=\d)[.:/-](?=\d)|(?<![\w-])-(?=\d)"
+    r"|[+#<>=$€£¥%\u2600-\u27bf\U0001f000-\U0001faff]"
+)
+_parsed: dict[tuple[Path, Callable[[str], Any]], tuple[str, Any]] = {}
+
+
+class Document(NamedTuple):
+    """A file's text with "\\n" line ends, and how to save it the way its owner did."""
+
+    text: str
+    encoding: str = "utf-8"
+    newline: str = "\n"
+    bom: str = ""
+
+    def encode(self, text: str) -> bytes:
+        saved = self.bom + text.replace("\n", self.newline)
+        try:
+            return saved.encode(self.encoding)
+        except UnicodeEncodeError:  # cp1252 cannot hold what was added
+            return saved.encode("utf-8", "replace")
+
+
+def decode(data: bytes, name: object) -> Document:
+    try:
+        text, encoding, bom = data.decode(), "utf-8", ""
+    except UnicodeDecodeError:
+        from charset_normalizer import from_bytes
+
+        match = from_bytes(data, cp_isolation=["utf_16", "gb18030", "cp1252"]).best()
+        if match is None:
+            raise _not_text(name) from None
+        text, encoding, bom = str(match), match.encoding, "\ufeff" * match.bom
+        if encoding == "utf_16":
+            encoding = "utf-16-be" if data.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"
+    if "\0" in text:
+        raise _not_text(name)
+    if text.startswith("\ufeff"):
+        text, bom = text[1:], "\ufeff"
+    # A file with mixed line ends keeps them, so that an edit changes no other byte.
+    if "\r\n" in text and text.count("\r\n") == text.count("\n"):
+        return Document(text.replace("\r\n", "\n"), encoding, "\r\n", bom)
+    return Document(text, encoding, "\n", bom)
+
+
+def _not_text(name: object) -> HomarusError:
+    return HomarusError(f"{name} is not text in UTF-8, UTF-16, GBK or cp1252. Save it as UTF-8.")
+
+
+def read_bytes(path: Path) -> bytes | None:
+    """None if the file does not exist."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise HomarusError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB. Split it.")
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def read_text(path: Path) -> str:
+    """A missing file reads as empty."""
+    return decode(read_bytes(path) or b"", path).text
+
+
+def stamp(path: str | Path) -> str:
+    """Changes whenever the file does. Empty if there is no file."""
+    try:
+        stat = os.stat(path)  # noqa: PTH116  (scans pass thousands of plain strings)
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+
+
+def read_parsed(path: Path, parse: Callable[[str], T]) -> T:
+    """`parse(read_text(path))`, kept until the file changes. Callers must not alter the result."""
+    current = stamp(path)
+    known = _parsed.get((path, parse))
+    if known is None or known[0] != current:
+        known = _parsed[path, parse] = (current, parse(read_text(path)))
+    result: T = known[1]
+    return result
+
+
+def tokens(text: str) -> int:
+    """An estimate from UTF-8 bytes. Counting characters would halve Chinese."""
+    return (len(text.encode("utf-8", "replace")) + 3) // 4
+
+
+def clip(text: str, max_tokens: int) -> str:
+    """The start of the text, with an ellipsis if any was cut."""
+    if tokens(text) <= max_tokens:
+        return text
+    return (
+        text.encode("utf-8", "replace")[: max(max_tokens * 4 - 3, 0)].decode(errors="ignore") + "…"
+    )
+
+
+def one_line(text: str) -> str:
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text).split())
+
+
+def wording(text: str) -> str:
+    """Equal for texts that differ only in case, spacing and punctuation.
+
+    Marks that change a meaning stay: "1.5" is not "15", and "C++" is not "C#".
+    """
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return "".join(re.findall(_MEANINGFUL, folded))
+
+
+def is_chinese(text: str) -> bool:
+    """Whether to answer this text in Chinese. English terms are common inside Chinese."""
+    return len(re.findall(f"[{HAN}]", text)) > len(re.findall("[A-Za-z]+", text))
+
+
+def slug(text: str) -> str:
+    """A file name for a title, in any script. Empty if the title has no letter or digit."""
+    return "-".join(re.findall(r"[^\W_]+", text.casefold()))[:60].strip("-")
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}-{os.urandom(4).hex()}"

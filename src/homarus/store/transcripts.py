@@ -1,0 +1,112 @@
+"""Conversations as append-only JSON Lines, in `sessions/NAME.jsonl`.
+
+A header comes first. Compaction removes nothing: it appends a pointer to the first turn that
+is still sent, with a summary of those before it.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+from homarus.errors import HomarusError
+from homarus.store import clock, files
+from homarus.store.home import Workspace
+from homarus.store.messages import Message
+from homarus.store.text import one_line
+
+VERSION = 1
+
+
+class Transcript:
+    def __init__(self, workspace: Workspace, session: str) -> None:
+        name = "".join(
+            c if c.isalnum() or c in "-_" else quote(c, "").replace(".", "%2E") for c in session
+        )
+        if not name or len(name.encode()) > 200 or one_line(session) != session:
+            raise HomarusError("A conversation's name must be one line of 1 to 60 characters.")
+        self.workspace = workspace
+        self.session = session
+        self.path = workspace.root / "sessions" / f"{name}.jsonl"
+
+    def header(self) -> dict[str, Any]:
+        """Has `version` and `created`, and whatever the first `append` added. Empty if new."""
+        return read_header(self.path) if self.path.exists() else {}
+
+    def append(self, *messages: Message, **header: Any) -> None:
+        """Store messages, redacted. `header` applies to a new conversation only.
+
+        `private=False` there marks one that others take part in.
+        """
+        self._append([message.to_record() for message in messages], header)
+
+    def move_pointer(self, first_turn: str, summary: str) -> None:
+        self._append([{"type": "pointer", "turn": first_turn, "summary": summary}], {})
+
+    def messages(self) -> list[Message]:
+        """Every message, compacted or not."""
+        return [message for _, message in read_from(self.path)] if self.header() else []
+
+    def live(self) -> tuple[str, list[Message]]:
+        """The summary so far, and the messages from the pointer on. Reads no further back."""
+        pointer: dict[str, Any] = {}
+        messages = []
+        for line in files.lines_backwards(self.path) if self.header() else ():
+            record = files.parse_record(line)
+            if record and record.get("type") == "pointer" and not pointer:
+                pointer = record
+                if not pointer.get("turn"):
+                    break
+            elif message := Message.from_record(record):
+                messages.append(message)
+                if pointer and message.role == "user" and message.turn == pointer["turn"]:
+                    break
+        return pointer.get("summary", ""), messages[::-1]
+
+    def _append(self, records: list[dict[str, Any]], header: dict[str, Any]) -> None:
+        home = self.workspace.home
+        with files.lock(home.lock_path("transcripts")):
+            if not self.path.exists() or not self.path.stat().st_size:
+                records = [new_header(**header), *records]
+            files.append_records(self.path, home.redact.everywhere(records))
+
+
+def new_header(**fields: Any) -> dict[str, Any]:
+    return {"type": "header", "version": VERSION, "created": clock.timestamp(), **fields}
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        header = files.parse_record(file.readline()) or {}
+    if header.get("type") != "header":  # torn: the messages after it still count
+        return new_header()
+    if header.get("version", VERSION) > VERSION:
+        raise HomarusError(f"{path} was written by a newer Homarus. Upgrade Homarus to open it.")
+    return header
+
+
+def read_from(path: Path, offset: int = 0) -> Iterator[tuple[int, Message]]:
+    """Messages from a byte offset on, each with the offset that follows it."""
+    with path.open("rb") as file:
+        file.seek(offset)
+        for line in file:
+            offset += len(line)
+            if message := Message.from_record(files.parse_record(line)):
+                yield offset, message
+
+
+def session_of(path: Path) -> str:
+    return unquote(path.stem)
+
+
+def sessions(workspace: Workspace) -> list[str]:
+    """The names of all conversations, the most recently active first."""
+    folder = workspace.root / "sessions"
+    found = [e for e in os.scandir(folder) if e.name.endswith(".jsonl")] if folder.is_dir() else []
+    found.sort(key=lambda entry: entry.stat().st_mtime_ns, reverse=True)
+    return [session_of(Path(entry.name)) for entry in found]
+
+
+def new_session_name() -> str:
+    return f"chat-{clock.now():%Y%m%d-%H%M%S}-{os.urandom(2).hex()}"
