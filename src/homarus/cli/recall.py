@@ -1,0 +1,64 @@
+"""`recall`."""
+
+import sys
+
+import click
+
+from homarus.cli.common import command, json_option, open_workspace, show, show_json, tell
+from homarus.recall import index
+from homarus.recall.following import Progress
+from homarus.recall.hits import Hit, excerpt
+from homarus.recall.search import search
+from homarus.store.text import one_line
+
+SHOWN_TOKENS = 120
+QUIET_BELOW = 500
+
+
+@command("recall")
+@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(1, 1000), default=10, help="At most N results.")
+@json_option
+def recall_command(words: tuple[str, ...], limit: int, as_json: bool) -> None:
+    """Search memory and past chats. With -, read one query a line and print one JSON line each."""
+    workspace = open_workspace()
+    index.sync(workspace, progress=progress_bar())
+    query = " ".join(words)
+    if query == "-":
+        for line in sys.stdin.buffer:
+            hits = search(workspace, line.decode("utf-8-sig", "replace").strip(), limit)
+            show_json([_record(hit) for hit in hits])
+        return
+    hits = search(workspace, query, limit)
+    if as_json:
+        show_json([_record(hit) for hit in hits])
+        return
+    for hit in hits:
+        speaker = f"{hit.speaker}: " if hit.speaker else ""
+        show(one_line(speaker + excerpt(hit.text, query[:1000], SHOWN_TOKENS)))
+        show("    " + one_line(f"{hit.date} {hit.marked_source()} {hit.id}"))
+    if not hits:
+        tell("Nothing found.")
+
+
+def _record(hit: Hit) -> dict[str, object]:
+    return hit._asdict() | {"source": hit.marked_source()}
+
+
+def progress_bar() -> Progress:
+    """Shows long steps on stderr: a bar in a terminal, or else a line for each tenth."""
+    shown: dict[str, int] = {}
+    in_terminal = sys.stderr.isatty()
+
+    def advance(step: str, done: int, total: int) -> None:
+        if done >= total and step not in shown:  # over before there was anything to wait for
+            return
+        tenths = 10 * done // total
+        if in_terminal:
+            line = f"\r{step} [{'#' * (30 * done // total):-<30}] {done:,} of {total:,}"
+            click.echo(line, err=True, nl=done >= total)
+        elif tenths != shown.get(step) and (total >= QUIET_BELOW or step == "Learning"):
+            tell(f"{step}: {done:,} of {total:,}")
+        shown[step] = tenths
+
+    return advance

@@ -1,0 +1,108 @@
+"""The embedder: which one, whether it is there, and loading it once per process.
+
+Only `fetch` downloads. This module is light; the ones that convert and run the model are not.
+"""
+
+import hashlib
+import logging
+import os
+import shutil
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from homarus.errors import HomarusError
+from homarus.store import clock, files
+from homarus.store.home import Workspace
+from homarus.store.text import slug
+
+if TYPE_CHECKING:
+    from homarus.models.embedder_runtime import Embedder
+
+RETRY_SECONDS = 6 * 3600
+UNPINNED_BYTES = 4000
+"""A smaller MEMORY.md is in the prompt whole, which leaves nothing in it to rank."""
+
+log = logging.getLogger("homarus")
+_loading = threading.Lock()
+_loaded: dict[Path, "Embedder"] = {}
+
+
+@dataclass(frozen=True)
+class RecallSettings:
+    SECTION: ClassVar[str] = "recall"
+
+    embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    """A BERT sentence model on the Hugging Face hub or in a folder, or "off"."""
+    paths: tuple[str, ...] = ()
+
+
+def state(workspace: Workspace) -> Literal["ready", "missing", "off"]:
+    name = _name(workspace)
+    return "off" if not name else "ready" if _folder(name).is_dir() else "missing"
+
+
+def fetch(workspace: Workspace) -> bool:
+    """Whether the embedder is there, after downloading it if need be. A failure only warns."""
+    if state(workspace) != "missing":
+        return state(workspace) == "ready"
+    name, now = _name(workspace), clock.now().timestamp()
+    failed = f"embedder-failed:{name}"
+    if now - float(workspace.state.note(failed) or 0) < RETRY_SECONDS:
+        return False
+    folder = _folder(name)
+    try:
+        with files.lock(folder.with_name("embedder.lock"), timeout=3600):
+            if not folder.is_dir():
+                from homarus.models.embedder_conversion import convert
+
+                convert(name, folder)
+    except (HomarusError, OSError) as error:
+        workspace.state.set_note(failed, str(now))
+        log.warning("%s Recall goes by keywords alone, and tries again in six hours.", error)
+        return False
+    return True
+
+
+def load(workspace: Workspace) -> "Embedder | None":
+    """None if it is off or not downloaded."""
+    name = _name(workspace)
+    if not name:
+        return None
+    folder = _folder(name)
+    with _loading:
+        if folder not in _loaded and folder.is_dir():
+            from homarus.models.embedder_runtime import Embedder
+
+            try:
+                _loaded[folder] = Embedder(name, folder)
+            except Exception as error:  # ONNX Runtime's errors share no base class
+                log.warning("The embedder in %s is damaged (%s); it is made again.", folder, error)
+                shutil.rmtree(folder, ignore_errors=True)
+        return _loaded.get(folder)
+
+
+def preload(workspace: Workspace) -> None:
+    """Start loading in a thread, if it is downloaded and a turn would have something to rank."""
+    root = workspace.root
+    memory = root / "MEMORY.md"
+    if state(workspace) == "ready" and (
+        any(root.glob("sessions/*.jsonl"))
+        or any(root.glob("memory/*.md"))
+        or workspace.settings(RecallSettings).paths
+        or (memory.exists() and memory.stat().st_size > UNPINNED_BYTES)
+    ):
+        threading.Thread(target=load, args=(workspace,), name="embedder").start()
+
+
+def _name(workspace: Workspace) -> str:
+    name = workspace.settings(RecallSettings).embedder
+    return "" if name == "off" else name
+
+
+def _folder(name: str) -> Path:
+    from homarus.models.downloads import cache_folder
+
+    digest = hashlib.sha256(os.fsencode(name)).hexdigest()[:8]
+    return cache_folder() / f"embedder-{slug(Path(name).name)}-{digest}"

@@ -1,0 +1,76 @@
+"""The days and months that a query names, as tags that the index holds beside the terms."""
+
+import re
+from datetime import date, timedelta
+
+_MONTHS = "january february march april may june july august september october november december"
+_NUMBER_OF = {name[:3]: number for number, name in enumerate(_MONTHS.split(), 1)}
+_NAME = "|".join([*_MONTHS.split(), "sept", *_NUMBER_OF])
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
+_YEAR = r"(?:,? ?(?P<year>\d{4}))?\b"
+_NUMERAL = r"(?:\d{1,2}|[一二三四五六七八九十]{1,3})"
+_SPELLINGS = (
+    r"(?<!\d)(?P<year>\d{4})[-/.](?P<month>\d{1,2})[-/.](?P<day>\d{1,2})(?!\d)",
+    rf"(?:(?P<year>\d{{4}}) ?年 ?)?(?P<month>{_NUMERAL}) ?月份?(?: ?(?P<day>{_NUMERAL}) ?[日号])?",
+    rf"\b{_DAY} (?:of )?(?P<month>{_NAME}){_YEAR}",
+    rf"\b(?P<month>{_NAME})\.? {_DAY}{_YEAR}",
+    rf"\b(?P<month>{_NAME}),? (?P<year>\d{{4}})\b",
+    rf"\b(?:in|of|during|since|last|early|late|mid)[ -](?P<month>{_NAME})\b",
+)
+_DAYS_AGO = {"yesterday": 1, "last night": 1, "昨天": 1, "昨晚": 1, "前天": 2}
+
+
+def tags_of(day: str) -> list[str]:
+    """The tags of a stored date: its day and its month, each with and without the year."""
+    found = re.match(r"(\d{4})-(\d\d)-(\d\d)", day)
+    if not found:
+        return []
+    year, month, number = map(int, found.groups())
+    return [_tag(y, month, d) for y in (year, 0) for d in (number, 0)]
+
+
+def is_day(tag: str) -> bool:
+    return not tag.endswith("00")
+
+
+def month_of(tag: str) -> str:
+    return tag[:-2] + "00"
+
+
+def named_in(query: str, today: date) -> tuple[list[str], str]:
+    """The tags of the dates in a query, and the query without them."""
+    tags: list[str] = []
+
+    def take(found: re.Match[str]) -> str:
+        parts = found.groupdict()
+        year, month, day = (_number(parts.get(name) or "0") for name in ("year", "month", "day"))
+        if not 1 <= month <= 12 or day > 31:
+            return found[0]
+        tags.append(_tag(year, month, day))
+        return " "
+
+    for spelling in _SPELLINGS:
+        query = re.sub(spelling, take, query, flags=re.IGNORECASE)
+    lower = query.lower()
+    days = [today - timedelta(ago) for words, ago in _DAYS_AGO.items() if words in lower]
+    if re.search("last week|上周|上个?星期", lower):
+        days += [today - timedelta(today.weekday() + ago) for ago in range(1, 8)]
+    tags += [_tag(day.year, day.month, day.day) for day in days]
+    if re.search("last month|上个?月", lower):
+        previous = today - timedelta(today.day)
+        tags.append(_tag(previous.year, previous.month, 0))
+    return list(dict.fromkeys(tags)), query
+
+
+def _tag(year: int, month: int, day: int) -> str:
+    return f"_{year:04}{month:02}{day:02}"
+
+
+def _number(text: str) -> int:
+    if text.isdecimal():
+        return int(text)
+    if text[:3].casefold() in _NUMBER_OF:
+        return _NUMBER_OF[text[:3].casefold()]
+    tens, ten, ones = text.rpartition("十")
+    digit = "零一二三四五六七八九".find
+    return max(digit(ones), 0) + (10 * max(digit(tens), 1) if ten else 0)

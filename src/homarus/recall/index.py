@@ -1,0 +1,52 @@
+"""Building, erasing and describing an agent's index."""
+
+import shutil
+from typing import Literal, NamedTuple
+
+from homarus.models import embedder
+from homarus.recall.database import LOCK, opened, rebuilding
+from homarus.recall.following import Progress, catch_up
+from homarus.store import files
+from homarus.store.home import Home, Workspace
+
+
+class Status(NamedTuple):
+    documents: int
+    waiting: int
+    """Documents without a vector yet. Keywords find them all the same."""
+    embedder: Literal["ready", "missing", "off"]
+
+
+@rebuilding
+def sync(workspace: Workspace, *, embed: bool = True, progress: Progress | None = None) -> None:
+    """Index everything, downloading the embedder on first need. Without it, keywords work."""
+    catch_up(workspace, progress=progress)
+    if embed and _counts(workspace)[1] and embedder.fetch(workspace):
+        from homarus.recall import meaning
+
+        if model := embedder.load(workspace):
+            meaning.embed_waiting(workspace, model, progress=progress)
+
+
+def erase(home: Home) -> None:
+    """Delete everything derived, for all agents. The next search builds it again."""
+    with files.lock(home.lock_path(LOCK)):
+        if home.cache.exists():
+            shutil.rmtree(home.cache)
+
+
+@rebuilding
+def status(workspace: Workspace) -> Status:
+    catch_up(workspace, seconds=2)
+    total, waiting = _counts(workspace)
+    state = embedder.state(workspace)
+    return Status(total, 0 if state == "off" else waiting, state)
+
+
+def _counts(workspace: Workspace) -> tuple[int, int]:
+    with opened(workspace) as database:
+        total, name = database.execute("SELECT added - removed, embedder FROM state").fetchone()
+        if name != workspace.settings(embedder.RecallSettings).embedder:
+            return total, total
+        sql = "SELECT count(*) FROM documents WHERE embedded IS NULL"
+        return total, database.execute(sql).fetchone()[0]

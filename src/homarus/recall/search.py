@@ -1,0 +1,133 @@
+"""Recall, on request and for every turn."""
+
+import json
+import math
+import sqlite3
+from collections.abc import Iterator, Sequence, Set
+from contextlib import contextmanager
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from homarus.models import embedder
+from homarus.recall.choosing import Chooser
+from homarus.recall.database import opened, rebuilding
+from homarus.recall.following import catch_up
+from homarus.recall.hits import Hit, cost, excerpt, render
+from homarus.recall.ranking import Ranked, rank
+from homarus.recall.terms import terms
+from homarus.store import clock, evidence, queue
+from homarus.store.home import Workspace
+
+if TYPE_CHECKING:
+    from homarus.recall.meaning import Cosines
+
+__all__ = ["Hit", "for_turn", "render", "search"]
+
+LONGEST_QUERY = 2000
+"""In characters. Of a longer one the start and the end are used, where people put the question."""
+DEPTH = 100
+PAGE_TOKENS = 300
+HIT_TOKENS = 250
+INDEXING_SECONDS = 1.0
+EMBEDDED_PER_SEARCH = 24
+
+
+@rebuilding
+def search(
+    workspace: Workspace,
+    query: str,
+    limit: int = 10,
+    *,
+    asked: bool = True,
+    semantic: bool = True,
+    kinds: Sequence[str] = (),
+) -> list[Hit]:
+    """The best hits, best first. Unless `asked`, undone turns and weak matches are left out."""
+    catch_up(workspace, math.inf if asked else INDEXING_SECONDS)
+    found = _ranked(workspace, _bounded(query), max(DEPTH, limit), asked, semantic, kinds=kinds)
+    with found as (chooser, ranked):
+        hits = list(islice(chooser.hits(ranked), limit))
+        return hits if kinds and "wiki" not in kinds else chooser.with_pages(hits, PAGE_TOKENS)
+
+
+@rebuilding
+def for_turn(
+    workspace: Workspace,
+    message: str,
+    budget_tokens: int,
+    *,
+    skip: Set[str] = frozenset(),
+    semantic: bool = True,
+) -> list[Hit]:
+    """What bears on a message, such that `render` of it fits the budget.
+
+    `skip` holds the IDs of the facts and turns that the prompt already has.
+    """
+    query = _bounded(message)
+    if not terms(query):
+        return []
+    catch_up(workspace, INDEXING_SECONDS)
+    with _ranked(workspace, query, DEPTH, False, semantic, skip=skip) as (chooser, ranked):
+        hits, room = [], budget_tokens
+        for whole in chooser.hits(ranked):
+            most = max(min(HIT_TOKENS, budget_tokens // 2), 20)
+            hit = whole._replace(text=excerpt(whole.text, query, most))
+            if cost(hit) > room:  # stopping here keeps an outdated line from going without its fact
+                break
+            room -= cost(hit)
+            hits.append(hit)
+        for page_tokens in (min(PAGE_TOKENS, room), 0):
+            paged = chooser.with_pages(hits, page_tokens)
+            if sum(map(cost, paged)) <= budget_tokens:
+                return paged
+        return hits
+
+
+def _bounded(query: str) -> str:
+    if len(query) > LONGEST_QUERY:
+        query = f"{query[: LONGEST_QUERY // 2]} {query[-LONGEST_QUERY // 2 :]}"
+    return query.encode("utf-8", "replace").decode()
+
+
+@contextmanager
+def _ranked(
+    workspace: Workspace,
+    query: str,
+    depth: int,
+    asked: bool,
+    semantic: bool,
+    *,
+    skip: Set[str] = frozenset(),
+    kinds: Sequence[str] = (),
+) -> Iterator[tuple[Chooser, list[Ranked]]]:
+    model = None
+    if semantic and query.strip() and embedder.state(workspace) == "ready":
+        with opened(workspace) as database:
+            worthwhile = _holds_more_than(database, skip)
+        model = embedder.load(workspace) if worthwhile else None
+    if model:
+        from homarus.recall import meaning
+
+        meaning.embed_waiting(workspace, model, EMBEDDED_PER_SEARCH)
+    outdated = evidence.outdated_turns(workspace.root)
+    hidden = frozenset(() if asked else queue.hidden_turns(workspace))
+    with opened(workspace) as database:
+
+        def nearness(text: str) -> "Cosines":
+            assert model
+            return meaning.cosines(workspace, database, model.embed_query(text))
+
+        ranked = rank(database, query, depth + min(len(skip), 200), model and nearness, kinds)
+        facts_wanted = not kinds or "fact" in kinds
+        chooser = Chooser(
+            database, clock.today(), outdated, hidden, frozenset(skip), asked, facts_wanted
+        )
+        yield chooser, [found for found in ranked if asked or found.relevant]
+
+
+def _holds_more_than(database: sqlite3.Connection, skip: Set[str]) -> bool:
+    sql = (
+        "WITH skip AS (SELECT value FROM json_each(?)) SELECT 1 FROM documents"
+        " WHERE CASE kind WHEN 'fact' THEN id ELSE turns END NOT IN skip LIMIT 1"
+    )
+    return database.execute(sql, (json.dumps(list(skip)),)).fetchone() is not None
