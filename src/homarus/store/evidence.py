@@ -65,6 +65,14 @@ def trail(folder: Path, entry_id: str) -> list[Step]:
     return [step for month in _months(folder, _by_id) for step in month.get(entry_id, ())]
 
 
+def trails(folder: Path) -> Trails:
+    every: Trails = {}
+    for month in _months(folder, _by_id):
+        for entry_id, steps in month.items():
+            every.setdefault(entry_id, []).extend(steps)
+    return every
+
+
 def outdated_turns(folder: Path) -> dict[str, str]:
     """Turns that stated a version of something that has changed since, and its ID."""
     outdated: dict[str, str] = {}

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shutil
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -65,14 +66,14 @@ def write_synced(path: Path, data: bytes, mode: int = 0o600) -> None:
         os.fsync(file.fileno())
 
 
-def replace(path: Path, data: bytes) -> None:
+def replace(path: Path, data: bytes, staging: Path | None = None) -> None:
     """Leave the old file or the new one. For files outside the history; see `Transaction`."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    partial = (staging or path.parent) / f".{os.getpid()}-{threading.get_ident()}.partial"
     try:
         write_synced(partial, data, path.stat().st_mode & 0o777 if path.exists() else 0o600)
-        partial.replace(path)
+        shutil.move(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 

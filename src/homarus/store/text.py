@@ -20,6 +20,10 @@ _MEANINGFUL = (
     r"[^\W_]+|(?<=\d)[.:/-](?=\d)|(?<![\w-])-(?=\d)"
     r"|[+#<>=$€£¥%\u2600-\u27bf\U0001f000-\U0001faff]"
 )
+_SENTENCE_END = (
+    r"(?<=\n)|(?<=[。！？；])(?![。！？”」）\n])"
+    r"|(?<=[.!?] )(?<!\b[A-Z]\. )(?<!\b(?:Mr|Ms|Dr|St|vs)\. )(?<!\b(?:Mrs|e\.g|i\.e|a\.m|p\.m)\. )"
+)
 _parsed: dict[tuple[Path, Callable[[str], Any]], tuple[str, Any]] = {}
 
 
@@ -129,6 +133,11 @@ def wording(text: str) -> str:
 def is_chinese(text: str) -> bool:
     """Whether to answer this text in Chinese. English terms are common inside Chinese."""
     return len(re.findall(f"[{HAN}]", text)) > len(re.findall("[A-Za-z]+", text))
+
+
+def sentences(text: str) -> list[str]:
+    """Pieces that join to the text again. A line's end also ends a sentence."""
+    return [piece for piece in re.split(_SENTENCE_END, text) if piece]
 
 
 def slug(text: str) -> str:

@@ -66,9 +66,9 @@ class Transaction:
         self.write(path, splice(self.read(path)))
 
     def write_bytes(self, path: Path, data: bytes, *, executable: bool = False) -> None:
-        """For files that are copied whole, such as a skill's scripts."""
+        """Exactly these bytes, as for a skill's scripts. See `redacted_copy` for private files."""
         self._original(path)
-        self._edits[path] = redacted_copy(data, self._redact)
+        self._edits[path] = data
         if executable:
             self._executable.add(path)
 
