@@ -1,0 +1,1 @@
+"""Skills: finding and loading them, making them from repeated work, and installing them."""

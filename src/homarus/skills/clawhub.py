@@ -1,0 +1,216 @@
+"""ClawHub's HTTP API. Everything that it returns is a stranger's text."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import httpx2
+
+from homarus.errors import HomarusError
+from homarus.skills import bundle
+from homarus.skills.settings import SkillSettings
+from homarus.store.files import parse_record
+from homarus.store.home import Workspace
+from homarus.store.text import clip, one_line
+
+ATTEMPTS = 4
+LONGEST_WAIT = 60
+LONGEST_TRANSFER = 300
+MAX_PAGES = 100
+ARCHIVE_HOSTS = ("github.com", "api.github.com", "codeload.github.com")
+
+_REFERENCE = re.compile(r"(?:@?(\w[\w.-]{0,63})/)?(\w[\w.-]{0,99})(?:@(\w[\w.+-]{0,63}))?")
+_REFUSALS = {
+    403: "is blocked as malicious or hidden",
+    404: "was not found; `homarus skills search` finds skills",
+    410: "has been removed",
+    423: "is still being scanned; try again later",
+}
+
+
+class Reference(NamedTuple):
+    owner: str
+    slug: str
+    version: str = ""
+
+    @staticmethod
+    def parse(text: str) -> "Reference":
+        found = _REFERENCE.fullmatch(text.strip().removeprefix("clawhub:").strip())
+        if not found:
+            raise HomarusError(f"{text!r} is not a ClawHub name such as slug or @owner/slug.")
+        return Reference(found[1] or "", found[2], found[3] or "")
+
+    def __str__(self) -> str:
+        return f"@{self.owner}/{self.slug}" if self.owner else self.slug
+
+
+class Result(NamedTuple):
+    name: str
+    description: str
+    version: str
+    author: str
+
+
+class Release(NamedTuple):
+    reference: Reference
+    verdict: str
+    """`clean`, `suspicious`, `malicious`, or `not flagged` where the registry gives none."""
+    reasons: str
+
+
+class ClawHub:
+    def __init__(self, workspace: Workspace, url: str = "") -> None:
+        configured = (
+            os.environ.get("CLAWHUB_REGISTRY") or workspace.settings(SkillSettings).registry
+        )
+        self.url = (url or configured).rstrip("/")
+
+    def search(self, query: str, limit: int) -> list[Result]:
+        """With no query, the most downloaded skills."""
+        if query.strip():
+            found = _tables(self._json("/search", "The search", q=query, limit=limit), "results")
+        else:
+            found = self._browse(min(limit, 200))
+        return [_result(item) for item in islice((i for i in found if i.get("slug")), limit)]
+
+    def release(self, wanted: Reference) -> Release:
+        found = self._json(f"/skills/{wanted.slug}", wanted, ownerHandle=wanted.owner)
+        moderation = _table(found, "moderation")
+        verdict = _line(moderation.get("verdict")).lower() or "not flagged"
+        if moderation.get("isMalwareBlocked"):
+            verdict = "malicious"
+        elif moderation.get("isSuspicious") and verdict != "malicious":
+            verdict = "suspicious"
+        codes = moderation.get("reasonCodes")
+        reasons = [moderation.get("summary"), *(codes if isinstance(codes, list) else ())]
+        owner = wanted.owner or _line(_table(found, "owner").get("handle"))
+        version = wanted.version or _line(_table(found, "latestVersion").get("version"))
+        if not version and verdict != "malicious":
+            raise HomarusError(f"{wanted} has no published version on ClawHub.")
+        because = _line("; ".join(filter(None, map(_line, reasons))))
+        return Release(Reference(owner, wanted.slug, version), verdict, because)
+
+    def download(self, wanted: Reference) -> bundle.Bundle:
+        query = {"slug": wanted.slug, "ownerHandle": wanted.owner, "version": wanted.version}
+        data = self._get(f"{self.url}/api/v1/download", wanted, query)
+        handoff = parse_record(data) if data.lstrip()[:1] == b"{" else None
+        if handoff is None:
+            return bundle.from_zip(data, wanted)
+        # A skill that is kept on GitHub comes as the address of its repository's archive.
+        address = str(handoff.get("archiveUrl") or "")
+        allowed = (f"{self.url}/", *(f"https://{host}/" for host in ARCHIVE_HOSTS))
+        if not address.startswith(allowed):
+            raise HomarusError(
+                f"ClawHub points to {_line(address) or 'no archive'} for {wanted}, which is "
+                "neither GitHub nor the registry, so nothing was written."
+            )
+        archive = self._get(address, wanted, {})
+        return bundle.from_zip(archive, wanted, str(handoff.get("path") or ""))
+
+    def _browse(self, page_size: int) -> Iterator[dict[str, Any]]:
+        cursor = None
+        for _ in range(MAX_PAGES):
+            page = self._json(
+                "/skills", "The list", limit=page_size, sort="downloads", cursor=cursor
+            )
+            yield from _tables(page, "items")
+            if page.get("nextCursor") in (None, "", cursor):  # a short page is not the last
+                return
+            cursor = page["nextCursor"]
+
+    def _json(self, path: str, subject: object, **query: Any) -> dict[str, Any]:
+        found = parse_record(self._get(f"{self.url}/api/v1{path}", subject, query))
+        if found is None:
+            raise HomarusError(f"{self.url} does not answer as ClawHub; check skills.registry.")
+        return found
+
+    def _get(self, url: str, subject: object, query: dict[str, Any]) -> bytes:
+        for attempts_left in reversed(range(ATTEMPTS)):
+            response, data = self._fetch(url, {k: v for k, v in query.items() if v})
+            if response.status_code != 429:
+                break
+            delay = _delay(response.headers)
+            if delay > LONGEST_WAIT or not attempts_left:
+                raise HomarusError(f"ClawHub is limiting requests. Try again in {delay:.0f} s.")
+            time.sleep(delay)
+        if response.status_code != 200:
+            raise _refusal(subject, response.status_code, data)
+        return data
+
+    def _fetch(self, url: str, query: dict[str, Any]) -> tuple[httpx2.Response, bytes]:
+        def check_redirect(request: httpx2.Request) -> None:
+            if request.url.scheme != "https" and not str(request.url).startswith(f"{self.url}/"):
+                raise HomarusError(f"ClawHub redirected to {request.url}, which is not HTTPS.")
+
+        data, deadline = bytearray(), time.monotonic() + LONGEST_TRANSFER
+        try:
+            with (
+                httpx2.Client(
+                    timeout=30,
+                    follow_redirects=True,
+                    trust_env=httpx2.URL(url).host not in ("127.0.0.1", "localhost", "::1"),
+                    event_hooks={"request": [check_redirect]},
+                ) as client,
+                client.stream("GET", url, params=query or None) as response,
+            ):
+                for chunk in response.iter_bytes():
+                    data += chunk
+                    if len(data) > bundle.MAX_BYTES or time.monotonic() > deadline:
+                        raise HomarusError(
+                            f"The download is over {bundle.MAX_BYTES >> 20} MiB or "
+                            f"{LONGEST_TRANSFER} s, so nothing was written."
+                        )
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise HomarusError(
+                f"Cannot reach {url} ({_line(str(error)) or type(error).__name__}); "
+                "check the network and skills.registry."
+            ) from None
+        return response, bytes(data)
+
+
+def _delay(headers: httpx2.Headers) -> float:
+    """Two of the headers are delays; the third is a time."""
+    for name, since in (("retry-after", 0), ("ratelimit-reset", 0), ("x-ratelimit-reset", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
+            return max(float(headers[name]) - since * time.time(), 0)
+    return 1
+
+
+def _refusal(subject: object, status: int, data: bytes) -> HomarusError:
+    said = _line(data[:2000].decode(errors="replace")).rstrip(".")
+    if status == 409:
+        matches = _tables(parse_record(data) or {}, "matches")
+        choices = ", ".join(_result(match).name for match in matches) or said
+        return HomarusError(
+            f"Several authors publish {subject} ({choices}). Name one as @owner/slug."
+        )
+    if status in _REFUSALS and isinstance(subject, Reference):
+        return HomarusError(f"On ClawHub, {subject} {_REFUSALS[status]}.")
+    return HomarusError(f"{subject} failed: ClawHub answered HTTP {status} ({said}).")
+
+
+def _result(item: dict[str, Any]) -> Result:
+    owner = _line(item.get("ownerHandle"))
+    return Result(
+        str(Reference(owner, _line(item.get("slug")))),
+        _line(item.get("summary") or item.get("displayName")),
+        _line(item.get("version") or _table(item, "latestVersion").get("version")),
+        owner,
+    )
+
+
+def _line(value: object) -> str:
+    return clip(one_line(value), 100) if isinstance(value, str) else ""
+
+
+def _table(record: dict[str, Any], key: str) -> dict[str, Any]:
+    value = record.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _tables(record: dict[str, Any], key: str) -> Iterator[dict[str, Any]]:
+    value = record.get(key)
+    return (item for item in (value if isinstance(value, list) else ()) if isinstance(item, dict))

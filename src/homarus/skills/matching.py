@@ -1,0 +1,106 @@
+"""Which skills bear on a message: by name, by trigger words and by meaning."""
+
+import heapq
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from homarus.recall.similar import similar, vectors
+from homarus.recall.terms import is_character, terms
+from homarus.skills import requests
+from homarus.skills.catalog import Skill
+from homarus.store.home import Workspace
+from homarus.store.text import CJK, clip
+
+QUERY_TOKENS = 250
+CANDIDATES = 5
+KEYWORD_WEIGHT = 0.25
+CLEAR_MEANING = 0.65
+
+
+def ranked(workspace: Workspace, message: str, skills: Sequence[Skill], limit: int) -> list[Skill]:
+    """Those that the message names or triggers, then the rest by relevance."""
+    if not skills:
+        return []
+    query = clip(message, QUERY_TOKENS)
+    folded = query.casefold()
+    scores = _keyword_scores(query, skills)
+    meanings = vectors(workspace, [*map(_profile, skills), query])
+    if meanings is not None:
+        cosines = (meanings[:-1] @ meanings[-1]).tolist()
+        scores = [c + KEYWORD_WEIGHT * score for c, score in zip(cosines, scores, strict=True)]
+    order = heapq.nlargest(limit, (n for n, s in enumerate(scores) if s > 0), scores.__getitem__)
+    place = {index: position for position, index in enumerate(order)}
+    called = [n for n, skill in enumerate(skills) if _phrase_in(folded, skill)]
+    called.sort(key=lambda n: place.get(n, limit))
+    chosen = dict.fromkeys([*called[: limit // 2 + 1], *order])
+    return [skills[n] for n in chosen][:limit]
+
+
+def clear_match(workspace: Workspace, message: str, best: Sequence[Skill]) -> Skill | None:
+    """Of ranked skills, the one that is surely for this request. Its material does not count."""
+    request = requests.gist(message)
+    folded, candidates = request.casefold(), best[:CANDIDATES]
+    if not request or not candidates:
+        return None
+    phrase, skill = max(((_phrase_in(folded, s), s) for s in candidates), key=lambda p: len(p[0]))
+    if requests.asks_for_work(request) and _is_specific(phrase):
+        return skill
+    labels = [(label, s) for s in candidates for label in _phrases(s)]
+    position = requests.nearest(workspace, request, [label for label, _ in labels])
+    if position is not None:
+        return labels[position][1]
+    for match in similar(workspace, request, [s.description for s in candidates], 1):
+        if (match.cosine or 0) >= CLEAR_MEANING:
+            return candidates[match.index]
+    return None
+
+
+def invoked(message: str, skills: Sequence[Skill]) -> Skill | None:
+    """The skill that the message asks for by name: `$NAME`, "the NAME skill" or "NAME 技能"."""
+    folded = clip(message, QUERY_TOKENS).casefold()
+    for skill in (skill for skill in skills if skill.name.casefold() in folded):
+        name = re.escape(skill.name.casefold())
+        labelled = rf"{name} ?(?:skill|技能)|(?:skill|技能) ?{name}"
+        asked = rf"\${name}|(?:use|with|run|用)(?: the)? ?(?:{labelled})"
+        if re.search(rf"(?:{asked})(?![a-z0-9-])", folded):
+            return skill
+    return None
+
+
+def _keyword_scores(query: str, skills: Sequence[Skill]) -> list[float]:
+    """From 0 towards 1, by the rarity of the terms that each skill shares with the query."""
+    asked = set(terms(query))
+    shared = [asked.intersection(skill.header.terms.split()) for skill in skills]
+    weights = {
+        term: math.log(1 + len(skills) / count)
+        / math.log(1 + len(skills))
+        / (1 + 2 * is_character(term))
+        for term, count in Counter(term for found in shared for term in found).items()
+    }
+    return [math.tanh(sum(weights[term] for term in found) / 2) if found else 0 for found in shared]
+
+
+def _profile(skill: Skill) -> str:
+    return " ".join([f"{skill.name.replace('-', ' ')}:", skill.description, *skill.header.triggers])
+
+
+def _phrases(skill: Skill) -> list[str]:
+    return [skill.name.replace("-", " "), *skill.header.triggers]
+
+
+def _phrase_in(folded: str, skill: Skill) -> str:
+    """The longest of its name and triggers that the text holds, as whole words."""
+    found = ""
+    for phrase in map(str.casefold, (skill.name, *_phrases(skill))):
+        if len(phrase) > max(len(found), 1) and phrase in folded:
+            before = "(?<![a-z0-9])" * phrase[0].isascii()
+            after = "s?(?![a-z0-9])" * phrase[-1].isascii()
+            found = phrase if re.search(before + re.escape(phrase) + after, folded) else found
+    return found
+
+
+def _is_specific(phrase: str) -> bool:
+    """One word, such as "research" or "代码", is too common to load a skill by."""
+    return len(re.findall(f"[a-z0-9]+|[{CJK}]{{1,2}}", phrase)) > 1

@@ -1,0 +1,102 @@
+"""What a message asks for, apart from the material that comes with it.
+
+"Write my weekly report: shipped the importer…" has the gist "Write my weekly report" and the
+subject "weekly report". Requests are compared by subject, as their material differs each time.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from homarus.recall.similar import vectors
+from homarus.recall.terms import terms
+from homarus.store.home import Workspace
+from homarus.store.text import CJK, clip, one_line
+
+SAME_WORDS = 0.7
+SAME_MEANING = 0.78
+GIST_TOKENS = 40
+
+_MAKING = (
+    r"\b(?:write(?: up)?|draft|prepare|make|create|generate|produce|compose|compile"
+    r"|put together|give me|time for|need|do(?= (?:my|the|this|our)))\b"
+    r"|撰写|起草|生成|准备|整理成?|[写做]成?"
+)
+_DOING = (
+    r"\b(?:summari[sz]e|translate|review|proofread|convert|turn|format|check|analy[sz]e|plan|fix"
+    r"|deploy|publish|release|send|update|clean|sort|export|back up|build|run|triage|extract"
+    r"|reply|organi[sz]e|compare|rename|resize|merge|polish|edit)\b"
+    r"|总结|汇总|翻译|审查|检查|校对|转换|转成|分析|规划|安排|修复|部署|发布|发送|更新|清理"
+    r"|导出|备份|统计|润色|回复|提取"
+)
+_FILLER = (
+    r"\b(?:(?:can|could|would|will) you|help me|let's|it's|please|hi|hey|ok|now|again|another"
+    r"|(?:this|last|next) (?:week|month)(?:'s)?|today(?:'s)?|i|me|my|our|the|an?|this|these)\b"
+    r"|[请再]?(?:帮|给|替)(?:我|忙)|^请|^再|麻烦你?|一[下份个篇封]|(?:这个?|本|上个?|下个?)[周月](?!报)的?"
+    r"|[今昨]天的?|我们?的|这[些份个篇段封]|下面的?|以下|把|[吧了呢]$"
+)
+_DETAIL = (
+    r"\b(?:about|for|from|based on|using|with|covering|week \d+)\b.*|关于.{1,20}?的|第.{1,3}周的?"
+)
+_CLAUSE_END = re.compile(r"[\n:：。！？；，]|[.!?;,](?:\s|$)| [-–—] ")
+_PASTED = re.compile(r"(?s)```.*?(?:```|$)|(?m:^>[^\n]*)")
+
+
+def has_pasted_text(message: str) -> bool:
+    return _PASTED.search(message) is not None
+
+
+def asks_for_work(text: str) -> bool:
+    return re.search(f"{_MAKING}|{_DOING}", text, re.IGNORECASE) is not None
+
+
+def gist(message: str) -> str:
+    """The clause that asks. It comes before the material or after it, and is never pasted."""
+    typed = _PASTED.sub("\n", message)
+    typed = typed if len(typed) < 1000 else f"{typed[:500]}\n{typed[-500:]}"
+    clauses = [one_line(clause) for clause in _CLAUSE_END.split(typed)]
+    clauses = [clause for clause in clauses if terms(subject(clause))]
+    asking = filter(asks_for_work, [*clauses[:2], *clauses[:-3:-1]])
+    return clip(next(asking, clauses[0] if clauses else ""), GIST_TOKENS)
+
+
+def subject(request: str) -> str:
+    bare = one_line(re.sub(f"{_FILLER}|{_MAKING}", " ", request.casefold().replace("’", "'")))
+    bare = one_line(re.sub(_DETAIL, " ", bare)) or bare
+    return re.sub(f"(?<=[{CJK}]) (?=[{CJK}])", "", bare).strip("的 ")
+
+
+def nearest(workspace: Workspace, request: str, others: Sequence[str]) -> int | None:
+    """The position of the other request that is most surely of the same kind, if any is."""
+    (found,) = group(workspace, [request], others)
+    return found if found < len(others) else None
+
+
+def group(workspace: Workspace, new: Sequence[str], leaders: Sequence[str] = ()) -> list[int]:
+    """For each new request, the position in `[*leaders, *new]` of the first of its kind."""
+    subjects = [subject(request) for request in (*leaders, *new)]
+    words = [set(terms(text)) for text in subjects]
+    meanings = vectors(workspace, subjects) if len(subjects) > 1 else None
+    leaders_by_word: dict[str, list[int]] = defaultdict(list)
+    leading = [False] * len(subjects)
+    firsts = []
+    for position, own in enumerate(words):
+        first = position
+        if position >= len(leaders):
+            shared = Counter(leader for word in own for leader in leaders_by_word[word])
+            # Each score is relative to its threshold, so 1 is enough.
+            scores = {n: 2 * k / (len(own) + len(words[n])) / SAME_WORDS for n, k in shared.items()}
+            if meanings is not None and own:
+                cosines = meanings[:position] @ meanings[position]
+                for n in map(int, (cosines >= SAME_MEANING).nonzero()[0]):
+                    if leading[n]:
+                        scores[n] = max(scores.get(n, 0), float(cosines[n]) / SAME_MEANING)
+            first = max(
+                (n for n in scores if scores[n] >= 1), key=scores.__getitem__, default=first
+            )
+            firsts.append(first)
+        if first == position:
+            leading[position] = True
+            for word in own:
+                leaders_by_word[word].append(position)
+    return firsts

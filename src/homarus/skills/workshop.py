@@ -1,0 +1,238 @@
+"""The workshop: skills drafted from repeated work, fixed after corrections, archived when unused.
+
+It only ever makes proposals. In the mode `auto` it then accepts those that rest on nothing but
+the owner's words, as the owner would in `review`.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from homarus.errors import EXPECTED, explain
+from homarus.lessons import ledger
+from homarus.models.client import Models
+from homarus.models.request import CapError, ModelError
+from homarus.skills import catalog, draft, extract, manage, outline, proposing, review, uses
+from homarus.skills.catalog import Skill
+from homarus.skills.draft import Material
+from homarus.skills.runs import Run
+from homarus.skills.settings import SkillSettings
+from homarus.skills.tasks import Tasks
+from homarus.store import clock, proposals, queue, records
+from homarus.store.evidence import Evidence
+from homarus.store.home import Workspace
+from homarus.store.text import stamp
+
+DRAFTS_PER_RUN = 3
+MOST_WAITING = 20
+MOST_CALLS = 12
+
+_ABOUT_SKILLS = re.compile(r"(?i)\bskill\b|技能")
+
+
+async def run(workspace: Workspace, models: Models) -> list[str]:
+    """Returns receipts. With nothing new it calls no model and changes nothing."""
+    if _is_off(workspace):
+        return []
+    before = {proposal.id for proposal in proposals.with_status(workspace)}
+    read, error = 0, ""
+    try:
+        _close_stale(workspace)
+        _propose_fixes(workspace)
+        _offer_archiving(workspace)
+        tasks = Tasks(workspace)
+        read = tasks.catch_up()
+        drafted = 0
+        for material, runs in _new_material(workspace, tasks):
+            if drafted >= DRAFTS_PER_RUN or _waiting(workspace, review.NEW) >= MOST_WAITING:
+                break
+            if _merge(workspace, material, runs) is None:
+                drafted += 1
+                planned, reusable = await outline.ask(models, material, runs)
+                if reusable:
+                    _propose(workspace, planned, material)
+    except CapError:
+        pass  # what was not weighed waits for the next run
+    except EXPECTED as failure:
+        error = explain(failure)
+    made = [
+        p for p in proposals.with_status(workspace) if p.id not in before or p.payload.get("auto")
+    ]
+    receipts = [_settle(workspace, proposal) for proposal in made]
+    if read or made or error:
+        records.outcome(workspace, "skills", inputs=read, outputs=len(made), error=error)
+    return receipts + [f"The skill workshop stopped, and will try again: {error}"] * bool(error)
+
+
+async def save_now(workspace: Workspace, session: str, models: Models) -> str:
+    """Draft a skill from the last task of a conversation. Returns what to tell the owner."""
+    if _is_off(workspace):
+        return 'No skill was drafted: the workshop is off. Set workshop = "propose" under [skills].'
+    done = [
+        run
+        for run in Tasks(workspace).runs_in(session)
+        if run.result and not _ABOUT_SKILLS.search(run.request.quote)
+    ]
+    runs = ([run for run in done if run.is_work] or done)[-1:]
+    if not runs:
+        return (
+            "No skill was drafted: there is no finished task of yours in this private conversation."
+        )
+    material = _material(runs)
+    proposal_id = _merge(workspace, material, runs, asked=True)
+    if proposal_id is None:
+        try:
+            planned, _ = await outline.ask(models, material, runs, background=False)
+        except ModelError:
+            planned = draft.plain_outline(material)
+        proposal_id = _propose(workspace, planned, material, again=clock.timestamp())
+    records.outcome(workspace, "skills", inputs=1, outputs=int(bool(proposal_id)))
+    if not proposal_id:
+        return "A skill, or a proposal in `homarus review`, already holds all of this."
+    return _settle(workspace, proposals.find_pending(workspace, proposal_id))
+
+
+def note_correction(
+    workspace: Workspace, corrected_turn: str, evidence: Evidence, text: str
+) -> None:
+    """Count a correction against the skills used in that turn, and propose it as a fix to them."""
+    uses.count_correction(workspace, corrected_turn, evidence, text)
+    if uses.used_in(workspace, corrected_turn) and not _is_off(workspace):
+        _propose_fixes(workspace)
+
+
+def _is_off(workspace: Workspace) -> bool:
+    return workspace.settings(SkillSettings).workshop == "off"
+
+
+def _waiting(workspace: Workspace, kind: str) -> int:
+    return len(proposing.earlier(workspace, kind, "pending"))
+
+
+def _new_material(workspace: Workspace, tasks: Tasks) -> Iterator[tuple[Material, list[Run]]]:
+    for runs in tasks.ripe():
+        yield _material(runs), runs
+    state, key = workspace.state, f"skills-ledger:{workspace.name}"
+    current = " ".join(stamp(ledger.path_of(workspace.root, kind)) for kind in ("LRN", "ERR"))
+    if state.note(key) != current:
+        for material in extract.gathered(workspace):
+            group = f"{key}:{' '.join(material.lessons)}"
+            if not state.note(group):
+                yield material, []
+                state.set_note(group, "weighed")
+        state.set_note(key, current)
+
+
+def _material(runs: Sequence[Run]) -> Material:
+    """Of the calls, those that belong to the procedure: the ones that more than one run made."""
+    made = Counter(call for run in runs for call in dict.fromkeys(run.calls))
+    calls = [call for call, count in made.items() if count >= min(len(runs), 2)]
+    return Material(
+        [run.request for run in runs],
+        [correction for run in runs for correction in run.corrections],
+        calls[:MOST_CALLS],
+        any(run.untrusted for run in runs),
+    )
+
+
+def _merge(
+    workspace: Workspace, material: Material, runs: Sequence[Run], *, asked: bool = False
+) -> str | None:
+    """Add to the draft or skill that exists for this task. None if a new skill is called for.
+
+    What the owner turned down stays so, unless the owner has now `asked` for it.
+    """
+    skills = catalog.all_skills(workspace)
+    if before := proposing.drafted_before(workspace, material):
+        if before.status == "pending":
+            return proposing.redraft(workspace, before, material)
+        skill = (
+            catalog.named(skills, before.payload["name"]) if before.status == "accepted" else None
+        )
+        if skill:
+            return proposing.update(
+                workspace, skill, material if asked else material._replace(calls=())
+            )
+        if not asked:
+            return ""
+    used = Counter(name for run in runs for name in uses.used_in(workspace, run.turns[0]))
+    for name, count in used.most_common():
+        skill = catalog.named(skills, name)
+        if skill and skill.level != "built-in" and count * 2 > len(runs):
+            news = material._replace(requests=(), calls=material.calls if asked else ())
+            return proposing.update(workspace, skill, news)
+    skill = proposing.near_duplicate(workspace, material.evidence[0].quote)
+    return proposing.update(workspace, skill, material) if skill else None
+
+
+def _propose(
+    workspace: Workspace, planned: draft.Outline, material: Material, again: str = ""
+) -> str:
+    """The outline may show a likeness that the requests did not."""
+    if skill := proposing.near_duplicate(workspace, planned.description, planned.name):
+        if skill.level != "built-in":
+            return proposing.update(workspace, skill, material)
+        planned = planned._replace(name=f"my-{planned.name}")
+    for before in proposing.earlier(workspace, review.NEW, "pending", "rejected"):
+        if before.payload["name"] == planned.name and before.status == "pending":
+            return proposing.redraft(workspace, before, material)
+        if before.payload["name"] == planned.name and not again:
+            return ""
+    return proposing.new_skill(workspace, planned, material, again=again)
+
+
+def _settle(workspace: Workspace, proposal: proposals.Proposal) -> str:
+    if proposal.payload.get("auto") and workspace.settings(SkillSettings).workshop == "auto":
+        try:
+            change = review.HANDLERS[proposal.kind](workspace, proposal, None)
+        except EXPECTED as error:
+            return f"Not applied ({proposal.id}): {explain(error)}"
+        return f"{proposal.summary} (applied; homarus undo {change})"
+    return f"{proposal.summary} (proposed as {proposal.id}; see `homarus review`)"
+
+
+def _close_stale(workspace: Workspace) -> None:
+    """Also those that hold a correction which has been undone since."""
+    hidden = queue.hidden_turns(workspace)
+    for proposal in proposals.with_status(workspace):
+        ours = proposal.kind in (review.NEW, review.UPDATE)
+        undone = ours and any(evidence.turn in hidden for evidence in proposal.evidence)
+        if undone or review.is_stale(workspace, proposal):
+            proposals.close(workspace, proposal.id, "stale")
+
+
+def _propose_fixes(workspace: Workspace) -> None:
+    by_skill = defaultdict(list)
+    for correction in uses.corrections(workspace):
+        by_skill[correction.skill].append(correction)
+    for skill in catalog.all_skills(workspace) if by_skill.keys() - {""} else ():
+        if skill.name in by_skill:
+            proposing.update(workspace, skill, Material(corrections=by_skill[skill.name]))
+
+
+def _offer_archiving(workspace: Workspace) -> None:
+    days, tallies = workspace.settings(SkillSettings).unused_days, uses.tallies(workspace)
+    room = MOST_WAITING - _waiting(workspace, review.ARCHIVE)
+    for skill in catalog.all_skills(workspace) if days else ():
+        if room <= 0 or skill.level != "workspace":
+            continue
+        tally = tallies.get(skill.name, uses.Tally())
+        last = _last_touched(skill, tally)
+        if clock.now() - last > timedelta(days) and not manage.is_linked(workspace, skill):
+            offered = proposals.propose(
+                workspace,
+                review.ARCHIVE,
+                about=f"{skill.name} {tally.last_used}",
+                summary=f"Archive the skill {skill.name}: unused since {last:%Y-%m-%d}",
+                diff=f"-skills/{skill.name}\n+skills/.archive/{skill.name}",
+                evidence=(),
+                payload=review.target(skill) | {"uses": tally.uses},
+            )
+            room -= bool(offered)
+
+
+def _last_touched(skill: Skill, tally: uses.Tally) -> datetime:
+    # A copied file may keep its old time of modification, but not its time of change.
+    changed = datetime.fromtimestamp(skill.path.stat().st_ctime, clock.now().tzinfo)
+    return max(changed, clock.parse(tally.last_used)) if tally.last_used else changed
