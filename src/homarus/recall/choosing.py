@@ -34,8 +34,9 @@ class Chooser:
     def hits(self, ranked: Sequence[Ranked]) -> Iterator[Hit]:
         """Best first, except that a current fact comes before whatever it replaced."""
         seen: set[tuple[str, str]] = set()
-        for document, score, _ in ranked:
-            for hit in self._standing_for(document, score):
+        for found in ranked:
+            row = self.database.execute(f"{_SELECT} WHERE n = ?", (found.n,)).fetchone()
+            for hit in self._standing_for(Document(*row), found.score):
                 said = (hit.speaker, wording(hit.text[:2000]) or hit.text)
                 if said not in seen and hit.id not in self.skip:
                     seen.add(said)

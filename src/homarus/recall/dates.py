@@ -37,8 +37,8 @@ def month_of(tag: str) -> str:
     return tag[:-2] + "00"
 
 
-def named_in(query: str, today: date) -> tuple[list[str], str]:
-    """The tags of the dates in a query, and the query without them."""
+def named_in(query: str, today: date) -> list[str]:
+    """The tags of the dates in a query."""
     tags: list[str] = []
 
     def take(found: re.Match[str]) -> str:
@@ -50,6 +50,7 @@ def named_in(query: str, today: date) -> tuple[list[str], str]:
         return " "
 
     for spelling in _SPELLINGS:
+        # What one spelling has read is taken out, so that a looser one cannot read it again.
         query = re.sub(spelling, take, query, flags=re.IGNORECASE)
     lower = query.lower()
     days = [today - timedelta(ago) for words, ago in _DAYS_AGO.items() if words in lower]
@@ -59,7 +60,7 @@ def named_in(query: str, today: date) -> tuple[list[str], str]:
     if re.search("last month|上个?月", lower):
         previous = today - timedelta(today.day)
         tags.append(_tag(previous.year, previous.month, 0))
-    return list(dict.fromkeys(tags)), query
+    return list(dict.fromkeys(tags))
 
 
 def _tag(year: int, month: int, day: int) -> str:

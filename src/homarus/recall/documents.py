@@ -45,6 +45,15 @@ class Document(NamedTuple):
     inferred: bool = False
 
 
+def kind_tag(kind: str) -> str:
+    """Indexed beside the terms, to search among one kind."""
+    return f"_{kind}"
+
+
+def name_of(speaker: str) -> str:
+    return "" if speaker in ("user", "assistant") else speaker.partition(" (")[0]
+
+
 def sources(workspace: Workspace) -> list[Source]:
     """Every file to index."""
     root, home = str(workspace.root), workspace.home

@@ -12,8 +12,9 @@ from typing import BinaryIO
 from homarus.errors import HomarusError, explain
 from homarus.recall import dates, documents
 from homarus.recall.database import key_of, opened, span_of
-from homarus.recall.documents import Document, Source
+from homarus.recall.documents import Document, Source, kind_tag
 from homarus.recall.terms import terms
+from homarus.recall.traits import traits_of
 from homarus.store.files import parse_record
 from homarus.store.home import Workspace
 from homarus.store.secrets import Redactor
@@ -156,7 +157,7 @@ def _add(
     database: sqlite3.Connection, number: int, found: Iterable[Document], redact: Redactor, day: str
 ) -> None:
     (count,) = database.execute("SELECT count FROM files WHERE number = ?", (number,)).fetchone()
-    rows = []
+    rows, keywords = [], []
     for n, document in enumerate(found, span_of(number)[0] + count):
         stored = document._replace(
             text=redact(document.text),
@@ -164,12 +165,12 @@ def _add(
             date=document.date or day,
         )
         stored = Document(*(_storable(field) for field in stored))
-        named = "" if stored.speaker in ("user", "assistant") else stored.speaker.partition(" (")[0]
-        words = [*terms(f"{stored.text} {stored.heading} {named}"), *dates.tags_of(stored.date)]
-        fingerprint = _fingerprint(document) if day else 0
-        rows.append((n, *stored, f" {' '.join(words)} ", fingerprint, key_of(stored.text)))
-    database.executemany(f"INSERT INTO documents VALUES ({'?, ' * 14}NULL)", rows)
-    keywords = [(row[0], row[-3]) for row in rows]
+        words = terms(f"{stored.text} {stored.heading} {documents.name_of(stored.speaker)}")
+        tagged = " ".join(["", *words, *dates.tags_of(stored.date), kind_tag(stored.kind), ""])
+        hashes = (key_of(stored.text), _fingerprint(document) if day else 0)
+        rows.append((n, *hashes, len(words), traits_of(stored.text), tagged, *stored))
+        keywords.append((n, tagged))
+    database.executemany(f"INSERT INTO documents VALUES (?, NULL{', ?' * 15})", rows)
     database.executemany("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", keywords)
     database.execute("UPDATE files SET count = count + ? WHERE number = ?", (len(rows), number))
     database.execute("UPDATE state SET added = added + ?", (len(rows),))

@@ -6,12 +6,14 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from homarus.models.embedder_runtime import Embedder, Vectors
 from homarus.recall.database import key_of, opened, path_of
+from homarus.recall.documents import Kind
 from homarus.recall.following import Progress
 from homarus.store.home import Workspace
 
@@ -19,23 +21,7 @@ BATCH = 128
 BLOCK_ROWS = 512
 """Rows are scanned a block at a time, so that their floats stay in the processor's cache."""
 STALE_ROWS = 50
-
-
-class Cosines:
-    """How near one query is to every document that has a vector."""
-
-    def __init__(self, rows: dict[int, int], numbers: list[int], values: Vectors) -> None:
-        self._rows, self._numbers, self._values = rows, numbers, values
-        self.mean = float(values.mean()) if len(values) else 0.0
-
-    def of(self, n: int) -> float | None:
-        row = self._rows.get(n, len(self._values))
-        return self._values.item(row) if row < len(self._values) else None
-
-    def best(self, count: int) -> list[int]:
-        if len(self._values) <= count:
-            return self._numbers[: len(self._values)]
-        return [self._numbers[row] for row in np.argpartition(-self._values, count)[:count]]
+KINDS = get_args(Kind)
 
 
 class _Matrix:
@@ -46,27 +32,48 @@ class _Matrix:
         self.loaded = 0
         self.numbers: list[int] = []
         self.rows: dict[int, int] = {}
+        self.kinds = np.zeros(0, np.int8)
         self.blocks: list[tuple[NDArray[np.int8], Vectors]] = []
 
     def extend(self, database: sqlite3.Connection) -> None:
         cursor = database.execute(
-            "SELECT n, vector, embedded FROM documents JOIN vectors USING (key)"
+            "SELECT n, kind, vector, embedded FROM documents JOIN vectors USING (key)"
             " WHERE embedded > ? ORDER BY embedded",
             (self.loaded,),
         )
         while found := cursor.fetchmany(BLOCK_ROWS):
-            numbers, packed, arrivals = zip(*found, strict=True)
+            numbers, kinds, packed, arrivals = zip(*found, strict=True)
             block = np.frombuffer(b"".join(packed), np.int8).reshape(len(found), -1)
             if self.blocks and len(self.blocks[-1][0]) < BLOCK_ROWS:
                 block = np.concatenate([self.blocks.pop()[0], block])
             self.blocks.append((block, np.linalg.norm(block.astype(np.float32), axis=1)))
+            self.kinds = np.append(self.kinds, np.array([KINDS.index(k) for k in kinds], np.int8))
             self.rows.update((n, row) for row, n in enumerate(numbers, len(self.numbers)))
             self.numbers += numbers
             self.loaded = arrivals[-1]
 
-    def cosines(self, query: Vectors) -> Cosines:
-        parts = [np.einsum("ij,j", block.astype(np.float32), query) / n for block, n in self.blocks]
-        return Cosines(self.rows, self.numbers, np.concatenate([query[:0], *parts]))
+
+class Cosines:
+    """How near one query is to every document that has a vector."""
+
+    def __init__(self, matrix: _Matrix, query: Vectors) -> None:
+        # einsum, unlike BLAS, starts no threads that would spin on a busy machine.
+        parts = [np.einsum("ij,j", rows.astype(np.float32), query) / n for rows, n in matrix.blocks]
+        self._values = np.concatenate([query[:0], *parts])
+        self._matrix, self._kinds = matrix, matrix.kinds
+        self.mean = float(self._values.mean()) if parts else 0.0
+
+    def of(self, n: int) -> float | None:
+        row = self._matrix.rows.get(n, len(self._values))
+        return self._values.item(row) if row < len(self._values) else None
+
+    def best(self, count: int, kinds: Sequence[str]) -> list[int]:
+        """Nearest first, among these kinds if any are given."""
+        wanted = np.array([not kinds or kind in kinds for kind in KINDS])
+        rows = np.flatnonzero(wanted[self._kinds])
+        if len(rows) > count:
+            rows = rows[np.argpartition(-self._values[rows], count)[:count]]
+        return [self._matrix.numbers[row] for row in rows[np.argsort(-self._values[rows])]]
 
 
 _matrices: dict[Path, _Matrix] = {}
@@ -80,7 +87,7 @@ def cosines(workspace: Workspace, database: sqlite3.Connection, query: Vectors) 
         if path not in _matrices or _matrices[path].version != version:
             _matrices[path] = _Matrix(version)
         _matrices[path].extend(database)
-        return _matrices[path].cosines(query)
+        return Cosines(_matrices[path], query)
 
 
 def embed_waiting(

@@ -17,9 +17,9 @@ CREATE TABLE files (
 -- `embedded` counts up as vectors arrive, so that a process loads only the new ones.
 CREATE TABLE documents (
     n INTEGER PRIMARY KEY,
+    embedded INTEGER, key INTEGER, fingerprint INTEGER, size INTEGER, traits INTEGER, terms TEXT,
     id TEXT, kind TEXT, text TEXT, source TEXT, date TEXT, speaker TEXT, turns TEXT,
-    heading TEXT, expires TEXT, inferred INTEGER,
-    terms TEXT, fingerprint INTEGER, key INTEGER, embedded INTEGER
+    heading TEXT, expires TEXT, inferred INTEGER
 );
 CREATE INDEX by_arrival ON documents (embedded, kind = 'fact', date);
 CREATE INDEX facts_by_id ON documents (id) WHERE kind = 'fact';

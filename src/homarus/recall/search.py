@@ -6,9 +6,9 @@ import sqlite3
 from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from homarus.models import embedder
+from homarus.recall.candidates import analyse, gather
 from homarus.recall.choosing import Chooser
 from homarus.recall.database import opened, rebuilding
 from homarus.recall.following import catch_up
@@ -17,9 +17,6 @@ from homarus.recall.ranking import Ranked, rank
 from homarus.recall.terms import terms
 from homarus.store import clock, evidence, queue
 from homarus.store.home import Workspace
-
-if TYPE_CHECKING:
-    from homarus.recall.meaning import Cosines
 
 __all__ = ["Hit", "for_turn", "render", "search"]
 
@@ -111,18 +108,17 @@ def _ranked(
         meaning.embed_waiting(workspace, model, EMBEDDED_PER_SEARCH)
     outdated = evidence.outdated_turns(workspace.root)
     hidden = frozenset(() if asked else queue.hidden_turns(workspace))
+    vector = model.embed_query(query) if model else None
     with opened(workspace) as database:
-
-        def nearness(text: str) -> "Cosines":
-            assert model
-            return meaning.cosines(workspace, database, model.embed_query(text))
-
-        ranked = rank(database, query, depth + min(len(skip), 200), model and nearness, kinds)
+        cosines = None if vector is None else meaning.cosines(workspace, database, vector)
+        analysed = analyse(database, query)
+        found = gather(database, analysed, cosines, depth, kinds)
+        ranked = rank(analysed, found, cosines)
         facts_wanted = not kinds or "fact" in kinds
         chooser = Chooser(
             database, clock.today(), outdated, hidden, frozenset(skip), asked, facts_wanted
         )
-        yield chooser, [found for found in ranked if asked or found.relevant]
+        yield chooser, [r for r in ranked if (r.possible if asked else r.relevant)]
 
 
 def _holds_more_than(database: sqlite3.Connection, skip: Set[str]) -> bool:
