@@ -1,0 +1,140 @@
+"""`rules`."""
+
+import functools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from homarus.cli.common import group, json_option, open_workspace, show, show_json, tell
+from homarus.errors import HomarusError
+from homarus.lessons import domains, rules, teaching
+from homarus.lessons.checks import KINDS
+from homarus.lessons.guard import Guard
+from homarus.lessons.scope import AGENT, Scope, choose, project_of
+from homarus.store.text import decode
+
+MAX_CHECKED_BYTES = 4 * 2**20
+
+check_option = click.option(
+    "--check",
+    "checks",
+    multiple=True,
+    metavar="KIND[=VALUE]",
+    help=f"One of {', '.join(KINDS)}; or none. May be repeated.",
+)
+
+
+def scope_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Passes the three flags on as one `scope`."""
+
+    @click.option("--domain", metavar="NAME", help="For messages about this subject.")
+    @click.option("--project", metavar="NAME|PATH", help="For work in this project.")
+    @click.option("--global", "shared", is_flag=True, help="For every agent.")
+    @functools.wraps(function)
+    def with_scope(domain: str | None, project: str | None, shared: bool, **others: Any) -> None:
+        function(scope=choose(domain, project, shared), **others)
+
+    return with_scope
+
+
+def show_outcome(
+    outcome: teaching.Outcome, as_json: bool, more: dict[str, object] | None = None
+) -> None:
+    tell(outcome.receipt + f" (undo: homarus undo {outcome.change})" * bool(outcome.change))
+    return show_json(outcome._asdict() | (more or {})) if as_json else show(outcome.id)
+
+
+def rule_line(rule: rules.Rule) -> str:
+    checks = f"  [{', '.join(map(str, rule.checks))}]" if rule.checks else ""
+    return f"{rule.id}  {rule.scope}  {rule.text}{checks}"
+
+
+@group("rules")
+def rules_command() -> None:
+    """List, edit and try standing rules."""
+
+
+@rules_command.command("add")
+@click.argument("text")
+@check_option
+@scope_options
+@json_option
+def add_rule(text: str, checks: tuple[str, ...], scope: Scope, as_json: bool) -> None:
+    """Add a rule. Common phrasings get their checks without --check."""
+    workspace = open_workspace()
+    outcome = teaching.add_rule(workspace, text, scope, checks)
+    show_outcome(outcome, as_json, rules.find(workspace, outcome.id).to_json())
+
+
+@rules_command.command("list")
+@scope_options
+@json_option
+def list_rules(scope: Scope, as_json: bool) -> None:
+    """List every rule, or those of one scope."""
+    found = rules.all_rules(open_workspace(), scopes=None if scope == AGENT else [scope])
+    for rule in found:
+        if rule.problem:
+            tell(f"Rule {rule.id} in {rule.path}: {rule.problem}")
+    if as_json:
+        return show_json([rule.to_json() for rule in found])
+    for rule in found:
+        show(rule_line(rule))
+    return None if found else tell("No rules yet. Add one with `homarus rules add`.")
+
+
+@rules_command.command("edit")
+@click.argument("rule_id", metavar="ID")
+@click.argument("text", required=False)
+@check_option
+@json_option
+def edit_rule(rule_id: str, text: str | None, checks: tuple[str, ...], as_json: bool) -> None:
+    """Change a rule's words, or replace its checks."""
+    rule = rules.edit(open_workspace(), rule_id, text, checks)
+    return show_json(rule.to_json()) if as_json else show(rule_line(rule))
+
+
+@rules_command.command("retire")
+@click.argument("rule_id", metavar="ID")
+@json_option
+def retire_rule(rule_id: str, as_json: bool) -> None:
+    """Take a rule out of force. It stays in the history."""
+    rule = rules.retire(open_workspace(), rule_id)
+    return show_json(rule.to_json()) if as_json else tell(f"Retired: {rule.text}")
+
+
+@rules_command.command("check")
+@scope_options
+@json_option
+def check_text(scope: Scope, as_json: bool) -> None:
+    """Check the text on stdin. Exits with 1 if it breaks a rule."""
+    data = sys.stdin.buffer.read(MAX_CHECKED_BYTES + 1)
+    if len(data) > MAX_CHECKED_BYTES:
+        raise HomarusError(f"The text is over {MAX_CHECKED_BYTES >> 20} MiB. Check it in parts.")
+    workspace = open_workspace()
+    project = scope.name if scope.kind == "project" else project_of(Path.cwd(), workspace)
+    guard = Guard(workspace, "", project, scopes=[scope])
+    found = guard.violations(decode(data, "The input").text)
+    if as_json:
+        show_json([violation.to_json() for violation in found])
+    else:
+        for violation in found:
+            show(str(violation))
+    sys.exit(1 if found else 0)
+
+
+@rules_command.command("domain")
+@click.argument("name")
+@click.option("--description", help="What the domain is about.")
+@click.option("--triggers", metavar="WORDS", help="Words that load it, with commas between.")
+@json_option
+def describe_domain(
+    name: str, description: str | None, triggers: str | None, as_json: bool
+) -> None:
+    """Say which messages load a domain's rules."""
+    domain = domains.describe(open_workspace(), name, description, triggers)
+    if as_json:
+        return show_json(domain._asdict())
+    return show(f"description: {domain.description}\ntriggers: {', '.join(domain.triggers)}")

@@ -1,0 +1,43 @@
+"""`self-improving/corrections.md`: every occurrence, in the user's words, under its day."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from homarus.store import items
+from homarus.store.evidence import Evidence
+from homarus.store.home import Workspace
+from homarus.store.text import clip, new_id, read_parsed
+
+if TYPE_CHECKING:
+    from homarus.store.transaction import Transaction
+
+FILE = "self-improving/corrections.md"
+
+
+def add(
+    files: "Transaction",
+    workspace: Workspace,
+    said: Evidence,
+    kind: str,
+    lesson_id: str,
+    corrected_turn: str,
+) -> None:
+    session = said.source.rpartition("#")[0]
+    reply = f"{session}#{corrected_turn}" if session and corrected_turn else corrected_turn
+    meta = {"id": new_id("k"), "date": said.date[:10], "kind": kind, "lesson": lesson_id}
+    line = items.render(
+        f"[{said.date[11:16]}] {clip(said.quote, 500)}",
+        [*meta.items(), ("source", said.source), ("reply", reply)],
+    )
+    files.edit(
+        workspace.root / FILE,
+        lambda document: items.add(document or "# Corrections\n", line, said.date[:10]),
+    )
+
+
+def by_day(workspace: Workspace) -> Counter[str]:
+    """How often the owner had to correct the agent."""
+    logged = read_parsed(workspace.root / FILE, items.parse)
+    return Counter(
+        i.get("date") for i in logged if i.get("kind") in ("correction", "knowledge_gap")
+    )

@@ -1,0 +1,86 @@
+"""Domains: a file of rules that is loaded when the message is about its subject."""
+
+import re
+from typing import NamedTuple
+
+from homarus.lessons import rules
+from homarus.lessons.prose import contains, fold
+from homarus.lessons.scope import Scope, named_scopes
+from homarus.recall.terms import is_character, terms
+from homarus.store.home import Workspace
+from homarus.store.text import one_line, read_parsed
+
+LEAST_COSINE = 0.4
+LEAST_SHARED_TERMS = 2
+LONGEST_MESSAGE = 8000
+
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)---[ \t]*(?:\n|$)", re.DOTALL)
+
+
+class Domain(NamedTuple):
+    description: str
+    triggers: tuple[str, ...]
+
+
+def describe(
+    workspace: Workspace, name: str, description: str | None, triggers: str | None
+) -> Domain:
+    """Set what is given, and return the domain as it then is."""
+    scope = Scope("domain", name).normal()
+    with workspace.transaction(f"Describe domain {scope.name}") as files:
+        path = rules.ensure_file(files, workspace, scope)
+        document = files.read(path)
+        found = _FRONT_MATTER.match(document)
+        front, body = (found[1], document[found.end() :]) if found else ("", document)
+        for key, value in (("description", description), ("triggers", triggers)):
+            if value is not None:
+                quoted = one_line(value).replace("'", "''")
+                front = f"{re.sub(_field(key), '', front)}{key}: '{quoted}'\n"
+        files.write(path, f"---\n{front}---\n{body}" if front else body)
+        return _parse(files.read(path))
+
+
+def matching(
+    workspace: Workspace, message: str, others: set[Scope], *, semantic: bool
+) -> list[Scope]:
+    """The domains that the message is about. `others` may hold some that have no file yet."""
+    scopes = sorted(
+        {*named_scopes(workspace, "domain"), *(s for s in others if s.kind == "domain")}
+    )
+    if not scopes:
+        return []
+    folded, asked = fold(message[:LONGEST_MESSAGE]), set(terms(message[:LONGEST_MESSAGE]))
+    domains = {scope: read_parsed(rules.path_of(workspace, scope), _parse) for scope in scopes}
+    found = {
+        scope
+        for scope, domain in domains.items()
+        for trigger in (scope.name.replace("-", " "), *domain.triggers)
+        if contains(folded, trigger)
+        or (trigger.isascii() and terms(trigger) and asked.issuperset(terms(trigger)))
+        or sum(not is_character(t) for t in asked & set(terms(domain.description)))
+        >= LEAST_SHARED_TERMS
+    }
+    described = [scope for scope in scopes if domains[scope].description and scope not in found]
+    if semantic and described:
+        from homarus.recall.similar import similar
+
+        matches = similar(workspace, message, [domains[s].description for s in described], 2)
+        found |= {described[m.index] for m in matches if (m.cosine or 0) >= LEAST_COSINE}
+    return sorted(found)
+
+
+def _field(key: str) -> str:
+    return rf"(?mi)^{key}[ \t]*[:：](.*\n(?:[ \t-].*\n)*)"
+
+
+def _parse(document: str) -> Domain:
+    """Two plain fields, read without a YAML library, which would cost a hook its time."""
+    front = _FRONT_MATTER.match(document)
+    values = (
+        re.search(_field(key), front[1] if front else "") for key in ("description", "triggers")
+    )
+    description, triggers = (found[1] if found else "" for found in values)
+    words = (word.strip(" \t-[]'\"") for word in re.split(r"[,，、;\n]", triggers))
+    return Domain(
+        one_line(description).strip("'\">| ").replace("''", "'"), tuple(filter(None, words))
+    )

@@ -1,0 +1,275 @@
+"""`.learnings/`: one entry per lesson, in the format that other agents read and write.
+
+Real ledgers stray from that format, so reading is lenient, and an edit changes only the lines
+that it concerns.
+"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from homarus.errors import HomarusError
+from homarus.lessons.prose import fenced_lines
+from homarus.lessons.scope import Scope
+from homarus.store import clock, items
+from homarus.store.home import Workspace
+from homarus.store.text import one_line, read_parsed
+
+if TYPE_CHECKING:
+    from homarus.store.transaction import Transaction
+
+FILES = {"LRN": "LEARNINGS.md", "ERR": "ERRORS.md", "FEAT": "FEATURE_REQUESTS.md"}
+STATUSES = ("pending", "in_progress", "resolved", "wont_fix", "promoted", "promoted_to_skill")
+PRIORITIES = ("low", "medium", "high", "critical")
+OPEN = ("pending", "in_progress")
+
+_HEADING = re.compile(r"##[ \t]+\[((?i:LRN|ERR|FEAT)-[^\]]*)(\]?)(.*)")
+_FIELD = re.compile(r"(?:[-*] +)?\**([^\W\d][\w /-]{0,30}?)\**[:：]\**[ \t]*(.*)")
+_HEADER_FIELDS = ("Logged", "Priority", "Status", "Area", "Promoted", "Skill-Path")
+_TRANSLATED = {
+    "状态": "status", "优先级": "priority", "领域": "area", "记录时间": "logged", "时间": "logged",
+    "摘要": "summary", "概要": "summary", "总结": "summary", "详情": "details", "元数据": "metadata",
+    "requested capability": "summary", "user context": "details",
+}  # fmt: skip
+
+
+class Entry(NamedTuple):
+    id: str
+    summary: str
+    status: str
+    count: int  # type: ignore[assignment]  # hides tuple.count
+    label: str
+    fields: dict[str, str]
+    """The header and metadata lines, by name in lower case."""
+    sections: dict[str, str]
+    text: str
+    start: int
+    ref: str
+    """The ID, with `~2` after it for the second entry that has the same one."""
+    problem: str
+    path: Path = Path()
+
+    @property
+    def type(self) -> str:
+        return self.id.partition("-")[0].upper()
+
+    @property
+    def scope(self) -> Scope:
+        shared = self.path.parent.parent.name == "global" and self.path.parts[-4] != "agents"
+        return Scope("global") if shared else Scope.parse(self.fields.get("scope", ""))
+
+    @property
+    def occasions(self) -> list[items.Item]:
+        """Each time that it was taught, in the words used then."""
+        return [item for item in items.parse(self.sections.get("details", "")) if item.meta]
+
+    @property
+    def last_seen(self) -> str:
+        """A day, or empty if the entry does not say."""
+        written = self.fields.get("last-seen") or self.fields.get("logged") or self.id
+        found = re.search(r"(\d{4})[-/.年]?(\d\d?)[-/.月]?(\d\d?)", written)
+        return f"{found[1]}-{found[2]:0>2}-{found[3]:0>2}" if found else ""
+
+    def to_json(self) -> dict[str, object]:
+        shown = {
+            name: getattr(self, name) for name in ("id", "summary", "status", "count", "label")
+        }
+        extra = {name: self.fields.get(name, "") for name in ("priority", "area", "rule")}
+        more = {"scope": str(self.scope), "last_seen": self.last_seen, "problem": self.problem}
+        return shown | extra | more
+
+
+def path_of(folder: Path, entry_type: str) -> Path:
+    return folder / ".learnings" / FILES[entry_type]
+
+
+def read(path: Path, files: "Transaction | None" = None) -> list[Entry]:
+    found = parse(files.read(path)) if files else read_parsed(path, parse)
+    return [entry._replace(path=path) for entry in found]
+
+
+def entries(
+    workspace: Workspace, files: "Transaction | None" = None, types: Iterable[str] = FILES
+) -> list[Entry]:
+    """The agent's entries and the global ones; with `files`, as that transaction has them."""
+    folders = (workspace.root, workspace.home.global_folder)
+    return [e for kind in types for folder in folders for e in read(path_of(folder, kind), files)]
+
+
+def find(workspace: Workspace, entry_id: str, files: "Transaction | None" = None) -> Entry:
+    for entry in entries(workspace, files):
+        if entry.ref.casefold() == entry_id.strip().casefold():
+            return entry
+    raise HomarusError(f"There is no lesson {entry_id!r}. `homarus learnings list` shows them.")
+
+
+def parse(document: str) -> list[Entry]:
+    lines = document.split("\n")
+    fenced = fenced_lines(lines)
+    headings = [n for n, line in enumerate(lines) if line.startswith("## ") and n not in fenced]
+    seen: Counter[str] = Counter()
+    found = []
+    for start, limit in zip(headings, [*headings[1:], len(lines)], strict=False):
+        heading = _HEADING.match(lines[start])
+        if heading and "YYYY" not in heading[1]:
+            rulers = (n for n in range(start, limit) if lines[n].strip() == "---")
+            end = next((n + 1 for n in rulers if n not in fenced), limit)
+            entry = _entry(heading, lines[start:end], start)
+            seen[entry.id] += 1
+            repeat = f"~{seen[entry.id]}" if seen[entry.id] > 1 else ""
+            found.append(entry._replace(ref=entry.id + repeat))
+    return found
+
+
+def add(
+    files: "Transaction",
+    path: Path,
+    label: str,
+    sections: dict[str, str],
+    fields: dict[str, str],
+) -> Entry:
+    """Append an entry. The sections are Markdown; the label and the fields are plain text."""
+    kind = next(kind for kind, name in FILES.items() if name == path.name)
+    document = files.read(path) or f"# {path.stem.replace('_', ' ').capitalize()}\n"
+    entry_id = ""
+    while entry_id in document:
+        letters = "".join("ABCDEFGHJKLMNPQRSTUVWXYZ23456789"[byte % 32] for byte in os.urandom(3))
+        entry_id = f"{kind}-{clock.today().replace('-', '')}-{letters}"
+    entry = render(entry_id, label, sections, fields)
+    files.write(path, document.removesuffix("\n") + "\n\n" + entry)
+    return read(path, files)[-1]
+
+
+def render(entry_id: str, label: str, sections: dict[str, str], fields: dict[str, str]) -> str:
+    header = {"Logged": clock.timestamp(), "Priority": "medium", "Status": "pending"}
+    lines = {name: _line(name, value) for name, value in (header | fields).items() if value}
+    metadata = [line for name, line in lines.items() if name not in _HEADER_FIELDS]
+    blocks = [
+        f"## [{entry_id}] {items.escape(one_line(label))}",
+        "\n".join(line for name, line in lines.items() if name in _HEADER_FIELDS),
+        *(f"### {name}\n{body}" for name, body in sections.items()),
+        "\n".join(["### Metadata", *metadata]),
+        "---\n",
+    ]
+    return "\n\n".join(blocks)
+
+
+def update(files: "Transaction", entry: Entry, fields: dict[str, str]) -> Entry:
+    """Set fields, adding those that are missing and removing those set to nothing."""
+
+    def change(lines: list[str]) -> None:
+        for name, value in fields.items():
+            places = _layout(lines)[0]
+            at = places.get(name.lower())
+            if at is not None and value:
+                old = _FIELD.match(lines[at].rstrip())
+                assert old
+                label, ending = lines[at][: old.start(2)], lines[at][old.end(2) :]
+                lines[at] = label + items.escape(one_line(value)) + ending
+            elif at is not None:
+                del lines[at]
+            elif value:
+                _insert(lines, "" if name in _HEADER_FIELDS else "Metadata", _line(name, value))
+
+    return _splice(files, entry, change)
+
+
+def append(files: "Transaction", entry: Entry, section: str, markdown: str) -> Entry:
+    return _splice(files, entry, lambda lines: _insert(lines, section, markdown))
+
+
+def close(files: "Transaction", entry: Entry, status: str, notes: str) -> Entry:
+    resolution = (
+        f"- **Resolved**: {clock.timestamp()}\n- **Notes**: {items.escape(one_line(notes))}"
+    )
+    entry = update(files, entry, {"Status": status, "Unmatched": ""})
+    return append(files, entry, "Resolution", resolution)
+
+
+def archive(files: "Transaction", entry: Entry) -> None:
+    entry = current(files, entry)
+    lines = files.read(entry.path).split("\n")
+    blank = entry.start > 0 and not lines[entry.start - 1].strip()
+    del lines[entry.start - blank : entry.start + entry.text.count("\n") + 1]
+    files.write(entry.path, "\n".join(lines))
+    path = entry.path.parent / "archive" / entry.path.name
+    files.edit(path, lambda kept: f"{kept or '# Archive' + chr(10)}\n{entry.text.rstrip()}\n")
+
+
+def current(files: "Transaction", entry: Entry) -> Entry:
+    """The entry as the transaction has it now."""
+    return next(found for found in read(entry.path, files) if found.ref == entry.ref)
+
+
+def _splice(files: "Transaction", entry: Entry, change: Callable[[list[str]], None]) -> Entry:
+    entry = current(files, entry)
+    lines, own = files.read(entry.path).split("\n"), entry.text.split("\n")
+    end = entry.start + len(own)
+    change(own)
+    files.write(entry.path, "\n".join([*lines[: entry.start], *own, *lines[end:]]))
+    return current(files, entry)
+
+
+def _line(name: str, value: str) -> str:
+    value = items.escape(one_line(value))
+    return f"**{name}**: {value}" if name in _HEADER_FIELDS else f"- {name}: {value}"
+
+
+def _name(written: str) -> str:
+    name = written.strip().lower()
+    return _TRANSLATED.get(name, name)
+
+
+def _layout(lines: Sequence[str]) -> tuple[dict[str, int], dict[str, range]]:
+    """The line of each field, and the lines of each section. The header is the section ""."""
+    fenced = fenced_lines(lines)
+    end = len(lines) - (lines[-1].strip() == "---")
+    starts = [0, *(n for n in range(end) if lines[n].startswith("### ") and n not in fenced)]
+    sections: dict[str, range] = {}
+    for start, stop in zip(starts, [*starts[1:], end], strict=True):
+        sections.setdefault(_name(lines[start][4:]) if start else "", range(start + 1, stop))
+    fields: dict[str, int] = {}
+    for number in (*sections[""], *sections.get("metadata", ())):
+        if number not in fenced and (found := _FIELD.match(lines[number])):
+            fields.setdefault(_name(found[1]), number)
+    return fields, sections
+
+
+def _insert(lines: list[str], section: str, markdown: str) -> None:
+    sections = _layout(lines)[1]
+    span = sections.get(_name(section))
+    added = markdown.split("\n") if span is not None else ["", f"### {section}", markdown]
+    at = span.stop if span is not None else len(lines) - (lines[-1].strip() == "---")
+    while not lines[at - 1].strip():
+        at -= 1
+    lines[at:at] = added
+
+
+def _entry(heading: re.Match[str], lines: list[str], start: int) -> Entry:
+    places, spans = _layout(lines)
+    fields = {
+        name: items.unescape(found[2].strip())
+        for name, number in places.items()
+        if (found := _FIELD.match(lines[number]))
+    }
+    sections = {name: "\n".join(lines[n] for n in span).strip() for name, span in spans.items()}
+    summary = items.unescape(one_line(sections.get("summary") or fields.get("summary", "")))
+    status = re.sub(r"[ -]", "_", fields.get("status", "").strip("`* ").lower().replace("'", ""))
+    status = max((known for known in STATUSES if status.startswith(known)), default=status)
+    count = re.match(r"[0-9]{1,9}\b", fields.get("recurrence-count", "1"))
+    problems = {
+        "its heading has no closing ]": not heading[2],
+        "it has no summary": not summary,
+        f"its status {status!r} is unknown" if status else "it has no status": status
+        not in STATUSES,
+        "its Recurrence-Count is not a number": not count,
+    }
+    entry_id, label = heading[1].split()[0], items.unescape(heading[3].strip())
+    problem = " and ".join(problem for problem, applies in problems.items() if applies)
+    return Entry(
+        entry_id, summary or label, status, int(count[0]) if count else 1, label,
+        fields, sections, "\n".join(lines), start, entry_id, problem,
+    )  # fmt: skip

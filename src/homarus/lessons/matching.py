@@ -1,0 +1,73 @@
+"""Whether two lessons, or two facts, say the same, the opposite, or different things."""
+
+from typing import TYPE_CHECKING, Literal
+
+from homarus.errors import HomarusError
+from homarus.lessons.stance import agrees, confirms_opposite, may_differ, reverses
+from homarus.store import records
+from homarus.store.prompts import prompt
+from homarus.store.text import clip, wording
+
+if TYPE_CHECKING:
+    from homarus.models.client import Models
+
+__all__ = ["Verdict", "confirms_opposite", "verdict"]
+
+Verdict = Literal["same", "opposite", "new"]
+
+_VERDICTS: tuple[Verdict, ...] = ("same", "opposite", "new")
+_SCHEMA = {
+    "type": "object",
+    "properties": {"verdict": {"type": "string", "enum": list(_VERDICTS)}},
+    "required": ["verdict"],
+    "additionalProperties": False,
+}
+_EXAMPLES = (
+    ("Don't apologise so much.", "Stop saying sorry.", "same"),
+    ("Write dates with the year first.", "Round prices to whole dollars.", "new"),
+    ("Cite your sources.", "Don't cite sources.", "opposite"),
+    ("Book the cheapest hotel.", "Pick the room that costs least.", "same"),
+    ("Explain it simply.", "Add type hints to the code.", "new"),
+    ("I drive to work.", "I cycle to work.", "opposite"),
+    ("别叫我先生。", "不要用先生称呼我。", "same"),
+)
+
+
+async def verdict(models: "Models | None", a: str, b: str) -> Verdict | None:
+    """None if there is no model or it fails. Where the words contradict the model, they win."""
+    if wording(a) == wording(b):
+        return "same"
+    if reverses(a, b):
+        return "opposite"
+    if models is None:
+        return None
+    try:
+        small = models.endpoint(background=True).small
+        said = "same" if small and agrees(a, b) else await ask(models, a, b)
+    except HomarusError as error:
+        records.outcome(models.workspace, "matching", inputs=1, error=str(error))
+        return None
+    records.outcome(models.workspace, "matching", inputs=1, outputs=1)
+    return vetted(said, a, b, small=small)
+
+
+def vetted(said: Verdict, a: str, b: str, *, small: bool) -> Verdict:
+    """A small model calls a sentence with one word changed the same; that must not count."""
+    return "opposite" if said == "same" and small and may_differ(a, b) else said
+
+
+async def ask(models: "Models", a: str, b: str) -> Verdict:
+    """The model's own word."""
+    examples = [(_question(x, y), {"verdict": said}) for x, y, said in _EXAMPLES]
+    instructions = prompt(__file__, "verdict")
+    answer = await models.ask(
+        "matching", instructions, _question(a, b), _SCHEMA, examples=examples, max_tokens=20
+    )
+    for known in _VERDICTS:
+        if str(answer["verdict"]).strip().lower() == known:
+            return known
+    raise HomarusError(f"The model's verdict was none of {', '.join(_VERDICTS)}.")
+
+
+def _question(a: str, b: str) -> str:
+    return f"A: {clip(a, 200)}\nB: {clip(b, 200)}"

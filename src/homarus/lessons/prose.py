@@ -1,0 +1,147 @@
+"""A reply without its code blocks: measuring it, and the repairs that are safe for code to make."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+
+from homarus.store.text import CJK, HAN, is_chinese
+
+LIST_MARK = r"(?m)^([ \t>]*)(?:[-*+][ \t]+(?![-* \t]*$)|[•●·][ \t]*|\d{1,3}(?:[.)][ \t]+|[、）]))"
+HEADING_MARK = r"(?m)^ {0,3}#{1,6}[ \t]+(?=\S)|(?<=\S)\n {0,3}={3,}[ \t]*$"
+TABLE_RULER = r"(?m)^(?=[^\n]*\|)(?=[^\n]*-)[ \t|:-]{3,}$"
+
+_FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})")
+_UNSPACED = f"{CJK}\u0e00-\u0e7f"
+
+
+class Prose:
+    """Each measure is taken once, however many checks ask for it."""
+
+    def __init__(self, reply: str) -> None:
+        self.reply = reply
+        self.text = "\n".join(part for is_code, part in _parts(reply) if not is_code)
+
+    @cached_property
+    def folded(self) -> str:
+        return fold(self.text)
+
+    @cached_property
+    def words(self) -> int:
+        """As Chinese writers count: each character is one, and so is each foreign word."""
+        unmarked = re.sub(LIST_MARK, "", self.text)
+        spaced, characters = re.subn(f"[{HAN}\u3040-\u30ff]", " ", unmarked)
+        pieces = re.split(r"[\s|—–，。、；：！？]+", spaced)
+        return characters + sum(any(map(str.isalnum, piece)) for piece in pieces)
+
+    @cached_property
+    def characters(self) -> int:
+        """Spaces count, except in Chinese."""
+        return len(("" if is_chinese(self.text) else " ").join(self.text.split()))
+
+    @cached_property
+    def emoji(self) -> list[str]:
+        return [self.text[start:end] for start, end in _emoji_spans(self.text)]
+
+
+def fold(text: str) -> str:
+    """For comparing: one case, one width, one kind of space and of apostrophe."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())
+
+
+def contains(folded: str, phrase: str) -> bool:
+    """Whether the phrase occurs, as whole words in scripts that have them."""
+    phrase = fold(phrase)
+    start = folded.find(phrase) if phrase else -1
+    while start >= 0:
+        end = start + len(phrase)
+        joined_before = _in_word(phrase[0]) and _in_word(folded[start - 1 : start])
+        if not joined_before and not (_in_word(phrase[-1]) and _in_word(folded[end : end + 1])):
+            return True
+        start = folded.find(phrase, start + 1)
+    return False
+
+
+def fenced_lines(lines: Sequence[str]) -> set[int]:
+    """The lines of closed code fences. An unclosed one hides nothing."""
+    inside: set[int] = set()
+    start, fence = 0, ""
+    for number, line in enumerate(lines):
+        if not fence and (found := _FENCE.match(line)):
+            start, fence = number, found[1]
+        elif fence and (mark := line.strip(" \t\r>")).startswith(fence) and len(set(mark)) == 1:
+            inside.update(range(start, number + 1))
+            fence = ""
+    return inside
+
+
+def without_emoji(reply: str) -> str:
+    def strip(text: str) -> str:
+        kept, position = [], 0
+        for start, end in _emoji_spans(text):
+            kept.append(text[position:start])
+            position = end
+        marked = "\0".join([*kept, text[position:]])
+        marked = re.sub(r"(?m)(^|(?<=[ (*]))\0[\0 ]*", "\0", marked)
+        marked = re.sub(r"(?m) ?\0(?=[.,!?)，。！？]|$)", "", marked)
+        return re.sub(r"(?a)(?<=[\w.,!?])\0+(?=\w)", " ", marked).replace("\0", "")
+
+    return _outside_code(reply, strip)
+
+
+def without_list_marks(reply: str) -> str:
+    """Each item becomes a paragraph, or Markdown would run them together."""
+
+    def strip(text: str) -> str:
+        lines: list[str] = []
+        for line in text.split("\n"):
+            plain = line
+            for _ in range(3):  # "- 1. item"
+                plain = re.sub(LIST_MARK, "", plain)
+            lines += ["", plain] if plain != line and lines and lines[-1].strip() else [plain]
+        return "\n".join(lines)
+
+    return _outside_code(reply, strip)
+
+
+def without_heading_marks(reply: str) -> str:
+    return _outside_code(reply, lambda text: re.sub(HEADING_MARK, "", text))
+
+
+def _outside_code(reply: str, change: Callable[[str], str]) -> str:
+    return "\n".join(part if is_code else change(part) for is_code, part in _parts(reply))
+
+
+def _parts(reply: str) -> Iterator[tuple[bool, str]]:
+    """Runs of lines, each with whether it is a code block, fenced or indented."""
+    lines = reply.replace("\r\n", "\n").split("\n")
+    code = fenced_lines(lines)
+    in_list = False
+    for number, line in enumerate(lines):
+        if line.startswith(("    ", "\t")):
+            opens = number > 0 and (not lines[number - 1].strip() or number - 1 in code)
+            if opens and not in_list:
+                code.add(number)
+        elif line.strip() and number not in code:
+            in_list = line[0] == " " or re.match(LIST_MARK, line) is not None
+    for is_code, numbers in groupby(range(len(lines)), code.__contains__):
+        yield is_code, "\n".join(lines[number] for number in numbers)
+
+
+def _emoji_spans(text: str) -> list[tuple[int, int]]:
+    """Signs such as © and ↔ are emoji only when they ask to be drawn as one."""
+    spans = []
+    for run in re.finditer("[^\\s]?[\u20e3\u231a-\u2bff\ufe0f\u200d\U0001f000-\U000e007f]+", text):
+        import emoji
+
+        for found in emoji.emoji_list(run[0]):
+            symbol = found["emoji"]
+            drawn = emoji.EMOJI_DATA[symbol]["status"] <= emoji.STATUS["fully_qualified"]
+            if drawn or len(symbol) > 1 or symbol >= "\u2600":
+                spans.append((run.start() + found["match_start"], run.start() + found["match_end"]))
+    return spans
+
+
+def _in_word(character: str) -> bool:
+    return character.isalnum() and not re.match(f"[{_UNSPACED}]", character)

@@ -1,0 +1,80 @@
+"""Whether learning works: corrections per 100 turns, and how each rule has held."""
+
+from collections import Counter
+from datetime import date, timedelta
+from typing import Any
+
+from homarus.lessons import corrections, ledger, promotion, rules
+from homarus.lessons.rules import Rule
+from homarus.store import evidence, records
+from homarus.store.home import Workspace
+
+
+def report(workspace: Workspace) -> dict[str, Any]:
+    """Plain data, for the command line and the web page."""
+    turns: Counter[str] = Counter()
+    corrected: Counter[str] = Counter()
+    for count in records.counts(workspace, "turns"):
+        turns[_monday(count.day)] += count.amount
+    for day, amount in corrections.by_day(workspace).items():
+        corrected[_monday(day)] += amount
+    weeks = [
+        {
+            "week": week,
+            "turns": turns[week],
+            "corrections": corrected[week],
+            "per_100_turns": round(100 * corrected[week] / turns[week], 1) if turns[week] else None,
+        }
+        for week in sorted({*turns, *corrected} - {""})
+    ]
+    totals = {kind: _totals(workspace, f"rule-{kind}") for kind in ("loaded", "caught", "noticed")}
+    found = rules.all_rules(workspace)
+    rows = [
+        _row(workspace, rule, {kind: t[rule.id] for kind, t in totals.items()}) for rule in found
+    ]
+    entries = ledger.entries(workspace)
+    problems = [f"{e.id} in {e.path.name} is malformed: {e.problem}." for e in entries if e.problem]
+    problems += [f"Rule {rule.id}: {rule.problem}" for rule in found if rule.problem]
+    if (excess := promotion.hot_excess(workspace)) > 0:
+        problems.append(f"The HOT rules are {excess} tokens over budget. See `homarus review`.")
+    return {
+        "weeks": weeks,
+        "rules": rows,
+        "not_working": [row["id"] for row in rows if row["failing"]],
+        "lessons": dict(Counter(entry.status for entry in entries)),
+        "problems": problems,
+    }
+
+
+def _row(workspace: Workspace, rule: Rule, totals: dict[str, int]) -> dict[str, Any]:
+    trail = evidence.trail(rule.scope.folder(workspace), rule.id)
+    made = next((n for n, step in enumerate(trail) if step.event == "promoted"), 0)
+    promoted = bool(trail) and trail[made].event == "promoted"
+    since = trail[made].evidence.date if trail and trail[made].event != "reinforced" else ""
+    later = [s for s in trail[made + promoted :] if s.event == "reinforced"]
+    after = sum(step.evidence.date >= since for step in later)
+    before = (made + 1) * promoted + len(later) - after
+    reasons = [f"you corrected it again {_times(after)}"] * bool(after)
+    if totals["noticed"] and totals["noticed"] * 5 >= totals["caught"]:
+        reasons.append(f"a reply still broke it {_times(totals['noticed'])}")
+    repeats = {"repeats_before": before, "repeats_after": after}
+    return rule.to_json() | totals | repeats | {"failing": " and ".join(reasons)}
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
+
+
+def _totals(workspace: Workspace, kind: str) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    for count in records.counts(workspace, kind):
+        totals[count.subject] += count.amount
+    return totals
+
+
+def _monday(day: str) -> str:
+    try:
+        found = date.fromisoformat(day)
+    except ValueError:  # edited by hand
+        return ""
+    return (found - timedelta(days=found.weekday())).isoformat()

@@ -1,0 +1,116 @@
+"""Whether a message explicitly asks for what a check forbids. Mentioning it is not asking."""
+
+import re
+from functools import lru_cache
+
+from homarus.lessons.checks import Check
+from homarus.lessons.languages import CODES, NAMES
+from homarus.lessons.phrasing import FORMATS, NUMBER, number
+from homarus.lessons.prose import Prose, contains, fold
+
+LONGEST_REQUEST = 4000
+"""Of a longer message, only the two ends are read: the middle is pasted."""
+WORDS_PER_UNIT = {"paragraph": 40, "段": 40, "page": 250, "页": 250}
+
+_NEGATION = (
+    r"\b(?:no|not|never|don'?t|stop|avoid|without|instead of|rather than|skip|remove|too|hate)\b"
+    r"|(?<![特分区识级])别|不[要用准许能必再是得]|禁止|避免|去掉|无需|勿|太"
+)
+_ABOUT = r"^(?:why|what(?:'s| is| are| does)|how (?:do|does|to|can i)|is|does|did|i (?:ran|used|read))\b|为什么|是什么|什么是"
+_AT_LENGTH = (
+    r"\bin (?:\w+ )?(?:detail|depth|full)\b|\bat length\b|\belaborate\b|\bas long as (?:you|it)"
+    r"|\b(?:long(?:er)?|detailed|in-depth|thorough|full|comprehensive) (?:\w+ )?"
+    r"(?:answer|repl|respons|explan|version|essay|article|report|guide|story|descri|analy|account)"
+    r"|\bno (?:word|length) limit|\bignore the (?:word |length )?limit"
+    r"|详细|详尽|展开(?:讲|说|写)|长一[点些]|长文|不限字数"
+)
+_PRODUCE = r"(?:\b(?:as|in|into|with|use|using|add|include|make|create|give|show|write|draw|want|need|send|put)\b|用|做|列|画|给|加|带|以|成|生成|来|发)"
+_NOT_A_FORMAT = r"(?:hash|linked|python|database|sql|users?|periodic|http|the|this|that|my|mailing|todo|to-do) (?:tables?|lists?|headers?)|(?:tables?|lists?) (?:for two|in (?:python|sql|java)|comprehension)"
+
+
+def asks_for(message: str, check: Check, *, standing: bool = False) -> bool:
+    """`standing` reads a rule, in which "use X" alone is a request and a condition cancels it."""
+    kind, value = check
+    wanted, unwanted = _parts(message)
+    if kind == "run-after-edit":
+        return contains(unwanted, value) or bool(
+            re.search(r"\b(?:run|skip).{0,9} tests\b|测试", unwanted)
+        )
+    if not wanted or kind in ("judged", "pattern", "forbid-path", "forbid-edit"):
+        return False
+    if kind.startswith("max-"):
+        return _asks_length(wanted, int(value) / (1 if kind == "max-words" else 5), kind)
+    if kind == "language":
+        return _asks_language(wanted, value, standing)
+    if kind in FORMATS:
+        return _asks_format(wanted, kind)
+    if kind == "require":
+        return contains(unwanted, value) or bool(
+            re.search(r"\b(?:only|just) (?:the )?json|只.{0,3}json", wanted)
+        )
+    if not contains(wanted, value):
+        return False
+    verbs = r"\b(?:run|execute|use|using|with|via|try|do)|^|运行|执行|用|跑"
+    if kind == "forbid":
+        verbs = r"\b(?:say|write|repeat|spell|define|translate|(?:use|include) the (?:word|phrase))|说|写|翻译"
+    command = re.escape(fold(value))
+    found = re.finditer(rf"""(?m)({verbs}) ?[`"“「']?{command}(?![a-z0-9])(.*)""", wanted)
+    # A line that starts with the command is a request only if it is nothing but a command.
+    return any(
+        m[1] or re.fullmatch(r"(?: (?:install|i|add|run|test|ci|-\S+)\b[ -~]*)`?", m[2])
+        for m in found
+    )
+
+
+@lru_cache(maxsize=512)
+def _parts(message: str) -> tuple[str, str]:
+    """The message's own clauses, one a line: what they want, and what follows a negation."""
+    if len(message) > LONGEST_REQUEST:
+        message = f"{message[: LONGEST_REQUEST // 2]}\n{message[-LONGEST_REQUEST // 2 :]}"
+    own = re.sub(r'(?m)^ *>.*$|["“「][^"“”「」\n]{25,}["”」]', "", Prose(message).text)
+    wanted, unwanted = [], []
+    for part in re.split(r"[;!?。；！？，：\n]|[.:,](?=\s|$)|\bbut\b", own):
+        clause = fold(part)
+        negation = re.search(_NEGATION, clause)
+        start = negation.start() if negation else len(clause)
+        unwanted.append(clause[start:])
+        if not re.search(_ABOUT, clause) or re.search("how do (?:you|i) say|怎么说", clause):
+            wanted.append(clause[:start])
+    return "\n".join(wanted).strip(), "\n".join(unwanted)
+
+
+def _asks_length(wanted: str, limit_in_words: float, kind: str) -> bool:
+    units = "word|char|个?字|个?单?词|" + "|".join(WORDS_PER_UNIT)
+    for found in re.finditer(rf"(?<![\d第])({NUMBER})\+?[ -]?多?({units})", wanted):
+        # Against a limit in characters, a Chinese character is one.
+        is_character = found[2] == "char" or (kind == "max-chars" and "字" in found[2])
+        words = number(found[1]) * (0.2 if is_character else WORDS_PER_UNIT.get(found[2], 1))
+        if words > limit_in_words + 0.01 and not (
+            found[2] in WORDS_PER_UNIT and number(found[1]) == 1
+        ):
+            return True
+    return re.search(_AT_LENGTH, wanted) is not None
+
+
+def _asks_language(wanted: str, code: str, standing: bool) -> bool:
+    request = (
+        rf"(?m)(?:\b(?:in|into|use|speak|(?:translat|switch|chang|convert).*\bto) |[用成为译说讲]|^(?=\w+(?:回答|回复| please))"
+        rf")({NAMES})(?! (?:history|literature|food|cuisine|culture|law|class|cities))"
+        rf"|({NAMES})(?: version| translation| word for|版|怎么说|的?(?:邮件|信|翻译|简历))"
+    )
+    named = {CODES[a or b] for a, b in re.findall(request, wanted)}
+    if standing:  # "write commit messages in English" says nothing of replies
+        return False
+    return bool(named - {code}) or (not named and bool(re.search(r"\btranslate\b|翻译", wanted)))
+
+
+def _asks_format(wanted: str, kind: str) -> bool:
+    wanted = re.sub(_NOT_A_FORMAT, "", wanted)
+    if kind == "no-lists" and re.search(
+        r"(?m)^(?:please |can you |could you )?(?:list|enumerate)\b|列出|列举|分点|逐条|清单",
+        wanted,
+    ):
+        return True
+    return (
+        re.search(rf"{_PRODUCE}.{{0,24}}(?<![a-z])(?:{FORMATS[kind]})(?![a-z])", wanted) is not None
+    )

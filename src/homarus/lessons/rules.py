@@ -1,0 +1,217 @@
+"""Standing rules: one list item each, in the file of their scope."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from homarus.errors import HomarusError
+from homarus.lessons import checks as checking
+from homarus.lessons import ledger
+from homarus.lessons.checks import Check
+from homarus.lessons.phrasing import MAX_RULE_CHARACTERS, checks_for
+from homarus.lessons.scope import AGENT, GLOBAL, Scope, named_scopes
+from homarus.store import evidence, items
+from homarus.store.evidence import Evidence, Step, said_now
+from homarus.store.home import Workspace
+from homarus.store.text import new_id, one_line, read_parsed, slug, tokens, wording
+
+if TYPE_CHECKING:
+    from homarus.store.transaction import Transaction
+
+HOT_FILE = "self-improving/memory.md"
+IDENTITY_FILES = ("TOOLS.md", "AGENTS.md", "SOUL.md")
+"""Sent whole with every turn. Only lines that were promoted into them are rules."""
+NO_CHECKS = "none"
+
+
+class Rule(NamedTuple):
+    id: str
+    text: str
+    scope: Scope
+    checks: tuple[Check, ...]
+    path: Path
+    item: items.Item
+    problem: str = ""
+    """Why a check that is written on its line is not applied."""
+
+    @property
+    def date(self) -> str:
+        return self.item.get("date")
+
+    @property
+    def hot(self) -> bool:
+        return not self.scope.name and self.path.name not in IDENTITY_FILES
+
+    @property
+    def tokens(self) -> int:
+        return tokens(self.text) + 1
+
+    def to_json(self) -> dict[str, object]:
+        checks = [str(check) for check in self.checks]
+        shown = {"id": self.id, "text": self.text, "scope": str(self.scope), "checks": checks}
+        return shown | {"date": self.date, "file": str(self.path), "problem": self.problem}
+
+
+def all_rules(
+    workspace: Workspace, files: "Transaction | None" = None, scopes: Iterable[Scope] | None = None
+) -> list[Rule]:
+    """Weakest scope first, and within a scope oldest first. With `files`, as it has them."""
+    found = []
+    for scope, path in _rule_files(workspace, None if scopes is None else set(scopes)):
+        for item in items.parse(files.read(path)) if files else read_parsed(path, items.parse):
+            promoted = item.get("id").startswith("r-")
+            if promoted or not (path.name in IDENTITY_FILES or item.text.startswith(">")):
+                found.append(_rule(item, scope, path))
+    return found
+
+
+def find(workspace: Workspace, rule_id: str, files: "Transaction | None" = None) -> Rule:
+    for rule in all_rules(workspace, files):
+        if rule.id == rule_id.strip():
+            return rule
+    raise HomarusError(f"There is no rule {rule_id!r}. `homarus rules list` shows them.")
+
+
+def path_of(workspace: Workspace, scope: Scope) -> Path:
+    """Where a new rule of this scope goes."""
+    if scope.kind == "global":
+        return workspace.home.global_folder / "rules.md"
+    if scope.kind == "agent":
+        return workspace.root / HOT_FILE
+    folder = workspace.root / "self-improving" / f"{scope.kind}s"
+    existing = (path for path in folder.glob("*.md") if slug(path.stem) == scope.name)
+    return next(existing, folder / f"{scope.name}.md")
+
+
+def ensure_file(files: "Transaction", workspace: Workspace, scope: Scope) -> Path:
+    path = path_of(workspace, scope)
+    if not files.read(path):
+        about = f"---\ndescription:\ntriggers: {scope.name.replace('-', ' ')}\n---\n\n"
+        title = f"# Rules for {scope.name}\n" if scope.name else "# Rules\n"
+        files.write(path, about * (scope.kind == "domain") + title)
+    return path
+
+
+def clean(workspace: Workspace, text: str) -> str:
+    """The text as it will be stored. Refuses one that cannot be a lesson or a rule."""
+    if len(text) > MAX_RULE_CHARACTERS:
+        raise HomarusError(f"That is over {MAX_RULE_CHARACTERS} characters. Say it in a sentence.")
+    if not wording(text):
+        raise HomarusError("There are no words in that. Say what should be done differently.")
+    return one_line(workspace.home.redact(text))
+
+
+def write(
+    files: "Transaction",
+    workspace: Workspace,
+    text: str,
+    scope: Scope,
+    checks: Sequence[Check],
+    said: Evidence,
+    *,
+    target: str = "",
+    beats: Iterable[str] = (),
+) -> Rule:
+    """Add the line, to the scope's file or to one of `IDENTITY_FILES`. The caller adds evidence."""
+    path = workspace.root / target if target else ensure_file(files, workspace, scope)
+    rule_id = new_id("r")
+    meta = [("id", rule_id), ("date", said.date[:10]), ("source", said.source)]
+    line = _render(text, [*meta, *(("beats", other) for other in beats)], checks)
+    files.edit(path, lambda document: items.add(document, line))
+    written = next(item for item in items.parse(files.read(path)) if item.get("id") == rule_id)
+    return _rule(written, scope, path)
+
+
+def rewrite(files: "Transaction", rule: Rule, text: str, checks: Sequence[Check]) -> Rule:
+    kept = [pair for pair in rule.item.meta if pair[0] not in ("id", "check", "worded")]
+    _replace(files, rule, _render(text, [("id", rule.id), *kept], checks))
+    return rule._replace(text=text, checks=tuple(checks))
+
+
+def remove(files: "Transaction", workspace: Workspace, rule: Rule, why: Evidence) -> None:
+    """Take the rule out of force, along with the lesson that it came from."""
+    _replace(files, rule, None)
+    record(files, workspace, rule, "retired", why)
+    for entry in ledger.entries(workspace, files):
+        if entry.fields.get("rule") == rule.id and entry.status == "promoted":
+            ledger.close(files, entry, "wont_fix", f"Its rule was retired: {why.quote}")
+
+
+def record(
+    files: "Transaction", workspace: Workspace, rule: Rule, event: evidence.Event, said: Evidence
+) -> None:
+    evidence.record(files, rule.scope.folder(workspace), Step(rule.id, event, rule.text, said))
+
+
+def parse_checks(written: Iterable[str]) -> tuple[Check, ...]:
+    return tuple(dict.fromkeys(checking.parse(text) for text in written if text != NO_CHECKS))
+
+
+def edit(
+    workspace: Workspace, rule_id: str, text: str | None = None, checks: Sequence[str] = ()
+) -> Rule:
+    """New words bring the checks that they call for; checks that were given outright stay."""
+    if text is None and not checks:
+        raise HomarusError("Give the rule's new text, or its new checks with --check.")
+    chosen = parse_checks(checks)
+    with workspace.transaction("") as files:
+        rule = find(workspace, rule_id, files)
+        text = rule.text if text is None else clean(workspace, text)
+        worded = checks_for(text)
+        outright = [c for c in rule.checks if c not in checks_for(rule.text)]
+        outright = [c for c in outright if c.kind not in {check.kind for check in worded}]
+        rule = rewrite(files, rule, text, chosen if checks else (*worded, *outright))
+        record(files, workspace, rule, "superseded", said_now(text, "rules edit"))
+        files.summary = f"Edit rule: {text}"
+    return rule
+
+
+def retire(workspace: Workspace, rule_id: str) -> Rule:
+    with workspace.transaction("") as files:
+        rule = find(workspace, rule_id, files)
+        remove(files, workspace, rule, said_now("Retired by the owner.", "rules retire"))
+        files.summary = f"Retire rule: {rule.text}"
+    return rule
+
+
+def _rule_files(workspace: Workspace, scopes: set[Scope] | None) -> list[tuple[Scope, Path]]:
+    """Those of the scopes asked for need not exist yet: a transaction may be making them."""
+    shared = sorted({*workspace.home.global_folder.glob("*.md"), path_of(workspace, GLOBAL)})
+    found = [(GLOBAL, path) for path in shared]
+    found += [(AGENT, workspace.root / name) for name in (*IDENTITY_FILES, HOT_FILE)]
+    named = {scope for scope in scopes or () if scope.name}
+    if scopes is None:
+        named = {*named_scopes(workspace, "domain"), *named_scopes(workspace, "project")}
+    found += [(scope, path_of(workspace, scope)) for scope in sorted(named)]
+    return [(scope, path) for scope, path in found if scopes is None or scope in scopes]
+
+
+def _render(text: str, meta: list[tuple[str, str]], checks: Sequence[Check]) -> str:
+    """`worded` marks checks that came from the words, and so must follow an edit by hand."""
+    written = [("check", str(check)) for check in checks] or [("check", NO_CHECKS)]
+    worded = tuple(c for c in checks if c.kind != "judged") == checks_for(text)
+    return items.render(text, [*meta, *written, ("worded", "yes" * worded)])
+
+
+def _replace(files: "Transaction", rule: Rule, line: str | None) -> None:
+    document = files.read(rule.path)
+    for item in items.parse(document):
+        if _rule(item, rule.scope, rule.path).id == rule.id:
+            return files.write(rule.path, items.replace(document, item, line))
+    return None
+
+
+def _rule(item: items.Item, scope: Scope, path: Path) -> Rule:
+    # The same words written by hand in two scopes are two rules.
+    rule_id = item._replace(text=f"{scope} {item.text}").id("r")
+    written = item.all("check")
+    if not written or (item.get("worded") and item.hand_written):
+        return Rule(rule_id, item.text, scope, checks_for(item.text), path, item)
+    checks: list[Check] = []
+    problem = ""
+    for text in written:
+        try:
+            checks += parse_checks([text])
+        except HomarusError as error:
+            problem = str(error)
+    return Rule(rule_id, item.text, scope, tuple(checks), path, item, problem)
