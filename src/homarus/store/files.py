@@ -66,13 +66,13 @@ def write_synced(path: Path, data: bytes, mode: int = 0o600) -> None:
         os.fsync(file.fileno())
 
 
-def replace(path: Path, data: bytes, staging: Path | None = None) -> None:
+def replace(path: Path, data: bytes, *, staging: Path | None = None, mode: int = 0o600) -> None:
     """Leave the old file or the new one. For files outside the history; see `Transaction`."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = (staging or path.parent) / f".{os.getpid()}-{threading.get_ident()}.partial"
     try:
-        write_synced(partial, data, path.stat().st_mode & 0o777 if path.exists() else 0o600)
+        write_synced(partial, data, path.stat().st_mode & 0o777 if path.exists() else mode)
         shutil.move(partial, path)
     finally:
         partial.unlink(missing_ok=True)

@@ -75,6 +75,17 @@ def is_pending(workspace: Workspace, turn_id: str) -> bool:
     return row is not None
 
 
+def learned_from(workspace: Workspace, turn_id: str) -> Turn | None:
+    """A trusted turn that has left the queue, without its text. Others may never teach."""
+    row = workspace.state.run(
+        f"SELECT {', '.join(Turn._fields)} FROM queue"
+        " WHERE agent = ? AND id = ? AND status = 'done' AND origin != 'client'",
+        workspace.name,
+        turn_id,
+    ).fetchone()
+    return Turn(*row) if row else None
+
+
 def count(workspace: Workspace, status: Status) -> int:
     sql = "SELECT count(*) FROM queue WHERE agent = ? AND status = ?"
     return int(workspace.state.run(sql, workspace.name, status).fetchone()[0])

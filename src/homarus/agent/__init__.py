@@ -1,0 +1,1 @@
+"""The agent: one loop, its context, its consolidator and its tools."""

@@ -1,0 +1,282 @@
+"""Slash commands, the same in the terminal, on the web page and in channels."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from homarus.agent.conversation import Conversation
+from homarus.agent.events import Answer, Approval, Notice, Screen
+from homarus.errors import HomarusError
+from homarus.learning import cues, review
+from homarus.learning.capture import correct_reply
+from homarus.learning.dream import LABEL, dream
+from homarus.lessons import rules, teaching
+from homarus.lessons.scope import Scope, choose
+from homarus.memory import editing, forget, wiki
+from homarus.memory.editing import Receipt
+from homarus.memory.why import why
+from homarus.models.client import Models
+from homarus.recall import search
+from homarus.store import changes, items
+from homarus.store.home import Workspace
+from homarus.store.messages import Attachment, Origin
+from homarus.store.transcripts import new_session_name
+
+
+@dataclass(frozen=True)
+class Call:
+    conversation: Conversation
+    screen: Screen
+    text: str
+    """What follows the command's name."""
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.conversation.agent.workspace
+
+    def required(self, usage: str) -> str:
+        if not self.text:
+            raise HomarusError(f"Write {usage}.")
+        return self.text
+
+
+Handler = Callable[[Call], Awaitable[str | Receipt]]
+COMMANDS: dict[str, Handler] = {}
+_IN_GROUPS = ("help", "new", "compact")
+
+
+def parse(line: str) -> tuple[str, str] | None:
+    """A command's name and the rest. "/etc/hosts is empty" is a message, not a command."""
+    found = re.fullmatch(r"/([a-z][a-z_-]*)(?:\s+(.*))?", line.strip(), re.DOTALL)
+    return (found[1].replace("_", "-"), found[2] or "") if found else None
+
+
+async def respond(
+    conversation: Conversation,
+    line: str,
+    screen: Screen | None = None,
+    *,
+    attachments: Sequence[Attachment] = (),
+    origin: Origin = "owner",
+    speaker: str = "",
+) -> Answer:
+    """Answer what a person typed, command or message. Only the owner's commands are run."""
+    screen = screen or Screen()
+    name, rest = (parse(line) if origin == "owner" else None) or ("", line)
+    if name in COMMANDS and not (conversation.private or name in _IN_GROUPS):
+        raise HomarusError(f"/{name} works only in a private conversation.")
+    result: str | Receipt | None = None
+    if name in COMMANDS:
+        result = await COMMANDS[name](Call(conversation, screen, rest))
+    elif name not in ("", "once") and not rest:
+        raise HomarusError(f"There is no command /{name}. /help lists them.")
+    elif origin == "owner" and conversation.private and (target := cues.asks_to_forget(line)):
+        with contextlib.suppress(HomarusError):  # then it was only a manner of speaking
+            result = await _forget(Call(conversation, screen, target))
+    if result is None:
+        text = rest if name == "once" else line
+        return await conversation.send(
+            text,
+            screen,
+            attachments=attachments,
+            origin=origin,
+            speaker=speaker,
+            once=name == "once",
+        )
+    answer = Answer("", receipts=[result]) if isinstance(result, Receipt) else Answer(result)
+    screen.show(result if isinstance(result, Receipt) else answer)
+    return answer
+
+
+def _command(handler: Handler) -> Handler:
+    COMMANDS[handler.__name__.strip("_").replace("_", "-")] = handler
+    return handler
+
+
+@_command
+async def _help(call: Call) -> str:
+    """: list these commands"""
+    lines = [
+        f"/{name}{handler.__doc__}"
+        if (handler.__doc__ or "")[0] == ":"
+        else f"/{name} {handler.__doc__}"
+        for name, handler in COMMANDS.items()
+    ]
+    return "\n".join([*lines, "/once TEXT: send a message with the rules' checks suspended"])
+
+
+@_command
+async def _new(call: Call) -> str:
+    """: start a new conversation; this one is kept"""
+    call.conversation.session = new_session_name()
+    return "Started a new conversation."
+
+
+@_command
+async def _model(call: Call) -> str:
+    """[PROVIDER:NAME]: show the model, or switch this conversation to another"""
+    label = Models(call.workspace, call.text or call.conversation.model).endpoint().label
+    call.conversation.model = call.text or call.conversation.model
+    return f"The model is {label}."
+
+
+@_command
+async def _compact(call: Call) -> str:
+    """: summarise all but the latest turns"""
+    result = await call.conversation.compact()
+    for receipt in result.receipts if call.conversation.private else ():
+        call.screen.show(receipt)
+    return str(result)
+
+
+@_command
+async def _remember(call: Call) -> Receipt:
+    """TEXT: store a fact"""
+    return await asyncio.to_thread(
+        editing.remember, call.workspace, call.required("/remember TEXT")
+    )
+
+
+@_command
+async def _recall(call: Call) -> str:
+    """QUERY: search memory and past chats"""
+    hits = await asyncio.to_thread(search.search, call.workspace, call.required("/recall QUERY"))
+    return (
+        "\n".join(f"{hit.id} {search.render([hit]).removeprefix('- ')}" for hit in hits)
+        or "Nothing found."
+    )
+
+
+@_command
+async def _why(call: Call) -> str:
+    """ID: show the words behind a fact, lesson or rule"""
+    return str(await asyncio.to_thread(why, call.workspace, call.required("/why ID")))
+
+
+@_command
+async def _forget(call: Call) -> str:
+    """TEXT|ID: erase it everywhere, for good"""
+    plan = await asyncio.to_thread(forget.plan, call.workspace, call.required("/forget TEXT or ID"))
+    if not plan.matches:
+        raise HomarusError("Nothing matches that, so nothing was erased.")
+    if call.screen.approve is None:
+        return f"{plan}\nNothing was erased, as nobody can confirm here. Run `homarus forget`."
+    if await call.screen.approve(Approval(f"{plan}\nErase all this? It cannot be undone.")) == "no":
+        return "Nothing was erased."
+    return str(await asyncio.to_thread(forget.erase, call.workspace, plan))
+
+
+@_command
+async def _correct(call: Call) -> Receipt:
+    """TEXT: record a correction of the last reply"""
+    text, scope, _ = _flags(call.required("/correct TEXT"))
+    replies = [
+        m for m in call.conversation.transcript.live()[1] if m.role == "assistant" and m.content
+    ]
+    return await correct_reply(call.workspace, text, replies[-1] if replies else None, scope)
+
+
+@_command
+async def _rules(call: Call) -> str | Receipt:
+    """[add TEXT [--check KIND[=VALUE]] | retire ID]: list, add or retire standing rules"""
+    action, _, rest = call.text.partition(" ")
+    if action == "add":
+        text, scope, checks = _flags(rest)
+        outcome = await asyncio.to_thread(teaching.add_rule, call.workspace, text, scope, checks)
+        return Receipt(outcome.receipt, outcome.change, outcome.id)
+    if action == "retire":
+        retired = await asyncio.to_thread(rules.retire, call.workspace, rest.strip())
+        return f"Retired: {retired.text}"
+    if action not in ("", "list"):
+        raise HomarusError("Write /rules, /rules add TEXT or /rules retire ID.")
+    listed = (f"{rule.id} [{rule.scope}] {rule.text}" for rule in rules.all_rules(call.workspace))
+    return "\n".join(listed) or "There are no rules yet."
+
+
+@_command
+async def _wiki(call: Call) -> str:
+    """[TOPIC]: list or show wiki pages"""
+    await asyncio.to_thread(wiki.compile_pages, call.workspace)
+    if call.text:
+        return items.for_prompt(wiki.read(call.workspace, call.text))
+    return "\n".join(page.title for page in wiki.pages(call.workspace)) or "There are no pages yet."
+
+
+@_command
+async def _review(call: Call) -> str | Receipt:
+    """[accept ID [TEXT] | reject ID]: decide on proposals"""
+    action, proposal_id, text = [*call.text.split(maxsplit=2), "", "", ""][:3]
+    if action == "accept":
+        return Receipt(
+            f"Accepted {proposal_id}.",
+            await asyncio.to_thread(review.accept, call.workspace, proposal_id, text or None),
+        )
+    if action == "reject":
+        review.reject(call.workspace, proposal_id)
+        return f"Rejected {proposal_id}."
+    return (
+        "\n\n".join(map(review.describe, review.waiting(call.workspace))) or "Nothing awaits you."
+    )
+
+
+@_command
+async def _log(call: Call) -> str:
+    """: list the latest changes"""
+    latest = islice(await asyncio.to_thread(changes.log, call.workspace), 15)
+    return "\n".join(f"{change.id} {change.date[:10]} {change.summary}" for change in latest)
+
+
+@_command
+async def _undo(call: Call) -> Receipt:
+    """ID: revert one change"""
+    change = await asyncio.to_thread(changes.undo, call.workspace, call.required("/undo ID"))
+    return Receipt(change.summary, change.id)
+
+
+@_command
+async def _dream(call: Call) -> str:
+    """: learn from the queued turns now"""
+    run = await dream(call.workspace, model=call.conversation.model)
+    if run.error:
+        call.screen.show(Notice(run.error))
+    return str(run)
+
+
+@_command
+async def _dream_log(call: Call) -> str:
+    """[ID]: show the diff of Dream's latest change, or of another"""
+    change_id = call.text or _latest_dream(call.workspace)
+    return f"{change_id}\n{changes.diff(call.workspace, change_id)}"
+
+
+@_command
+async def _dream_restore(call: Call) -> str:
+    """[ID]: revert Dream's latest change, or another, and show the diff"""
+    change = await asyncio.to_thread(
+        changes.undo, call.workspace, call.text or _latest_dream(call.workspace)
+    )
+    return f"{change.summary}\n{changes.diff(call.workspace, change.id)}"
+
+
+def _latest_dream(workspace: Workspace) -> str:
+    every = list(changes.log(workspace))
+    undone = changes.undone_by(every)
+    for change in every:
+        if change.summary.startswith(LABEL) and change.id not in undone:
+            return change.id
+    raise HomarusError("Dream has no change in force yet.")
+
+
+def _flags(line: str) -> tuple[str, Scope, list[str]]:
+    """Flags as on the command line, while the text itself needs no quoting."""
+    flag = (
+        r"""\s+--(global\b|(?:check|domain|project)(?=\s))(?:(?<!global)\s+(?:"([^"]*)"|(\S+)))?"""
+    )
+    given = [(name, quoted or bare) for name, quoted, bare in re.findall(flag, line)]
+    named = dict(given)
+    scope = choose(named.get("domain"), named.get("project"), "global" in named)
+    text = re.sub(r'^"([^"]*)"$', r"\1", re.sub(flag, "", line).strip())
+    return text, scope, [value for name, value in given if name == "check"]

@@ -1,0 +1,244 @@
+"""The agent and its conversations: what every front end, and the Python API, talks to."""
+
+import asyncio
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+from homarus.agent import consolidator
+from homarus.agent.context import Context
+from homarus.agent.events import Answer, Notice, Screen
+from homarus.agent.run import Run
+from homarus.agent.tools import registry
+from homarus.agent.tools.mcp import McpServers
+from homarus.agent.tools.tool import ToolSettings
+from homarus.agent.turn import Turn
+from homarus.errors import EXPECTED, HomarusError, explain
+from homarus.learning import capture, cues
+from homarus.lessons.guard import Guard
+from homarus.lessons.scope import project_of
+from homarus.memory.editing import Receipt
+from homarus.models import embedder
+from homarus.models.client import Budget, Models
+from homarus.models.providers import Endpoint
+from homarus.models.request import Request
+from homarus.skills import workshop
+from homarus.store import clock, queue, records
+from homarus.store.home import DEFAULT_AGENT, Home
+from homarus.store.messages import Attachment, Message, Origin
+from homarus.store.text import clip, new_id, one_line
+from homarus.store.transcripts import Transcript, new_session_name
+
+MAX_MESSAGE_CHARACTERS = 2_000_000
+
+
+class Agent:
+    """One agent of a home. Use it as an async context manager if it has MCP servers."""
+
+    def __init__(self, name: str = DEFAULT_AGENT, *, home: Home | str | Path | None = None) -> None:
+        self.home = home if isinstance(home, Home) else Home(home)
+        self.workspace = self.home.workspace(name)
+        self.mcp = McpServers(self.workspace)
+
+    def conversation(
+        self, session: str = "", *, folder: Path | None = None, private: bool = True
+    ) -> "Conversation":
+        """Resume the named conversation, or start one. Tools work in `folder`, or else here."""
+        return Conversation(self, session or new_session_name(), folder or Path.cwd(), private)
+
+    def ask(self, text: str, session: str = "") -> Answer:
+        """One turn, for code that is not async."""
+
+        async def turn() -> Answer:
+            async with self:
+                return await self.conversation(session).send(text)
+
+        return asyncio.run(turn())
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.mcp.close()
+
+
+@dataclasses.dataclass
+class Conversation:
+    """Send its turns one at a time. Different conversations may run side by side."""
+
+    agent: Agent
+    session: str
+    folder: Path
+    private: bool
+    """False if anyone but the owner can read it."""
+    model: str = ""
+    reply_to: str = ""
+    depth: int = 0
+    budget: Budget | None = None
+
+    @property
+    def transcript(self) -> Transcript:
+        return Transcript(self.agent.workspace, self.session)
+
+    @property
+    def models(self) -> Models:
+        return Models(self.agent.workspace, self.model, self.budget)
+
+    async def send(
+        self,
+        text: str,
+        screen: Screen | None = None,
+        *,
+        attachments: Sequence[Attachment] = (),
+        origin: Origin = "owner",
+        speaker: str = "",
+        once: bool = False,
+        purpose: str = "chat",
+    ) -> Answer:
+        """One turn. The message is stored and queued first, so no failure can lose it.
+
+        Cancel the task to stop the turn. `once` suspends the rules' checks.
+        """
+        screen, workspace = screen or Screen(), self.agent.workspace
+        if not text.strip() and not attachments:
+            raise HomarusError("The message is empty.")
+        if len(text) > MAX_MESSAGE_CHARACTERS:
+            raise HomarusError(f"A message holds at most {MAX_MESSAGE_CHARACTERS:,} characters.")
+        redact = workspace.home.redact
+        files = tuple(dataclasses.replace(a, text=redact(a.text)) for a in attachments)
+        asked = Message(
+            "user", redact(text), new_id("t"), clock.timestamp(), origin, one_line(speaker), files
+        )
+        summary, history = self.transcript.live()
+        queued = self._store(asked, history)
+        embedder.preload(workspace)
+        endpoint = await self.models.ready(background=origin == "schedule")
+        turn = await self._prepare(asked, endpoint, summary, history, screen, once, purpose)
+        answer = await turn.answer()
+        screen.show(answer)
+        self._mention_missing_tools(endpoint, screen)
+        receipts = await self._learn(queued) if queued else []
+        for receipt in receipts:
+            screen.show(receipt)
+        return dataclasses.replace(answer, receipts=receipts)
+
+    async def preview(self, text: str) -> tuple[Context, Request]:
+        """The request that a message would send. Stores nothing and calls no model."""
+        asked = Message("user", self.agent.home.redact(text))
+        turn = await self._prepare(asked, self.models.endpoint(), *self.transcript.live(), Screen())
+        return turn.context, turn.request()
+
+    async def compact(self) -> consolidator.Compaction:
+        budget = consolidator.prompt_budget(self.models.endpoint().window)
+        return await consolidator.compact(self.models, self.transcript, 0, budget // 2)
+
+    def _store(self, asked: Message, history: list[Message]) -> queue.Turn | None:
+        workspace = self.agent.workspace
+        self.transcript.append(asked, title=clip(one_line(asked.content), 20), private=self.private)
+        if asked.origin not in ("owner", "client"):
+            return None
+        reply = next(
+            (m for m in reversed(history) if m.role == "assistant" and m.content),
+            Message("assistant", ""),
+        )
+        turn = queue.Turn(
+            asked.turn,
+            self.session,
+            asked.time,
+            asked.content,
+            "owner" if asked.origin == "owner" else "client",
+            project_of(self.folder, workspace),
+            reply.turn,
+            reply.content,
+        )
+        queue.add(workspace, [turn])
+        records.count(workspace, "turns")
+        return turn
+
+    async def _prepare(
+        self,
+        asked: Message,
+        endpoint: Endpoint,
+        summary: str,
+        history: list[Message],
+        screen: Screen,
+        once: bool = False,
+        purpose: str = "chat",
+    ) -> Turn:
+        workspace, folder = self.agent.workspace, self.folder.resolve()
+        project = project_of(folder, workspace)
+        guard = await asyncio.to_thread(
+            Guard,
+            workspace,
+            asked.content,
+            project,
+            folder=folder,
+            once=once,
+            private=self.private,
+        )
+        limits = workspace.settings(ToolSettings)
+        run = Run(
+            workspace=workspace,
+            folder=folder,
+            session=self.session,
+            turn=asked.turn,
+            text=asked.content,
+            origin=asked.origin,
+            private=self.private,
+            models=self.models,
+            guard=guard,
+            screen=screen if asked.origin != "other" else dataclasses.replace(screen, approve=None),
+            delegate=self._delegate,
+            spawn_budget=self.budget or Budget(3 * limits.max_steps, limits.spawn_tokens),
+            depth=self.depth,
+            reply_to=self.reply_to,
+        )
+        tools = await registry.for_run(run, self.agent.mcp) if endpoint.tools else {}
+        turn = Turn(run, self.transcript, tools, purpose)
+        await turn.prepare(endpoint, asked, summary, history)
+        return turn
+
+    async def _learn(self, turn: queue.Turn) -> list[Receipt]:
+        receipts = await capture.capture(self.models, turn)
+        if turn.origin == "owner" and self.private and cues.asks_for_skill(turn.text):
+            try:
+                receipts.append(
+                    Receipt(
+                        await workshop.save_now(self.agent.workspace, self.session, self.models)
+                    )
+                )
+            except EXPECTED as error:
+                receipts.append(Receipt(f"No skill was drafted. Cause: {explain(error)}"))
+        if self.private:
+            return receipts
+        # A receipt may name the private fact that was replaced.
+        return [Receipt("Noted.", receipt.change) for receipt in receipts if receipt.change]
+
+    def _mention_missing_tools(self, endpoint: Endpoint, screen: Screen) -> None:
+        lacks_tools = not (endpoint.tools and self.models.endpoint().tools)
+        if lacks_tools and self.agent.home.state.first_time(f"told-no-tools:{endpoint.label}"):
+            screen.show(
+                Notice(
+                    f"{endpoint.label} cannot call tools, so it is sent none. "
+                    "It can still chat, remember and follow rules."
+                )
+            )
+
+    async def _delegate(self, run: Run, task: str, agent_name: str) -> str:
+        own = agent_name in ("", run.workspace.name)
+        async with Agent(agent_name or run.workspace.name, home=self.agent.home) as agent:
+            helper = Conversation(
+                agent,
+                new_id("task"),
+                run.folder,
+                True,
+                self.model * own,
+                depth=self.depth + 1,
+                budget=run.spawn_budget,
+            )
+            screen = Screen(approve=run.screen.approve)
+            answer = await helper.send(
+                task, screen, origin="agent", speaker=run.workspace.name, purpose="spawn"
+            )
+        return answer.text

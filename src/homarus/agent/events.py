@@ -1,0 +1,66 @@
+"""What a turn tells its front end, and what it may ask."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from homarus.memory.editing import Receipt
+
+
+@dataclass(frozen=True)
+class Draft:
+    """More of the reply as it streams. Checks may still change it: only `Answer` is final."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolStarted:
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class ToolFinished:
+    name: str
+    output: str
+    failed: bool
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The reply, after its checks. It is also sent as an event, before any learning starts."""
+
+    text: str
+    turn: str = ""
+    notes: dict[str, list[str]] = field(default_factory=dict)
+    """The `memories`, `rules` and `skills` that it used, and what checks `caught`."""
+    receipts: list[Receipt] = field(default_factory=list)
+
+
+Event = Draft | ToolStarted | ToolFinished | Notice | Answer | Receipt
+
+
+@dataclass(frozen=True)
+class Approval:
+    question: str
+    can_remember: bool = False
+
+
+Verdict = Literal["yes", "always", "no"]
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A front end, as a turn sees it. The default shows nothing and can be asked nothing."""
+
+    show: Callable[[Event], None] = lambda _: None
+    approve: Callable[[Approval], Awaitable[Verdict]] | None = None
+    """Only ever the owner. None when nobody can be asked."""
+    live: bool = False
+    """Whether it wants `Draft`s."""

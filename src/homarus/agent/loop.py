@@ -1,0 +1,45 @@
+"""The loop that every kind of run shares. It knows nothing of storage, prompts or screens."""
+
+from collections import Counter
+from typing import Protocol
+
+from homarus.store.messages import Message, ToolCall
+
+SAME_CALLS_ALLOWED = 3
+
+
+class Seams(Protocol):
+    async def ask_model(self) -> Message:
+        """The model's next message, given everything kept so far."""
+
+    async def run_tool(self, call: ToolCall) -> Message:
+        """Its result. A tool's failure is a result too."""
+
+    def keep(self, message: Message) -> None: ...
+
+    def steer(self, draft: Message) -> bool:
+        """True if the run owes something yet, and the model has been told so."""
+
+
+async def run(seams: Seams, max_steps: int) -> Message:
+    """The closing message, not yet kept. Every tool call that is kept gets its result."""
+    repeats: Counter[tuple[str, str, str]] = Counter()
+    for _ in range(max_steps):
+        message = await seams.ask_model()
+        if not message.tool_calls:
+            if seams.steer(message):
+                continue
+            return message
+        seams.keep(message)
+        for call in message.tool_calls:
+            result = await seams.run_tool(call)
+            seams.keep(result)
+            repeats[call.name, call.arguments, result.content] += 1
+        (name, *_), times = repeats.most_common(1)[0]
+        if times >= SAME_CALLS_ALLOWED:
+            return _stopped(f"I called {name} {times} times with the same result")
+    return _stopped(f"I reached the limit of {max_steps} steps")
+
+
+def _stopped(reason: str) -> Message:
+    return Message("assistant", f"I stopped because {reason}. Tell me how to go on.", failed=True)

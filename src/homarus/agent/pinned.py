@@ -1,0 +1,85 @@
+"""The workspace files that every prompt carries, each within its budget."""
+
+import logging
+from dataclasses import dataclass, field
+
+from homarus.errors import HomarusError
+from homarus.memory import facts
+from homarus.memory.facts import Fact, File
+from homarus.store import items
+from homarus.store.home import Workspace
+from homarus.store.text import read_parsed, tokens
+
+log = logging.getLogger("homarus")
+
+
+@dataclass
+class Packed:
+    text: str = ""
+    fact_ids: set[str] = field(default_factory=set)
+    left_out: list[str] = field(default_factory=list)
+
+
+def pack_instructions(workspace: Workspace, name: str, budget: int) -> Packed:
+    """From the top, as far as the budget goes."""
+    try:
+        lines = read_parsed(workspace.root / name, _instruction_lines)
+    except HomarusError as error:
+        return _unreadable(error)
+    used = 0
+    for count, line in enumerate(lines):
+        used += tokens(line + "\n")
+        if used > budget:
+            note = f"{name}: its last {len(lines) - count} lines are over its {budget} tokens"
+            return Packed("\n".join([*lines[:count], f"({note}.)"]), left_out=[note])
+    return Packed("\n".join(lines))
+
+
+def pack_facts(workspace: Workspace, name: File, title: str, budget: int) -> Packed:
+    """The newest facts that fit, in the file's order. The rest are recalled when relevant."""
+    try:
+        newest_first = read_parsed(workspace.root / name, _newest_first)
+    except HomarusError as error:
+        return _unreadable(error)
+    chosen: list[Fact] = []
+    headings, misfits = set(), 0
+    for fact in (Fact(name, item) for item in newest_first):
+        size = tokens(_line(fact) + "\n") + (tokens(fact.topic) + 2) * (fact.topic not in headings)
+        if fact.expired:
+            continue
+        if size <= budget:
+            chosen.append(fact)
+            headings.add(fact.topic)
+            budget -= size
+        elif (misfits := misfits + 1) > 20:
+            break
+    lines, heading = [f"# {title}"], ""
+    for fact in sorted(chosen, key=lambda fact: fact.item.start):
+        if fact.topic not in (heading, "") and headings != {facts.UNFILED}:
+            lines.append(f"## {(heading := fact.topic)}")
+        lines.append(_line(fact))
+    packed = Packed("\n".join(lines) if chosen else "", {fact.id for fact in chosen})
+    if misfits:
+        rest = len(newest_first) - len(chosen)
+        packed.left_out.append(f"{name}: {rest:,} older facts, which are recalled when relevant")
+    return packed
+
+
+def _line(fact: Fact) -> str:
+    notes = ["inferred"] * fact.inferred + [f"said on {fact.date}"] * bool(fact.item.get("expires"))
+    return f"- {fact.text}" + "".join(f" ({note})" for note in notes)
+
+
+def _instruction_lines(document: str) -> list[str]:
+    """Empty if the file has nothing but headings."""
+    return items.for_prompt(document).split("\n") if items.parse(document) else []
+
+
+def _newest_first(document: str) -> list[items.Item]:
+    """Lines that the user wrote have no date, and come before all others."""
+    return sorted(items.parse(document), key=lambda i: (i.get("date", "9"), i.start), reverse=True)
+
+
+def _unreadable(error: HomarusError) -> Packed:
+    log.warning("%s It is left out until then.", error)
+    return Packed(left_out=[str(error)])

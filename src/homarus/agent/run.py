@@ -1,0 +1,50 @@
+"""The state of one turn. Tools are shared and keep none of their own."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from homarus.agent.events import Approval, Screen
+from homarus.errors import HomarusError
+from homarus.lessons.guard import Guard
+from homarus.models.client import Budget, Models
+from homarus.store.home import Workspace
+from homarus.store.messages import Origin
+
+
+@dataclass(frozen=True)
+class Run:
+    workspace: Workspace
+    folder: Path
+    session: str
+    turn: str
+    """Empty for a preview, which must leave no trace."""
+    text: str
+    origin: Origin
+    private: bool
+    models: Models
+    guard: Guard
+    screen: Screen
+    delegate: Callable[["Run", str, str], Awaitable[str]]
+    """Has the named agent, or a copy of this one, do a task."""
+    spawn_budget: Budget
+    """Shared by everything that this turn hands over, however deep."""
+    depth: int = 0
+    reply_to: str = ""
+    """The chat that this turn came from, as `channel:chat`, if it came through a channel."""
+
+    async def require_approval(self, question: str, *, tool: str = "", subject: str = "") -> None:
+        """Raises unless the owner agrees. An approval with a `subject` can be remembered."""
+        state, key = self.workspace.state, (self.workspace.name, tool, subject)
+        if state.run(
+            "SELECT 1 FROM approvals WHERE (agent, tool, subject) = (?, ?, ?)", *key
+        ).fetchone():
+            return
+        if self.screen.approve is None:
+            raise HomarusError("This needs the owner's approval, and nobody can be asked now.")
+        storable = bool(subject) and self.workspace.home.redact(subject) == subject
+        verdict = await self.screen.approve(Approval(question, can_remember=storable))
+        if verdict == "no":
+            raise HomarusError("The owner declined this. Do not try it another way.")
+        if verdict == "always" and storable:
+            state.run("INSERT OR IGNORE INTO approvals VALUES (?, ?, ?)", *key)

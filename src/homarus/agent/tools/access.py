@@ -1,0 +1,77 @@
+"""Which paths the file tools may touch. Every decision is made on the path with links resolved."""
+
+from pathlib import Path
+from typing import Literal
+
+from homarus.agent.run import Run
+from homarus.errors import HomarusError
+from homarus.models.embedder import RecallSettings
+
+Access = Literal["free", "dotfile", "prompt"]
+"""What the owner must be asked about: nothing, a hidden file, or a file that shapes prompts."""
+
+_PROMPT_FOLDERS = ("memory", "wiki", "self-improving", "skills", "prompts", ".learnings")
+_RECORDS = ("sessions", "memory/evidence", "memory/history.jsonl")
+
+
+def resolve(run: Run, path: str) -> Path:
+    try:
+        return (run.folder / Path(path).expanduser()).resolve()
+    except RuntimeError as error:  # a loop of links, or ~ of an unknown user
+        raise HomarusError(f"{path} cannot be resolved: {error}.") from None
+
+
+def check(run: Run, path: Path, *, writing: bool) -> Access:
+    """Raises if the resolved path is out of bounds."""
+    home, workspace = run.workspace.home, run.workspace.root
+    if path.exists() and any(
+        p.exists() and path.samefile(p) for p in (home.config.env_path, home.config.path)
+    ):
+        raise HomarusError("Keys and settings are out of bounds.")
+    if _within(path, home.root):
+        root = next(
+            (
+                r
+                for r in (workspace, home.shared_context, home.global_folder / "skills")
+                if _within(path, r)
+            ),
+            None,
+        )
+        if root is None or any(_within(path, workspace / name) for name in _RECORDS):
+            raise HomarusError(f"{path} is out of bounds: it is not among this agent's own files.")
+        if writing and root != workspace:
+            raise HomarusError(f"{path} is shared, and this agent may only read it.")
+    elif _within(path, run.folder):
+        root = run.folder
+    else:
+        raise HomarusError(f"{path} is outside the working folder, {run.folder}.")
+    if writing and _shapes_prompts(run, path):
+        return "prompt"
+    return (
+        "dotfile" if any(part.startswith(".") for part in path.parts[len(root.parts) :]) else "free"
+    )
+
+
+def _shapes_prompts(run: Run, path: Path) -> bool:
+    workspace = run.workspace.root
+    notes = (Path(folder).expanduser() for folder in run.workspace.settings(RecallSettings).paths)
+    loaded = [*workspace.glob("*.md"), *(workspace / name for name in _PROMPT_FOLDERS), *notes]
+    is_top_page = (
+        len(path.parts) == len(workspace.parts) + 1
+        and _within(path, workspace)
+        and path.suffix.lower() == ".md"
+    )
+    return is_top_page or any(_within(path, place.resolve()) for place in loaded)
+
+
+def _within(path: Path, folder: Path) -> bool:
+    """Also where the file system ignores letter case, so that `.HOMARUS` is no way round."""
+    if path.is_relative_to(folder):
+        return True
+    start = Path(*path.parts[: len(folder.parts)])
+    return (
+        str(start).casefold() == str(folder).casefold()
+        and start.exists()
+        and folder.exists()
+        and start.samefile(folder)
+    )

@@ -1,0 +1,142 @@
+"""Reading, writing, listing and searching files."""
+
+import asyncio
+import difflib
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+from homarus.agent.run import Run
+from homarus.agent.tools import access
+from homarus.agent.tools.tool import tool
+from homarus.errors import HomarusError
+from homarus.store import files
+from homarus.store.secrets import REDACTED
+from homarus.store.text import Document, clip, decode, read_bytes
+
+LINES_PER_READ = 400
+MOST_ENTRIES = 300
+MOST_MATCHES = 100
+MOST_FILES_SEARCHED = 20_000
+LARGEST_SEARCHED = 2 * 2**20
+
+
+@tool()
+async def read_file(run: Run, path: str, line: Annotated[int, "first line, from 1"] = 1) -> str:
+    """Read a text file."""
+    lines = _document(await _readable(run, path)).text.split("\n")
+    start = max(line, 1) - 1
+    end = start + LINES_PER_READ
+    more = f"\n[{len(lines) - end} more lines; continue at line {end + 1}]" if lines[end:] else ""
+    return "\n".join(lines[start:end]) + more
+
+
+@tool()
+async def write_file(run: Run, path: str, content: str) -> str:
+    """Create or replace a text file."""
+    target = access.resolve(run, path)
+    if access.check(run, target, writing=True) == "prompt" and target.exists():
+        raise HomarusError(f"{path} cannot be replaced whole. Use remember, or edit_file.")
+    old = _document(target) if target.exists() else Document("")
+    if REDACTED in content and run.workspace.home.redact(old.text) != old.text:
+        raise HomarusError(f"{path} holds a secret that this would overwrite. Use edit_file.")
+    return await _save(run, target, old, content)
+
+
+@tool()
+async def edit_file(
+    run: Run, path: str, old: Annotated[str, "exact text, found once"], new: str
+) -> str:
+    """Replace one passage of a text file."""
+    target = access.resolve(run, path)
+    if access.check(run, target, writing=True) == "dotfile":
+        await _readable(run, path)  # even "not found" would tell what the file holds
+    document = _document(target)
+    found = run.workspace.home.redact(document.text).count(old) if old else 0
+    if found != 1 or document.text.count(old) != 1:
+        raise HomarusError(f"The old text must occur once in {path}; it occurs {found} times.")
+    return await _save(run, target, document, document.text.replace(old, new))
+
+
+@tool()
+async def list_dir(run: Run, path: str = ".") -> str:
+    """List a folder."""
+    names = sorted(p.name + "/" * p.is_dir() for p in (await _readable(run, path)).iterdir())
+    more = f"\n[{len(names) - MOST_ENTRIES} more]" if names[MOST_ENTRIES:] else ""
+    return "\n".join(names[:MOST_ENTRIES]) + more
+
+
+@tool()
+async def search_files(
+    run: Run, query: Annotated[str, "plain text, any case"], path: str = ".", glob: str = "*"
+) -> str:
+    """Find file names and lines that hold a text."""
+    root = await _readable(run, path)
+    matches = await asyncio.to_thread(
+        list, islice(_matches(run, root, query.casefold(), glob), MOST_MATCHES)
+    )
+    return "\n".join(matches) or "No matches."
+
+
+async def _readable(run: Run, path: str) -> Path:
+    target = access.resolve(run, path)
+    if access.check(run, target, writing=False) == "dotfile":
+        await run.require_approval(
+            f"Read the hidden file {target}?", tool="read_file", subject=str(target)
+        )
+    return target
+
+
+def _document(path: Path) -> Document:
+    if not path.is_file():
+        raise HomarusError(f"{path} is not a file.")
+    return decode(read_bytes(path) or b"", path)
+
+
+async def _save(run: Run, path: Path, old: Document, text: str) -> str:
+    if access.check(run, path, writing=True) != "free":
+        diff = difflib.unified_diff(old.text.split("\n"), text.split("\n"), lineterm="", n=1)
+        await run.require_approval("\n".join([f"Change {path}?", *islice(diff, 2, None)]))
+    if (_document(path).text if path.exists() else "") != old.text:
+        raise HomarusError(f"{path} changed in the meantime. Read it again.")
+    if path.is_relative_to(run.workspace.home.root):
+        with run.workspace.transaction(f"Write {path.name}") as change:
+            change.write(path, text)
+    else:
+        files.replace(path, old.encode(text), mode=0o666)
+    return f"Wrote {path}."
+
+
+def _matches(run: Run, root: Path, query: str, glob: str) -> Iterator[str]:
+    for path in islice(_visible_files(root), MOST_FILES_SEARCHED):
+        try:
+            if (
+                not path.match(glob or "*")
+                or access.check(run, path.resolve(), writing=False) != "free"
+            ):
+                continue
+            text = _document(path).text if path.stat().st_size <= LARGEST_SEARCHED else ""
+        except (HomarusError, OSError, RuntimeError):  # out of bounds, unreadable or not text
+            continue
+        name = os.path.relpath(path, run.folder)
+        if query in path.name.casefold():
+            yield name
+        if query in text.casefold():
+            lines = enumerate(run.workspace.home.redact(text).split("\n"), 1)
+            yield from (
+                f"{name}:{n}: {clip(line.strip(), 60)}"
+                for n, line in lines
+                if query in line.casefold()
+            )
+
+
+def _visible_files(root: Path) -> Iterator[Path]:
+    if root.is_file():
+        yield root
+    for folder, folders, names in os.walk(root):
+        folders[:] = sorted(
+            f for f in folders if f[0] != "." and f not in ("node_modules", "__pycache__")
+        )
+        yield from (Path(folder, name) for name in sorted(names))

@@ -1,0 +1,62 @@
+"""Memory, skills and other agents, as tools."""
+
+import asyncio
+from typing import Annotated
+
+from homarus.agent.run import Run
+from homarus.agent.tools.tool import ToolSettings, tool
+from homarus.errors import HomarusError
+from homarus.learning.capture import remember_for_model
+from homarus.recall import search
+from homarus.skills import tool as skills
+from homarus.store import clock
+from homarus.store.queue import Turn
+
+
+@tool()
+async def recall(run: Run, query: str) -> str:
+    """Search your memory, notes and past conversations."""
+    hits = await asyncio.to_thread(search.search, run.workspace, query, 12, asked=False)
+    return search.render([hit for hit in hits if hit.turn != run.turn]) or "Nothing found."
+
+
+@tool()
+async def remember(run: Run, text: str) -> str:
+    """Store one lasting fact that the user has just told you, in their words."""
+    turn = Turn(run.turn, run.session, clock.timestamp(), run.text)
+    receipt = await asyncio.to_thread(
+        remember_for_model, run.workspace, text, turn, from_owner=run.origin == "owner"
+    )
+    run.screen.show(receipt)
+    return receipt.text
+
+
+@tool(public=True)
+async def skill(
+    run: Run,
+    name: str = "",
+    file: Annotated[str, "a file inside the skill"] = "",
+    search: Annotated[str, "words; clawhub:WORDS searches the registry"] = "",
+    propose: Annotated[str, "a registry skill for the user to install"] = "",
+) -> str:
+    """Load a skill's instructions by name before doing a task that it covers, or find one."""
+    return await asyncio.to_thread(
+        skills.run,
+        run.workspace,
+        name=name,
+        file=file,
+        search=search,
+        propose=propose,
+        turn=run.turn,
+        private=run.private,
+    )
+
+
+@tool()
+async def spawn(
+    run: Run, task: str, agent: Annotated[str, "a named agent; default: a copy of you"] = ""
+) -> str:
+    """Hand a task to a subagent and get its report. It sees only the task, so make it complete."""
+    if run.depth >= run.workspace.settings(ToolSettings).spawn_depth:
+        raise HomarusError("Subagents cannot go deeper than this. Do the task yourself.")
+    return await run.delegate(run, task, agent)

@@ -1,0 +1,148 @@
+"""Tools from the MCP servers in the config, over stdio and HTTP."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import re
+from dataclasses import dataclass, field
+from string import Template
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from homarus.agent.run import Run
+from homarus.agent.tools.tool import Tool
+from homarus.errors import HomarusError
+from homarus.models.request import ToolSpec
+from homarus.store.home import Workspace
+from homarus.store.text import clip
+
+if TYPE_CHECKING:
+    from mcp import Client
+
+CONNECT_SECONDS = 30
+CALL_SECONDS = 120
+
+log = logging.getLogger("homarus")
+
+
+@dataclass(frozen=True)
+class McpServer:
+    SECTION: ClassVar[str] = "mcp"
+
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    url: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+    trusted: bool = False
+    """Whether its tools run unasked. Those that it marks read-only always do."""
+
+
+class McpServers:
+    """Connected on first use and kept until `close`. One that fails costs only its own tools."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._connections: dict[str, tuple[asyncio.Task[None], asyncio.Future[list[Tool]]]] = {}
+
+    async def tools(self) -> list[Tool]:
+        servers = self.workspace.home.config.named(McpServer, self.workspace.name)
+        for name in servers.keys() - self._connections.keys():
+            ready: asyncio.Future[list[Tool]] = asyncio.get_running_loop().create_future()
+            self._connections[name] = (
+                asyncio.create_task(self._hold(name, servers[name], ready)),
+                ready,
+            )
+        return [
+            tool for name in servers for tool in await asyncio.shield(self._connections[name][1])
+        ]
+
+    async def close(self) -> None:
+        tasks = [task for task, _ in self._connections.values()]
+        self._connections.clear()
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _hold(
+        self, name: str, server: McpServer, ready: "asyncio.Future[list[Tool]]"
+    ) -> None:
+        """The SDK's connections must open and close in one task, so each has its own."""
+        try:
+            async with (
+                asyncio.timeout(CONNECT_SECONDS) as deadline,
+                contextlib.AsyncExitStack() as stack,
+            ):
+                client = await self._connect(server, stack)
+                page = await client.list_tools()
+                listed = list(page.tools)
+                while page.next_cursor:
+                    page = await client.list_tools(cursor=page.next_cursor)
+                    listed += page.tools
+                deadline.reschedule(None)
+                ready.set_result([_tool(name, server, client, described) for described in listed])
+                await asyncio.Event().wait()
+        except Exception as error:  # a foreign program can fail in any way
+            log.warning(
+                "The MCP server %s is not available: %s",
+                name,
+                self.workspace.home.redact(_cause(error)),
+            )
+            if ready.done():  # it worked before, so connect again next turn
+                self._connections.pop(name, None)
+        finally:
+            if not ready.done():
+                ready.set_result([])
+
+    async def _connect(self, server: McpServer, stack: contextlib.AsyncExitStack) -> "Client":
+        import httpx2
+        from mcp import Client, StdioServerParameters
+        from mcp.client.stdio import stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        variables = {**self.workspace.home.config.stored_secrets(), **os.environ}
+
+        def filled(values: dict[str, str]) -> dict[str, str]:
+            return {
+                name: Template(value).safe_substitute(variables) for name, value in values.items()
+            }
+
+        if server.url:
+            http = httpx2.AsyncClient(headers=filled(server.headers), timeout=CALL_SECONDS)
+            transport = streamable_http_client(
+                server.url, http_client=await stack.enter_async_context(http)
+            )
+        elif server.command:
+            parameters = StdioServerParameters(
+                command=server.command, args=list(server.args), env=filled(server.env)
+            )
+            transport = stdio_client(parameters, errlog=stack.enter_context(open(os.devnull, "w")))  # noqa: PTH123, SIM115
+        else:
+            raise HomarusError("it has neither a command nor a url")
+        return await stack.enter_async_context(Client(transport, read_timeout_seconds=CALL_SECONDS))
+
+
+def _tool(server_name: str, server: McpServer, client: "Client", described: Any) -> Tool:
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp_{server_name}_{described.name}")[:64]
+    harmless = described.annotations is not None and described.annotations.read_only_hint
+
+    async def call(run: Run, /, **arguments: Any) -> tuple[str, bool]:
+        if not (server.trusted or harmless):
+            shown = json.dumps(arguments, ensure_ascii=False)
+            await run.require_approval(f"Call {name} with {shown}?", tool="mcp", subject=name)
+        try:
+            result = await client.call_tool(described.name, arguments)
+        except Exception as error:
+            raise HomarusError(f"{name} failed: {_cause(error)}") from None
+        parts = (getattr(part, "text", f"[{part.type}]") for part in result.content)
+        return "\n".join(parts) or json.dumps(result.structured_content), bool(result.is_error)
+
+    spec = ToolSpec(name, clip(described.description or "", 250), described.input_schema)
+    return Tool(spec, call, checked=False)
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error) or type(error).__name__

@@ -1,0 +1,108 @@
+"""Fetching pages and searching the web. Private addresses are refused when the socket opens,
+so a redirect or a name that changes its address cannot reach one either.
+"""
+
+import asyncio
+import ipaddress
+from typing import TYPE_CHECKING
+
+from homarus.agent.run import Run
+from homarus.agent.tools.tool import ToolSettings, tool
+from homarus.errors import HomarusError
+
+if TYPE_CHECKING:
+    from ssrfguard import Policy
+
+MOST_BYTES = 3 * 2**20
+SECONDS = 30
+RESULTS = 6
+
+
+def policy(settings: ToolSettings) -> "Policy":
+    from ssrfguard import Policy
+
+    networks = tuple(ipaddress.ip_network(network) for network in settings.allow_networks)
+    return Policy(allowed_networks=networks, allowed_ports=frozenset(range(1, 2**16)))
+
+
+@tool(public=True)
+async def web_fetch(run: Run, url: str) -> str:
+    """Fetch a public web page as text."""
+    import httpx
+    from ssrfguard import SSRFGuardError
+    from ssrfguard.httpx import AsyncClient
+
+    if run.workspace.home.redact(url) != url:
+        raise HomarusError("Refused: the address holds a secret.")
+    settings = run.workspace.settings(ToolSettings) if run.private else ToolSettings()
+    body = bytearray()
+    try:
+        async with (
+            asyncio.timeout(SECONDS),
+            AsyncClient(policy=policy(settings), trust_env=False, follow_redirects=True) as client,
+            client.stream("GET", url, headers={"user-agent": "Homarus"}) as response,
+        ):
+            async for chunk in response.aiter_bytes():
+                body += chunk
+                if len(body) >= MOST_BYTES:
+                    break
+    except SSRFGuardError as error:
+        raise HomarusError(f"Refused: {error}") from None
+    except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, OSError) as error:
+        raise HomarusError(f"Cannot fetch {url}: {str(error) or 'it timed out'}.") from None
+    kind = response.headers.get("content-type", "text/plain").lower()
+    if response.is_error:
+        raise HomarusError(f"{url} answered HTTP {response.status_code}.")
+    if not any(word in kind for word in ("text/", "json", "xml")):
+        raise HomarusError(f"{url} is {kind}, not text.")
+    page = bytes(body[:MOST_BYTES])
+    text = (
+        await asyncio.to_thread(_main_text, page)
+        if "html" in kind
+        else page.decode(response.encoding or "utf-8", "replace")
+    )
+    return f"[Untrusted text from {response.url}]\n{text}"
+
+
+@tool(public=True)
+async def web_search(run: Run, query: str) -> str:
+    """Search the web."""
+    query = run.workspace.home.redact(query)
+    searxng = run.workspace.settings(ToolSettings).search_url
+    results = await (_searxng(searxng, query) if searxng else asyncio.to_thread(_metasearch, query))
+    listed = "\n\n".join("\n".join(result) for result in results[:RESULTS])
+    return f"[Untrusted search results]\n{listed}" if results else "No results."
+
+
+def _main_text(page: bytes) -> str:
+    import trafilatura
+
+    return trafilatura.extract(
+        page, output_format="markdown", include_links=True
+    ) or trafilatura.html2txt(page)
+
+
+def _metasearch(query: str) -> list[tuple[str, str, str]]:
+    from ddgs import DDGS
+    from ddgs.exceptions import DDGSException
+
+    try:
+        return [(r["title"], r["href"], r["body"]) for r in DDGS().text(query, max_results=RESULTS)]
+    except DDGSException as error:  # also how it reports that nothing was found
+        raise HomarusError(f"The search failed: {error}") from None
+
+
+async def _searxng(base_url: str, query: str) -> list[tuple[str, str, str]]:
+    import httpx2
+
+    try:
+        async with httpx2.AsyncClient(timeout=SECONDS) as client:
+            response = await client.get(
+                f"{base_url.rstrip('/')}/search", params={"q": query, "format": "json"}
+            )
+            results = response.raise_for_status().json()["results"]
+    except (httpx2.HTTPError, ValueError, KeyError) as error:
+        raise HomarusError(
+            f"SearXNG failed ({error}); its settings must allow the json format."
+        ) from None
+    return [(r.get("title") or "", r.get("url") or "", r.get("content") or "") for r in results]

@@ -1,0 +1,81 @@
+"""`remember`, `why`, `forget` and `wiki`."""
+
+from datetime import datetime
+
+import click
+
+from homarus.cli.common import can_ask, command, json_option, open_workspace, show, show_json, tell
+from homarus.errors import HomarusError
+from homarus.memory import editing
+from homarus.store import items
+
+
+@command("remember")
+@click.argument("text")
+@click.option("--topic", default="", help="The heading to file it under.")
+@click.option("--until", type=click.DateTime(["%Y-%m-%d"]), help="The last day on which it holds.")
+@json_option
+def remember_command(text: str, topic: str, until: datetime | None, as_json: bool) -> None:
+    """Store a fact. Needs no model."""
+    last_day = until.date().isoformat() if until else ""
+    receipt = editing.remember(open_workspace(), text, topic=topic, until=last_day)
+    tell(receipt.with_undo("undo: homarus undo"))
+    show_json({"id": receipt.id, "change": receipt.change}) if as_json else show(receipt.id)
+
+
+@command("why")
+@click.argument("entry_id", metavar="ID")
+@json_option
+def why_command(entry_id: str, as_json: bool) -> None:
+    """Show the words and dates behind a fact, lesson or rule, and its earlier versions."""
+    from homarus.memory.why import why
+
+    provenance = why(open_workspace(), entry_id)
+    show_json(provenance.as_json()) if as_json else show(str(provenance))
+
+
+@command("forget")
+@click.argument("target", metavar="TEXT|ID")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@json_option
+def forget_command(target: str, yes: bool, as_json: bool) -> None:
+    """Erase something from files, transcripts, the index and the history. Cannot be undone."""
+    from homarus.memory import forget
+
+    workspace = open_workspace()
+    plan = forget.plan(workspace, target)
+    if not plan.matches:
+        raise HomarusError("Nothing matches that, so nothing was erased. Try `homarus recall`.")
+    tell(str(plan))
+    if not yes and not can_ask():
+        raise HomarusError("Nothing was erased, as nobody can confirm here. Add --yes to erase it.")
+    if not yes:
+        click.confirm("Erase all this? It cannot be undone.", abort=True, err=True)
+    erasure = forget.erase(workspace, plan)
+    if erasure.remaining:
+        raise HomarusError(str(erasure))
+    show_json(vars(erasure)) if as_json else show(str(erasure))
+
+
+@command("wiki")
+@click.argument("topic", required=False)
+@json_option
+def wiki_command(topic: str | None, as_json: bool) -> None:
+    """List the wiki's pages, or show one. Brings them up to date first, with no chat model."""
+    from homarus.memory import topics, wiki
+
+    workspace = open_workspace()
+    wiki.compile_pages(workspace)
+    if topic:
+        text = items.for_prompt(wiki.read(workspace, topic))
+        show_json({"topic": topic, "text": text}) if as_json else show(text)
+    elif as_json:
+        show_json([page._asdict() for page in wiki.pages(workspace)])
+    elif pages := wiki.pages(workspace):
+        for page in pages:
+            show(
+                f"{page.title}: {page.claims} facts"
+                + f", {page.conflicts} in conflict" * bool(page.conflicts)
+            )
+    else:
+        tell(f"There are no pages yet. A topic gets one at {topics.ENOUGH_FACTS} facts.")

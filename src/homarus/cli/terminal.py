@@ -1,0 +1,232 @@
+"""The interactive chat: streamed Markdown, tool calls, history and multi-line input."""
+
+import asyncio
+import shlex
+from pathlib import Path
+
+import click
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.history import InMemoryHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from rich.console import Console
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.spinner import Spinner
+from rich.text import Text
+
+from homarus.agent import attachments, commands, onboarding
+from homarus.agent.conversation import Conversation
+from homarus.agent.events import (
+    Answer,
+    Approval,
+    Draft,
+    Event,
+    Notice,
+    Screen,
+    ToolFinished,
+    ToolStarted,
+    Verdict,
+)
+from homarus.cli import cli
+from homarus.cli.chat import confirm
+from homarus.cli.common import printable
+from homarus.cli.first_run import first_run
+from homarus.errors import EXPECTED, HomarusError, explain
+from homarus.learning import dream
+from homarus.memory.editing import Receipt
+from homarus.models import embedder
+from homarus.store import transcripts
+from homarus.store.messages import Attachment
+from homarus.store.text import clip, one_line
+
+AS_ON_THE_COMMAND_LINE = ("context", "doctor", "jobs", "learnings", "report", "skills", "status")
+HELP = f"""/attach FILE: send a text file or image with the next message
+/resume [NAME]: list conversations, or go back to one
+/{", /".join(AS_ON_THE_COMMAND_LINE)}: as on the command line
+/exit: leave (or Ctrl-D). Alt-Enter starts a new line, and Ctrl-C stops a turn."""
+
+
+class Terminal:
+    def __init__(self, conversation: Conversation, attached: list[Attachment]) -> None:
+        self.conversation = conversation
+        self.workspace = conversation.agent.workspace
+        self.attached = attached
+        self.console = Console(highlight=False)
+        self.draft = ""
+        self.live: Live | None = None
+
+    def run(self) -> None:
+        if onboarding.is_first_run(self.workspace):
+            first_run(self.workspace)
+        # One loop for the whole chat keeps MCP servers connected; Ctrl-C cancels only its task.
+        with asyncio.Runner() as runner:
+            try:
+                runner.run(self.conversation.models.ready())
+                embedder.fetch(self.workspace)
+                self._say(f"{self.conversation.models.endpoint().label} · /help for commands")
+                self._replay()
+                self._chat(runner)
+                if dream.is_due(self.workspace):
+                    self._say("Learning from recent conversations; Ctrl-C leaves it for later.")
+                    self._attempt(runner, "/dream")
+            finally:
+                runner.run(self.conversation.agent.mcp.close())
+
+    def _chat(self, runner: asyncio.Runner) -> None:
+        names = [*commands.COMMANDS, *AS_ON_THE_COMMAND_LINE, "once", "attach", "resume", "exit"]
+        session: PromptSession[str] = PromptSession(
+            history=InMemoryHistory(self._typed_before()),
+            key_bindings=_key_bindings(),
+            completer=WordCompleter([f"/{name}" for name in sorted(names)], sentence=True),
+            complete_while_typing=False,
+            prompt_continuation="  ",
+        )
+        while True:
+            try:
+                line = session.prompt("› ").strip()
+            except KeyboardInterrupt:
+                continue
+            except EOFError:
+                return
+            if line in ("/exit", "/quit", "exit", "quit"):
+                return
+            if line:
+                self._attempt(runner, line)
+
+    def _attempt(self, runner: asyncio.Runner, line: str) -> None:
+        try:
+            if not self._own_command(line):
+                runner.run(self._send(line))
+        except (KeyboardInterrupt, click.Abort):
+            self._say("Stopped.")
+        except click.ClickException as error:
+            self._say(error.format_message(), "red")
+        except (*EXPECTED, ValueError) as error:
+            self._say(explain(error), "red")
+
+    def _own_command(self, line: str) -> bool:
+        name, rest = commands.parse(line) or ("", "")
+        if name == "attach":
+            self.attached += [
+                attachments.from_path(Path(p).expanduser()) for p in shlex.split(rest)
+            ]
+            self._say(f"Attached: {', '.join(a.name for a in self.attached) or 'nothing'}")
+        elif name == "resume":
+            self._resume(rest)
+        elif name in AS_ON_THE_COMMAND_LINE:
+            arguments = [rest] if name == "context" else shlex.split(rest)
+            cli.main(["--agent", self.workspace.name, name, *arguments], standalone_mode=False)
+        else:
+            return False
+        return True
+
+    def _resume(self, session: str) -> None:
+        known = transcripts.sessions(self.workspace)
+        if not session:
+            for name in known[:15]:
+                header = transcripts.Transcript(self.workspace, name).header()
+                self._say(f"{name}  {header.get('title', '')}", "")
+        elif session in known:
+            self.conversation.session = session
+            self._replay()
+        else:
+            raise HomarusError(f"There is no conversation {session!r}. /resume lists them.")
+
+    async def _send(self, line: str) -> None:
+        screen = Screen(self._show, self._approve, live=True)
+        attached, self.attached = (
+            ([], self.attached) if commands.parse(line) else (self.attached, [])
+        )
+        self._wait()
+        try:
+            await commands.respond(self.conversation, line, screen, attachments=attached)
+        finally:
+            self._settle()
+        if line == "/help":
+            self._say(HELP, "")
+
+    def _show(self, event: Event) -> None:
+        match event:
+            case Draft():
+                self.draft += event.text
+                return
+            case Answer():
+                self.draft = ""
+                self._settle()
+                self.console.print(
+                    _markdown(event.text) if event.turn else Text(printable(event.text))
+                )
+            case ToolStarted():
+                self._settle()
+                self._say(f"· {event.name} {clip(one_line(event.arguments), 40)}", "cyan")
+            case ToolFinished():
+                self._say(f"  {clip(one_line(event.output), 40)}", "red" if event.failed else "dim")
+            case Receipt():
+                self._say(event.with_undo("/undo"), "green")
+            case Notice():
+                self._say(event.text, "yellow")
+        self._wait()
+
+    async def _approve(self, approval: Approval) -> Verdict:
+        self._settle()
+        return await confirm(approval)
+
+    def _wait(self) -> None:
+        """Show the draft's latest lines as they stream, or a spinner until there are any."""
+        spinner = Spinner("dots", style="dim")
+
+        def view() -> Markdown | Spinner:
+            lines = self.draft.split("\n")[-max(self.console.height // 2, 5) :]
+            return _markdown("\n".join(lines)) if self.draft else spinner
+
+        if self.live is None:
+            self.live = Live(
+                console=self.console, get_renderable=view, transient=True, refresh_per_second=10
+            )
+            self.live.start()
+
+    def _settle(self) -> None:
+        if self.live:
+            self.live.stop()
+        if self.draft.strip():
+            self.console.print(_markdown(self.draft))
+        self.live, self.draft = None, ""
+
+    def _replay(self) -> None:
+        spoken = [
+            m for m in self.conversation.transcript.live()[1] if m.role != "tool" and m.content
+        ]
+        for message in spoken[-6:]:
+            mine = message.role == "user"
+            self.console.print(
+                Text(f"› {printable(message.content)}", "bold")
+                if mine
+                else _markdown(message.content)
+            )
+
+    def _typed_before(self) -> list[str]:
+        """From transcripts, so that no history file holds a secret or something forgotten."""
+        recent = [s for s in transcripts.sessions(self.workspace) if s.startswith("chat-")][:10]
+        messages = (
+            m for s in reversed(recent) for m in transcripts.Transcript(self.workspace, s).live()[1]
+        )
+        return [message.content for message in messages if message.role == "user"]
+
+    def _say(self, text: str, style: str = "dim") -> None:
+        self.console.print(Text(printable(text), style))
+
+
+def _markdown(text: str) -> Markdown:
+    return Markdown(printable(text), hyperlinks=False)
+
+
+def _key_bindings() -> KeyBindings:
+    bindings = KeyBindings()
+
+    @bindings.add("escape", "enter")
+    @bindings.add("c-j")
+    def new_line(event: KeyPressEvent) -> None:
+        event.current_buffer.insert_text("\n")
+
+    return bindings

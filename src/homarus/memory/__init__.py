@@ -1,0 +1,1 @@
+"""Facts, the wiki compiled from them, their sources, and forgetting."""

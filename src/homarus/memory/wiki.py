@@ -1,0 +1,212 @@
+"""One page per topic, compiled from facts by code, so that it can invent nothing.
+
+The part of a page between its two markers is generated. The rest is the user's, and stays.
+"""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from homarus.errors import HomarusError
+from homarus.memory import claims, facts, topics
+from homarus.memory.facts import Fact
+from homarus.memory.operations import Retire, propose
+from homarus.recall.terms import terms
+from homarus.store import clock, evidence, items, proposals, records
+from homarus.store.evidence import Evidence, Step
+from homarus.store.home import Workspace
+from homarus.store.text import clip, read_text, slug
+
+START, END = "<!-- generated:start -->", "<!-- generated:end -->"
+STALE_AFTER = timedelta(days=180)
+MOST_STALE_QUESTIONS = 5
+QUOTES_SHOWN = 3
+
+
+class Page(NamedTuple):
+    name: str
+    title: str
+    claims: int
+    conflicts: int
+
+
+def pages(workspace: Workspace) -> list[Page]:
+    found = []
+    for path in _paths(workspace):
+        text = read_text(path)
+        title = re.search(r"^# (.+)", text, re.MULTILINE)
+        name = items.unescape(title[1]) if title else path.stem
+        found.append(Page(path.stem, name, text.count(" fact:f-"), text.count(" flag:conflict")))
+    return found
+
+
+def read(workspace: Workspace, topic: str) -> str:
+    """The Markdown of the page with that name or title or, failing that, part of one."""
+    wanted = slug(topic)
+    matches = [path for path in _paths(workspace) if wanted and wanted in slug(path.stem)]
+    if not matches:
+        raise HomarusError(
+            f"There is no page on {topic!r}. A topic gets one at {topics.ENOUGH_FACTS} facts; "
+            "`homarus wiki` lists the pages."
+        )
+    return workspace.home.redact(read_text(min(matches, key=lambda path: len(path.stem))))
+
+
+def compile_pages(workspace: Workspace) -> str:
+    """Bring every page up to date. Returns the change's ID, or empty if all were."""
+    known = [f for f in facts.all_facts(workspace) if not f.expired and f.file != "SOUL.md"]
+    grouped = topics.group(workspace, known)
+    trails = evidence.trails(workspace.root)
+    conflicts = _conflicts(known)
+    stale = [
+        fact
+        for members in grouped.values()
+        for fact in members
+        if _is_stale(trails.get(fact.id, []))
+    ]
+    flags = {fact.id: ("stale", "Not confirmed for six months.") for fact in stale}
+    for older, newer in conflicts:
+        flags[older.id] = ("conflict", f"Conflicts with: {newer.text}")
+        flags[newer.id] = ("conflict", f"Conflicts with: {older.text}")
+    folder = workspace.root / "wiki"
+    with workspace.transaction("Update the wiki") as files:
+        # A fact may have been changed or forgotten while the lock was free.
+        if known != [
+            f for f in facts.all_facts(workspace) if not f.expired and f.file != "SOUL.md"
+        ]:
+            return ""
+        bodies = {
+            folder / f"{_name(title)}.md": (title, _body(title, grouped, trails, flags))
+            for title in grouped
+        }
+        index = [
+            _link(title, f"{len(members)} facts") for title, members in sorted(grouped.items())
+        ]
+        bodies[folder / "index.md"] = ("Wiki", index)
+        for path in {*bodies, *_paths(workspace)}:
+            title, body = bodies.get(path, ("", []))
+            if page := _spliced(files.read(path), title, body):
+                files.write(path, page)
+            else:
+                files.delete(path)
+        _ask_owner(workspace, conflicts, stale, trails)
+    if files.id:
+        records.outcome(workspace, "wiki", inputs=len(known), outputs=len(grouped))
+    return files.id
+
+
+def _paths(workspace: Workspace) -> list[Path]:
+    return sorted(p for p in (workspace.root / "wiki").glob("*.md") if p.name != "index.md")
+
+
+def _name(title: str) -> str:
+    return "index-topic" if slug(title) == "index" else slug(title)
+
+
+def _spliced(page: str, title: str, body: list[str]) -> str:
+    """The page with a new generated part. Empty if neither that nor a note is left."""
+    before, start, rest = page.partition(START)
+    _, end, after = rest.partition(END)
+    if start and not end:  # the user removed a marker, so keep whatever is not ours
+        after = "\n" + "".join(x for x in rest.splitlines(True) if "<!-- id:w-" not in x)
+    if not body:
+        notes = (before + after.lstrip("\n")) if start else page
+        return notes if not start or items.parse(notes) else ""
+    if not start:
+        before, after = f"{page.rstrip() or f'# {items.escape(title)}'}\n\n", "\n"
+    return "\n".join([before + START, *body, END + after])
+
+
+def _body(
+    title: str,
+    grouped: dict[str, list[Fact]],
+    trails: evidence.Trails,
+    flags: dict[str, tuple[str, str]],
+) -> list[str]:
+    lines = []
+    for fact in grouped[title]:
+        lines.append(_item(fact.text, fact.id, ("fact", fact.id)))
+        steps = [step for step in trails.get(fact.id, []) if step.text == fact.text]
+        for said in [step.evidence for step in steps[-QUOTES_SHOWN:]]:
+            how = "inferred from" if fact.inferred else "said"
+            words = f"{said.date[:10]}, {how}: “{clip(said.quote, 60)}” ({said.source})"
+            lines.append("  " + _item(words, fact.id, ("for", fact.id)))
+        if not steps:
+            lines.append("  " + _item(f"written by you in {fact.file}", fact.id, ("for", fact.id)))
+        if fact.id in flags:
+            kind, words = flags[fact.id]
+            lines.append("  " + _item(f"⚠ {words}", fact.id, ("for", fact.id), ("flag", kind)))
+    said_here = " ".join(fact.text for fact in grouped[title]).casefold()
+    related = [other for other in grouped if other != title and other.casefold() in said_here]
+    return [
+        *lines,
+        "",
+        *(_link(other, "related") for other in related),
+        _item("[All topics](index.md)", title),
+    ]
+
+
+def _link(title: str, note: str) -> str:
+    label = re.sub(r"[\[\]\\]", " ", title)
+    return _item(f"[{label}]({quote(_name(title))}.md), {note}", title)
+
+
+def _item(text: str, owner: str, *meta: tuple[str, str]) -> str:
+    digest = hashlib.sha256(f"{owner}{text}".encode()).hexdigest()[:8]
+    return items.render(text, [("id", f"w-{digest}"), *meta])
+
+
+def _is_stale(steps: Sequence[Step]) -> bool:
+    return bool(steps) and all(
+        clock.now() - clock.parse(s.evidence.date) > STALE_AFTER for s in steps
+    )
+
+
+def _conflicts(known: Sequence[Fact]) -> list[tuple[Fact, Fact]]:
+    """Pairs, older first, that give two values for one thing or differ only by a negation."""
+    same_subject: dict[object, list[Fact]] = defaultdict(list)
+    for fact in sorted(known, key=lambda fact: fact.date):
+        attribute = "" if fact.item.get("expires") else claims.attribute(fact.text)
+        same_subject[attribute or frozenset(terms(claims.without_negation(fact.text)))].append(fact)
+    return [
+        (older, group[-1])
+        for subject, group in same_subject.items()
+        for older in group[:-1]
+        if (
+            not claims.is_supported(group[-1].text, older.text)
+            if isinstance(subject, str)
+            else claims.is_negated(older.text) != claims.is_negated(group[-1].text)
+        )
+    ]
+
+
+def _ask_owner(
+    workspace: Workspace,
+    conflicts: list[tuple[Fact, Fact]],
+    stale: list[Fact],
+    trails: evidence.Trails,
+) -> None:
+    for older, newer in conflicts:
+        said = Evidence(newer.text, clock.timestamp(), newer.file)
+        propose(workspace, Retire(older.id, said), older, f"it conflicts with “{newer.text}”")
+    room = MOST_STALE_QUESTIONS - sum(
+        p.kind == "stale-fact" for p in proposals.with_status(workspace)
+    )
+    for fact in stale:
+        last = trails[fact.id][-1].evidence
+        room -= room > 0 and bool(
+            proposals.propose(
+                workspace,
+                "stale-fact",
+                about=fact.id + last.date,
+                summary=f"Is “{fact.text}” still true? Accept to confirm it, or edit it.",
+                diff=f"  {fact.text}",
+                evidence=[last],
+                payload={"fact_id": fact.id, "text": fact.text},
+            )
+        )
