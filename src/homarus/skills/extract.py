@@ -32,6 +32,7 @@ _GENERAL = frozenset(
     terms(
         "always never use user prefer want reply answer response message write say keep make put"
         " add first last instead avoid include need ask word short long file command run error"
+        " emoji bullet point list table heading markdown tone english chinese 中文 英文 表格 列表"
         " 不要 不用 使用 用户 回答 回复 以后 每次 必须 应该 需要 先写 不能 时候 要先 里面"
     )
 )
@@ -105,7 +106,8 @@ def gathered(workspace: Workspace) -> Iterator[Material]:
             if _GENERAL.isdisjoint(topic):
                 by_topic[topic].append(entry)
     candidates = [
-        (True, [entry, *_linked(entry, entries)])
+        # The runtime links any related lessons; a link that someone wrote means more.
+        (not entry.occasions, [entry, *_linked(entry, entries)])
         for entry in entries
         if entry.fields.get("see also")
     ]

@@ -64,7 +64,7 @@ def for_turn(
     uses.count_use(workspace, loaded, turn)
     if tools and not few:
         others = [skill for skill in best if skill is not match and line(skill) not in pinned]
-        relevant = _relevant(others, len(listed), room - _size(section))
+        relevant = _relevant(others, listed, room - _size(section))
         section = f"{relevant}\n\n{section}".strip()
     return Listing(stable, section, loaded)
 
@@ -86,12 +86,14 @@ def _matched(skill: Skill, room: int, tools: bool) -> tuple[str, list[str]]:
     return prompt(__file__, "loaded", name=skill.name, body=body), [skill.name]
 
 
-def _relevant(skills: Sequence[Skill], total: int, room: int) -> str:
-    """The best with whole descriptions, and the next by name."""
-    heading = f"Of your {total} skills these may apply; `skill` with `search` finds the others."
+def _relevant(skills: Sequence[Skill], everything: Sequence[Skill], room: int) -> str:
+    """The best with whole descriptions, and as many others as fit by name."""
+    heading = f"Of your {len(everything)} skills these may apply; `skill` can search the rest."
     room -= _size(heading) + 20
     described = _fitting(map(line, skills), room - min(NAMES_BYTES, room // 4))
-    names = _fitting((s.name for s in skills[len(described) :]), room - _size("\n".join(described)))
+    shown = {skill.name for skill in skills[: len(described)]}
+    rest = dict.fromkeys(s.name for s in (*skills, *everything) if s.name not in shown)
+    names = _fitting(rest, room - _size("\n".join(described)))
     return "\n".join([heading, *described, f"Also: {', '.join(names)}" if names else ""]).strip()
 
 

@@ -6,15 +6,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from homarus.recall.similar import similar, vectors
+from homarus.models import embedder
+from homarus.recall.similar import vectors
 from homarus.recall.terms import is_character, terms
 from homarus.skills import requests
 from homarus.skills.catalog import Skill
 from homarus.store.home import Workspace
-from homarus.store.text import CJK, clip
+from homarus.store.text import clip
 
 QUERY_TOKENS = 250
-CANDIDATES = 5
+CANDIDATES = 3
+LABELS = 6
 KEYWORD_WEIGHT = 0.25
 CLEAR_MEANING = 0.65
 
@@ -26,9 +28,7 @@ def ranked(workspace: Workspace, message: str, skills: Sequence[Skill], limit: i
     query = clip(message, QUERY_TOKENS)
     folded = query.casefold()
     scores = _keyword_scores(query, skills)
-    meanings = vectors(workspace, [*map(_profile, skills), query])
-    if meanings is not None:
-        cosines = (meanings[:-1] @ meanings[-1]).tolist()
+    if cosines := _cosines(workspace, message, skills):
         scores = [c + KEYWORD_WEIGHT * score for c, score in zip(cosines, scores, strict=True)]
     order = heapq.nlargest(limit, (n for n, s in enumerate(scores) if s > 0), scores.__getitem__)
     place = {index: position for position, index in enumerate(order)}
@@ -40,21 +40,24 @@ def ranked(workspace: Workspace, message: str, skills: Sequence[Skill], limit: i
 
 def clear_match(workspace: Workspace, message: str, best: Sequence[Skill]) -> Skill | None:
     """Of ranked skills, the one that is surely for this request. Its material does not count."""
-    request = requests.gist(message)
-    folded, candidates = request.casefold(), best[:CANDIDATES]
-    if not request or not candidates:
+    candidates = best[:CANDIDATES]
+    request = requests.gist(message) if candidates else ""
+    if not request:
         return None
+    folded = request.casefold()
     phrase, skill = max(((_phrase_in(folded, s), s) for s in candidates), key=lambda p: len(p[0]))
-    if requests.asks_for_work(request) and _is_specific(phrase):
+    is_work = requests.asks_for_work(request)
+    if is_work and _is_specific(phrase):
         return skill
-    labels = [(label, s) for s in candidates for label in _phrases(s)]
-    position = requests.nearest(workspace, request, [label for label, _ in labels])
-    if position is not None:
-        return labels[position][1]
-    for match in similar(workspace, request, [s.description for s in candidates], 1):
-        if (match.cosine or 0) >= CLEAR_MEANING:
-            return candidates[match.index]
-    return None
+    if is_work or phrase:
+        labels = [(label, s) for s in candidates for label in _phrases(s)[:LABELS]]
+        position = requests.nearest(workspace, request, [label for label, _ in labels])
+        if position is not None:
+            return labels[position][1]
+    # A message with no material has its vector already, from the ranking.
+    bare = len(message) <= len(request) + 2
+    cosines = _cosines(workspace, message if bare else request, candidates) or [0]
+    return candidates[cosines.index(max(cosines))] if max(cosines) >= CLEAR_MEANING else None
 
 
 def invoked(message: str, skills: Sequence[Skill]) -> Skill | None:
@@ -67,6 +70,12 @@ def invoked(message: str, skills: Sequence[Skill]) -> Skill | None:
         if re.search(rf"(?:{asked})(?![a-z0-9-])", folded):
             return skill
     return None
+
+
+def _cosines(workspace: Workspace, text: str, skills: Sequence[Skill]) -> list[float]:
+    """Empty without the embedder."""
+    model, rows = embedder.load(workspace), vectors(workspace, list(map(_profile, skills)))
+    return [] if model is None or rows is None else list((rows @ model.embed_query(text)).tolist())
 
 
 def _keyword_scores(query: str, skills: Sequence[Skill]) -> list[float]:
@@ -103,4 +112,4 @@ def _phrase_in(folded: str, skill: Skill) -> str:
 
 def _is_specific(phrase: str) -> bool:
     """One word, such as "research" or "代码", is too common to load a skill by."""
-    return len(re.findall(f"[a-z0-9]+|[{CJK}]{{1,2}}", phrase)) > 1
+    return len(re.findall("[a-z0-9]+|[^ -~]{1,2}", phrase)) > 1

@@ -133,7 +133,8 @@ def _propose(
     diff = review.diff(payload["name"], before, after)
     has_commands = re.search(r"(?m)^\+.*(`|https?://)", diff) is not None
     automatic = workspace.settings(SkillSettings).workshop == "auto"
-    unattended = automatic and safe and not (material.untrusted or has_commands)
+    guessed = not all(correction.lesson for correction in material.corrections)
+    unattended = automatic and safe and not (material.untrusted or has_commands or guessed)
     warning = " (it draws on tool output or other outside text: read it closely)"
     proposal_id = proposals.propose(
         workspace,

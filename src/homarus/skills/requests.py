@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from homarus.recall.similar import vectors
 from homarus.recall.terms import terms
 from homarus.store.home import Workspace
-from homarus.store.text import CJK, clip, one_line
+from homarus.store.text import clip, one_line
 
 SAME_WORDS = 0.7
-SAME_MEANING = 0.78
+SAME_MEANING = 0.76
 GIST_TOKENS = 40
 
 _MAKING = (
@@ -32,12 +32,14 @@ _DOING = (
 _FILLER = (
     r"\b(?:(?:can|could|would|will) you|help me|let's|it's|please|hi|hey|ok|now|again|another"
     r"|(?:this|last|next) (?:week|month)(?:'s)?|today(?:'s)?|i|me|my|our|the|an?|this|these)\b"
-    r"|[请再]?(?:帮|给|替)(?:我|忙)|^请|^再|麻烦你?|一[下份个篇封]|(?:这个?|本|上个?|下个?)[周月](?!报)的?"
+    r"|[请再]?(?:帮|给|替)(?:我|忙)|^请|^再|麻烦你?|一[下份个篇封首]|(?<=写)[份个篇封首]|(?:这个?|本|上个?|下个?)[周月](?!报)的?"
     r"|[今昨]天的?|我们?的|这[些份个篇段封]|下面的?|以下|把|[吧了呢]$"
 )
 _DETAIL = (
     r"\b(?:about|for|from|based on|using|with|covering|week \d+)\b.*|关于.{1,20}?的|第.{1,3}周的?"
 )
+_ABBREVIATIONS = {"日报": "daily report", "周报": "weekly report", "月报": "monthly report"}
+_PERIODS = frozenset(terms("daily weekly monthly quarterly annual"))
 _CLAUSE_END = re.compile(r"[\n:：。！？；，]|[.!?;,](?:\s|$)| [-–—] ")
 _PASTED = re.compile(r"(?s)```.*?(?:```|$)|(?m:^>[^\n]*)")
 
@@ -47,7 +49,7 @@ def has_pasted_text(message: str) -> bool:
 
 
 def asks_for_work(text: str) -> bool:
-    return re.search(f"{_MAKING}|{_DOING}", text, re.IGNORECASE) is not None
+    return any(re.search(verbs, text.casefold()) for verbs in (_MAKING, _DOING))
 
 
 def gist(message: str) -> str:
@@ -61,9 +63,10 @@ def gist(message: str) -> str:
 
 
 def subject(request: str) -> str:
-    bare = one_line(re.sub(f"{_FILLER}|{_MAKING}", " ", request.casefold().replace("’", "'")))
+    bare = re.sub(r"(?:this|last|next) (week|month)['’]s(?! \1ly)", r"\1ly", request.casefold())
+    bare = one_line(re.sub(_MAKING, " ", re.sub(_FILLER, " ", bare.replace("’", "'"))))
     bare = one_line(re.sub(_DETAIL, " ", bare)) or bare
-    return re.sub(f"(?<=[{CJK}]) (?=[{CJK}])", "", bare).strip("的 ")
+    return re.sub("(?<=[^ -~]) (?=[^ -~])", "", bare).strip("的 ")
 
 
 def nearest(workspace: Workspace, request: str, others: Sequence[str]) -> int | None:
@@ -74,10 +77,11 @@ def nearest(workspace: Workspace, request: str, others: Sequence[str]) -> int | 
 
 def group(workspace: Workspace, new: Sequence[str], leaders: Sequence[str] = ()) -> list[int]:
     """For each new request, the position in `[*leaders, *new]` of the first of its kind."""
-    subjects = [subject(request) for request in (*leaders, *new)]
+    subjects = [_spelled_out(subject(request)) for request in (*leaders, *new)]
     words = [set(terms(text)) for text in subjects]
     meanings = vectors(workspace, subjects) if len(subjects) > 1 else None
     leaders_by_word: dict[str, list[int]] = defaultdict(list)
+    periods = [own & _PERIODS for own in words]
     leading = [False] * len(subjects)
     firsts = []
     for position, own in enumerate(words):
@@ -91,12 +95,21 @@ def group(workspace: Workspace, new: Sequence[str], leaders: Sequence[str] = ())
                 for n in map(int, (cosines >= SAME_MEANING).nonzero()[0]):
                     if leading[n]:
                         scores[n] = max(scores.get(n, 0), float(cosines[n]) / SAME_MEANING)
-            first = max(
-                (n for n in scores if scores[n] >= 1), key=scores.__getitem__, default=first
+            # A weekly report and a monthly one are near in every way, and different tasks.
+            alike = (
+                n for n in scores if scores[n] >= 1 and len(periods[n] | periods[position]) < 2
             )
+            first = max(alike, key=scores.__getitem__, default=first)
             firsts.append(first)
         if first == position:
             leading[position] = True
             for word in own:
                 leaders_by_word[word].append(position)
     return firsts
+
+
+def _spelled_out(text: str) -> str:
+    """The embedder does not know these short forms."""
+    for short, long in _ABBREVIATIONS.items():
+        text = text.replace(short, f" {long} ")
+    return one_line(text)

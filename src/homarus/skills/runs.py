@@ -14,12 +14,22 @@ from homarus.store.transcripts import Transcript
 
 SUBSTANTIAL_REPLY_TOKENS = 40
 CALL_TOKENS = 60
+AMENDMENT_CHARACTERS = 200
 
 _BOOKKEEPING_TOOLS = ("skill", "recall", "remember", "schedule")
+_OPENING = r"(?i)(?:(?:please|now|ok|no|good|nice|thanks|but|and|also|can you|could you)[,.! ]+)*"
 _ABOUT_THE_LAST_REPLY = re.compile(
-    r"(?i)^(?:(?:please|now|ok|and|also|can you|could you)[, ]+)*"
-    r"(?:(?:make|do|write|fix|redo|send|translate|turn) (?:it|that|them)\b|try again|rewrite)"
-    r"|^(?:重写|重新|改成|改一下|改得)"
+    rf"{_OPENING}(?:(?:make|do|write|fix|redo) (?:it|that|them)\b|try again|rewrite it"
+    r"|重写|重新|改[成得一])"
+)
+_AMENDMENT = re.compile(
+    rf"{_OPENING}(?:(?:put|add|include|keep|start with|end with|lead with|leave out|move|drop"
+    r"|remove|mention|group|use(?! the \S+ skill)|always|never(?! mind)|don't(?! worry)|too)\b"
+    r"|.{0,12}(?:放在?最?[前后]|加上|去掉|删掉|改成|不要|太[长短])|别|先[写讲说列]|每[条项个])"
+)
+_FOR_ONCE = re.compile(
+    r"(?i)\b(?:(?:add|mention) that|this time|this once|for now|try again|skill)\b"
+    r"|这次|暂时|技能|^重[写新].{0,3}$"
 )
 _GAVE_UP = re.compile(
     r"(?i)\b(?:never ?mind|forget it|(?:still|all) wrong|(?:did|does)(?:n't| not) work|useless)\b"
@@ -44,6 +54,15 @@ class Run:
     untrusted: bool = False
     """Whether anything but the owner's own words could have shaped it."""
 
+    def add(self, turn: list[Message], corrections: list[Correction], untrusted: bool) -> None:
+        self.turns.append(turn[0].turn)
+        self.corrections += corrections
+        self.calls += _calls_that_worked(turn)
+        self.untrusted = untrusted
+        # "Got it" after a correction does not replace the work that it is about.
+        reply = _result(turn)
+        self.result = self.result if 0 < len(reply) < len(self.result) / 4 else reply
+
     @property
     def is_work(self) -> bool:
         """Small talk and passing questions repeat too, and are no procedure."""
@@ -61,43 +80,47 @@ def read(transcript: Transcript, corrections: Sequence[Correction], hidden: set[
         return []
     by_turn: dict[str, list[Correction]] = {}
     for correction in corrections:
-        by_turn.setdefault(correction.evidence.turn, []).append(correction)
+        by_turn.setdefault(correction.evidence.turn or correction.corrected, []).append(correction)
     runs: list[Run] = []
     current: Run | None = None
     untrusted = bool(header.get("imported"))
     for turn in split_turns(transcript.messages()):
         said = turn[0]
         untrusted = untrusted or _brings_outside_text(turn)
-        if said.origin != "owner":
+        if said.origin != "owner" or not said.turn:
             current = None
             continue
-        made = by_turn.get(said.turn, [])
-        gist = requests.gist(said.content)
+        words = Evidence(said.content.strip(), said.time, f"{transcript.session}#{said.turn}")
+        usable = said.turn not in hidden and "[forgotten]" not in said.content
+        made, gist = by_turn.get(said.turn, []), requests.gist(said.content)
         if current and not made and _GAVE_UP.search(said.content[:100]):
             current.result = ""
             continue
-        if not (current and _continues(current, said.content, gist, bool(made))):
-            request = Evidence(gist, said.time, f"{transcript.session}#{said.turn}")
-            current = Run(request, said.content)
-            if gist and said.turn and said.turn not in hidden and "[forgotten]" not in gist:
-                runs.append(current)
-        current.turns.append(said.turn)
-        current.corrections += made
-        current.calls += _calls_that_worked(turn)
-        current.untrusted = untrusted
-        # "Got it" after a correction does not replace the work that it is about.
-        reply = _result(turn)
-        acknowledged = reply and len(current.turns) > 1 and len(reply) < len(current.result) / 4
-        current.result = current.result if acknowledged else reply
+        if current and _amends(said.content, gist):
+            if usable and not made and not _FOR_ONCE.search(said.content):
+                made = [Correction("", words)]
+        elif not (current and _continues(current, words, gist, made)):
+            current = Run(words._replace(quote=gist), said.content)
+            runs += [current] if gist and usable else []
+        current.add(turn, made, untrusted)
     return runs
 
 
-def _continues(run: Run, message: str, gist: str, corrects: bool) -> bool:
-    retried = wording(message) == wording(run.message)
-    if corrects:  # "Write this week's report, and keep it short" is a new run with a correction
-        again = requests.subject(gist) == requests.subject(run.request.quote)
-        return retried or not (again and requests.asks_for_work(gist))
-    return retried or _ABOUT_THE_LAST_REPLY.match(message.strip()) is not None
+def _amends(message: str, gist: str) -> bool:
+    """A short instruction about the last reply, such as "Put the risks first"."""
+    text = message.strip()
+    if len(text) > AMENDMENT_CHARACTERS or "\n" in text or requests.has_pasted_text(text):
+        return False
+    is_new_work = requests.asks_for_work(gist) and requests.asks_for_work(text[:12])
+    return bool(_ABOUT_THE_LAST_REPLY.match(text) or (_AMENDMENT.match(text) and not is_new_work))
+
+
+def _continues(run: Run, words: Evidence, gist: str, made: Sequence[Correction]) -> bool:
+    if wording(words.quote) == wording(run.message):  # a retry, unless it is another day's run
+        return words.date[:10] == run.request.date[:10]
+    # "Write this week's report, and keep it short" is a new run that brings a correction.
+    again = requests.asks_for_work(gist) and all(gist not in c.evidence.quote for c in made)
+    return not again and any(correction.evidence.turn for correction in made)
 
 
 def _brings_outside_text(turn: list[Message]) -> bool:

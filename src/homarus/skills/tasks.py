@@ -26,7 +26,9 @@ class Tasks:
         self._hidden = queue.hidden_turns(workspace)
         self._corrections: dict[str, list[uses.Correction]] = {}
         for correction in uses.corrections(workspace):
-            session = correction.evidence.source.rpartition("#")[0]
+            sql = "SELECT session FROM queue WHERE agent = ? AND id = ?"
+            row = self._run(sql, workspace.name, correction.corrected).fetchone()
+            session = correction.evidence.source.rpartition("#")[0] or (row[0] if row else "")
             self._corrections.setdefault(session, []).append(correction)
 
     def runs_in(self, session: str) -> list[Run]:

@@ -7,6 +7,7 @@ from homarus.store import clock
 from homarus.store.evidence import Evidence
 from homarus.store.forgotten import Forgotten
 from homarus.store.home import Workspace
+from homarus.store.text import wording
 
 
 class Tally(NamedTuple):
@@ -17,6 +18,7 @@ class Tally(NamedTuple):
 
 class Correction(NamedTuple):
     lesson: str
+    """Empty for an amendment that was not taken as a lesson."""
     evidence: Evidence
     corrected: str = ""
     """The turn whose reply it corrected."""
@@ -61,16 +63,23 @@ def corrections(workspace: Workspace) -> list[Correction]:
         " WHERE agent = ? AND turn NOT IN (SELECT turn FROM hidden) ORDER BY rowid",
         workspace.name,
     )
-    return [
+    found = [
         Correction(lesson, Evidence(quote, date, source), corrected, skill)
         for lesson, quote, date, source, corrected, skill in rows
         if "[forgotten]" not in quote + lesson and not (quote in forgotten or lesson in forgotten)
     ]
+    if all(correction.evidence.turn for correction in found):
+        return found
+    # One given by a command has no turn to hide; undoing it takes it out of the ledger.
+    from homarus.lessons import ledger
+
+    taught = {wording(o.text) for entry in ledger.entries(workspace) for o in entry.occasions}
+    return [c for c in found if c.evidence.turn or wording(c.evidence.quote) in taught]
 
 
 def tallies(workspace: Workspace) -> dict[str, Tally]:
     rows = workspace.state.run(
-        "SELECT skill, count(*), (SELECT count(DISTINCT source) FROM skill_corrections c"
+        "SELECT skill, count(*), (SELECT count(DISTINCT source || corrected) FROM skill_corrections c"
         " WHERE (c.agent, c.skill) = (u.agent, u.skill)"
         " AND c.turn NOT IN (SELECT turn FROM hidden)), max(time)"
         " FROM skill_uses u WHERE agent = ? GROUP BY skill",

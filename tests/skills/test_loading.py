@@ -1,0 +1,233 @@
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from fakes.model import call, text_of
+
+from homarus.errors import HomarusError
+from homarus.skills import catalog, document, draft, listing, tool
+
+BUILT_IN = {"memory", "github", "weather", "summarize", "cron", "clawhub", "skill-creator"}
+GATED = 'metadata: {"clawdbot": {"requires": {"bins": ["no-such-program"],},},}\n'
+CLEAN = (
+    f"---\nname: notes\ndescription: 整理笔记，生成摘要和待办事项: tidy #notes\n{GATED}---\n步骤\n"
+)
+
+
+def listed(homarus, *options):
+    return {skill["name"]: skill for skill in homarus.json("skills", "list", *options)}
+
+
+def test_a_new_home_has_the_built_in_skills_in_a_small_prompt(homarus, workspace):
+    assert listed(homarus).keys() == BUILT_IN
+    assert catalog.problems(workspace) == []
+    shown = listing.for_turn(workspace, "hello", tools=True)
+    assert "- weather: Get the current weather" in shown.stable
+    assert len(shown.stable.encode()) < 900
+    assert listing.for_turn(workspace, "hello", tools=False) == ("", "", [])
+
+
+def test_the_workspace_beats_global_which_beats_built_in(homarus, home, add_skill):
+    add_skill("weather", "Shared weather.", root=home.global_folder)
+    assert listed(homarus)["weather"]["description"] == "Shared weather."
+    add_skill("weather", "My weather.")
+    assert listed(homarus)["weather"]["description"] == "My weather."
+
+
+def test_lone_files_and_nested_folders_are_skills_and_a_readme_is_not(
+    homarus, workspace, add_skill
+):
+    add_skill("@ann/pdf", "Ann's.")
+    add_skill("@bob/pdf", "Bob's.")
+    folder = workspace.root / "skills"
+    (folder / "editor.md").write_text("---\ndescription: How to act as editor.\n---\nBe exact.")
+    (folder / "README.md").write_text("My skills live here.")
+    (folder / "@ann" / "loop").symlink_to(folder / "@ann")
+    assert listed(homarus).keys() - BUILT_IN == {"pdf", "@bob/pdf", "editor"}
+    assert tool.run(workspace, name="editor") == "Be exact."
+    assert catalog.problems(workspace) == []
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("gbk"),
+        CLEAN.replace("\n", "\r\n").encode(),
+        f"\n\n# Notes\n\n{CLEAN}".encode(),
+        CLEAN.replace("description", "Description").encode(),
+        CLEAN.replace("description: ", "description: >-\n  ").encode(),
+        CLEAN.replace("---\n步骤", "\n步骤").encode(),
+        f"--------a1\nContent-Type: text/plain\n\n{CLEAN}--------a1--\n".encode(),
+    ],
+)
+def test_sloppy_front_matter_loads_like_clean(workspace, add_skill, saved):
+    add_skill("notes").write_bytes(saved)
+    skill = catalog.find(workspace, "notes")
+    assert skill.description == "整理笔记，生成摘要和待办事项: tidy #notes"
+    assert skill.missing == ("the program no-such-program",)
+    assert skill.instructions() == "步骤"
+
+
+def test_a_skill_without_front_matter_is_described_by_its_opening():
+    text = "# SKILL.md\n\n# Price watch\n\n## 描述\n监控价格。\n\n---\n\nUsage: run it\n\n---\n"
+    assert document.parse(text).description == "Price watch: 监控价格。"
+
+
+def test_any_text_parses_and_written_front_matter_reads_back():
+    chance = random.Random(5)
+    pieces = [*"\n\n\"'[]{}:#&*!|>\\\t ", "---\n", "metadata: ", "requires: ", "os: ", "周报", "a"]
+    for _ in range(300):
+        text = "".join(chance.choices(pieces, k=30))
+        assert isinstance(document.parse(f"---\nname: a\n{text}").description, str)
+        written = draft.front_matter("a", f"x{text}x") + "Body"
+        assert document.parse(written).description == " ".join(f"x{text}x".split())
+        assert document.body(written) == "Body"
+
+
+def test_requirements_gate_a_skill_and_the_list_says_what_is_missing(
+    homarus, home, workspace, add_skill
+):
+    needs = (
+        "  openclaw:\n    os: [windows]\n    requires: {env: [SHOP_KEY], anyBins: [no-a, no-b]}\n"
+    )
+    add_skill("shop", more=f"metadata:\n{needs}")
+    add_skill("mail", more="requires:\n  env:\n    - MAIL_KEY\n  anyBins: [no-a, sh]\n")
+    add_skill("forced", more="metadata: {openclaw: {always: true, requires: {bins: [no-a]}}}\n")
+    shown = homarus("skills", "list").stdout
+    assert (
+        "the system win32; needs one of the programs no-a, no-b; needs the variable SHOP" in shown
+    )
+    assert "mail" not in listing.for_turn(workspace, "hi", tools=True).stable
+    with pytest.raises(HomarusError, match="needs the variable MAIL_KEY"):
+        tool.run(workspace, name="mail")
+    home.config.set_secret("MAIL_KEY", "value")
+    available = {name for name, skill in listed(homarus).items() if skill["available"]}
+    assert available - BUILT_IN == {"mail", "forced"}
+
+
+def test_a_broken_skill_is_named_and_fails_no_turn(homarus, model, workspace, add_skill):
+    add_skill("binary").write_bytes(b"\0\xff\xfe\x81" * 9)
+    add_skill("empty").write_text("")
+    add_skill("huge", body="x" * 2**20)
+    add_skill("unclosed", more="metadata: " + "[" * 900 + "\n")
+    assert homarus("chat", "-m", "Hello").stdout.strip() == "OK."
+    named = [Path(problem.split()[2]).parent.name for problem in catalog.problems(workspace)]
+    assert named == ["binary", "empty", "huge", "unclosed"]
+    assert listed(homarus).keys() - BUILT_IN == {"unclosed"}
+    homarus("skills", "remove", "binary")
+    assert len(catalog.problems(workspace)) == 3
+
+
+def test_a_new_process_parses_only_what_changed(home, workspace, add_skill):
+    path = add_skill("notes", "Before.", more="metadata:\n  triggers: jot\n")
+    code = (
+        "import sys; from homarus.skills import catalog; from homarus.store.home import Home;"
+        "print(catalog.find(Home().workspace(), 'notes').description, 'ruamel.yaml' in sys.modules)"
+    )
+
+    def fresh():
+        return subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+    catalog.all_skills(workspace)
+    assert fresh() == ["Before.", "False"]
+    path.write_text(path.read_text().replace("Before", "Behind"))
+    assert fresh() == ["Behind.", "True"]
+    (home.cache / "skills-main.json").write_text("[")
+    assert fresh() == ["Behind.", "True"]
+
+
+def test_the_agent_loads_the_body_and_then_a_file(homarus, model, add_skill):
+    path = add_skill("tides", "Tide tables.", "Run {baseDir}/go.sh")
+    (path.parent / "ports.md").write_text("Dover")
+    model.script(call("skill", name="tides"), call("skill", name="tides", file="ports.md"), "Done.")
+    homarus("chat", "-m", "When is high water?")
+    first, second, third = map(text_of, model.chats)
+    assert "Tide tables." in first and "go.sh" not in first
+    assert f"Run {path.parent}/go.sh" in second and "- ports.md" in second and "Dover" not in second
+    assert "Dover" in third
+    assert listed(homarus)["tides"]["uses"] == 1
+
+
+@pytest.mark.parametrize("file", ["../../USER.md", "link.md", "missing.md", "a\0b"])
+def test_the_tool_reads_nothing_outside_the_skill(workspace, add_skill, file):
+    (add_skill("tides").parent / "link.md").symlink_to(workspace.root / "USER.md")
+    with pytest.raises(HomarusError, match="has no file"):
+        tool.run(workspace, name="tides", file=file)
+
+
+@pytest.mark.parametrize(
+    "message", ["Draft the status update: shipped", "帮我写一下周报", "$report"]
+)
+def test_the_runtime_loads_a_matching_skill_and_counts_the_use(
+    homarus, workspace, add_skill, message
+):
+    add_skill("report", body="Risks first.", more="triggers: [status update, 周报]\n")
+    assert listing.for_turn(workspace, message, tools=True).loaded == ["report"]
+    assert listed(homarus)["report"]["uses"] == 0
+    assert "Risks first." in listing.for_turn(workspace, message, tools=False, turn="t-1").for_turn
+    assert listed(homarus)["report"]["uses"] == 1
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["Translate this: the status update is late", "I read a report today", "Write a poem", "你好"],
+)
+def test_a_passing_mention_loads_nothing(workspace, add_skill, message):
+    add_skill("report", more="triggers: [status update, 周报]\n")
+    assert listing.for_turn(workspace, message, tools=True).loaded == []
+
+
+def test_a_long_skill_is_pointed_to_or_cut_but_keeps_its_pitfalls(workspace, add_skill):
+    add_skill("weekly-report", body="A step.\n" * 2000 + "## Pitfalls\n- Risks first.")
+    with_tools = listing.for_turn(workspace, "Write my weekly report", tools=True)
+    assert "load it first" in with_tools.for_turn and not with_tools.loaded
+    without = listing.for_turn(workspace, "Write my weekly report", tools=False).for_turn
+    assert "Risks first." in without and len(without) < 5000
+
+
+def test_a_skill_that_the_model_may_not_invoke_loads_only_by_name(workspace, add_skill):
+    add_skill("deploy-site", more="disable-model-invocation: true\n")
+    assert "deploy-site" not in str(listing.for_turn(workspace, "Deploy site now", tools=True))
+    assert listing.for_turn(workspace, "Use the deploy-site skill", tools=True).loaded
+
+
+def test_two_hundred_skills_add_little_and_the_right_one_is_whole(workspace, add_skill):
+    before = listing.for_turn(workspace, "x", tools=True)
+    for number in range(200):
+        add_skill(f"skill-{number}", f"Handles widget{number} orders. " + "Very thorough. " * 15)
+    add_skill("zither", "为古筝调音。" * 30)
+    for message, name in (("Any widget77 orders?", "skill-77"), ("我的古筝跑调了", "zither")):
+        shown = listing.for_turn(workspace, message, tools=True)
+        assert shown.stable == before.stable
+        assert listing.line(catalog.find(workspace, name)) in shown.for_turn
+        assert len(json.dumps(shown.for_turn, ensure_ascii=False).encode()) <= 6000
+    assert tool.run(workspace, search="widget150").startswith("- skill-150: ")
+
+
+@pytest.mark.real_model
+def test_skills_are_found_by_meaning_across_languages(workspace, add_skill):
+    from homarus.models import embedder
+
+    assert embedder.fetch(workspace)
+    add_skill("parcels", "Track shipments across couriers.")
+    add_skill("recipes", "Suggest dishes from the ingredients on hand.")
+    assert tool.run(workspace, search="我的快递到哪了").startswith("- parcels")
+
+
+@pytest.mark.skipif("HOMARUS_TEST_DATA" not in os.environ, reason="needs the public samples")
+def test_every_published_sample_loads(homarus, workspace):
+    samples = Path(os.environ["HOMARUS_TEST_DATA"]) / "samples" / "skills"
+    shutil.copytree(samples, workspace.root / "skills")
+    skills = listed(homarus)
+    for folder in samples.iterdir():
+        description = skills[folder.name]["description"]
+        assert len(description) > 10 and description[0] not in '>|"-#'
+    assert catalog.problems(workspace) == []
