@@ -1,20 +1,24 @@
 """Checking a reply, mending it, and saying so when it could not be mended."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from homarus.errors import HomarusError
 from homarus.lessons.checks import REPAIRS, Check, fault
-from homarus.lessons.prose import Prose
+from homarus.lessons.languages import LANGUAGES
+from homarus.lessons.prose import Prose, outside_code
 from homarus.lessons.rules import Rule
 from homarus.store import records
 from homarus.store.prompts import prompt
-from homarus.store.text import clip
+from homarus.store.text import clip, is_chinese, wording
 
 if TYPE_CHECKING:
     from homarus.models.client import Models
 
 MAX_REWRITES = 2
+BLANK = "___"
 
 Rewrite = Callable[[str, str], Awaitable[str]]
 
@@ -30,9 +34,12 @@ class Violation(NamedTuple):
     rule: Rule
     check: Check
     problem: str
+    chinese: bool = False
+    """Whether the reply is in Chinese."""
 
     def __str__(self) -> str:
-        return f'The reply breaks rule {self.rule.id}, "{self.rule.text}": it {self.problem} ({self.check}).'
+        rule = f'{self.rule.id}, "{self.rule.text}"'
+        return f"The reply breaks the rule {rule}: it {self.problem} ({self.check})."
 
     def to_json(self) -> dict[str, str]:
         rule = self.rule
@@ -50,7 +57,8 @@ class Enforced(NamedTuple):
 def violations(rules: Sequence[Rule], text: str) -> list[Violation]:
     reply = Prose(text)
     problems = {check: fault(check, reply) for check in {c for r in rules for c in r.checks}}
-    return [Violation(r, c, problems[c]) for r in rules for c in r.checks if problems[c]]
+    chinese = any(problems.values()) and is_chinese(reply.text)
+    return [Violation(r, c, problems[c], chinese) for r in rules for c in r.checks if problems[c]]
 
 
 def repair(text: str, found: Sequence[Violation]) -> str:
@@ -83,9 +91,25 @@ async def judged(
     return found
 
 
-def instruction(found: Sequence[Violation], attempt: int) -> str:
+def instruction(found: Sequence[Violation], attempt: int = 0) -> str:
     demands = dict.fromkeys(_demand(violation, attempt) for violation in found)
     return prompt(__file__, "rewrite", demands=" ".join(demands))
+
+
+def request(draft: str, found: Sequence[Violation], attempt: int) -> tuple[str, str]:
+    """The draft to show the model, and what to ask of it.
+
+    A weak model copies whatever it is shown, so the second attempt hides the forbidden words.
+    """
+    words = [v for v in found if v.check.kind == "forbid" and wording(v.check.value)]
+    if not (attempt and words):
+        return draft, instruction(found, attempt)
+    for violation in words:
+        whole = rf"(?i)(?<![a-z]){re.escape(violation.check.value)}(?![a-z])"
+        draft = outside_code(draft, partial(re.sub, whole, BLANK))
+    others = [_demand(violation, attempt) for violation in found if violation not in words]
+    demands = " ".join([f"Put other words in place of each {BLANK}, or leave it out.", *others])
+    return draft, prompt(__file__, "rewrite", demands=demands)
 
 
 def notice(found: Sequence[Violation], *, chinese: bool) -> str:
@@ -97,7 +121,25 @@ def notice(found: Sequence[Violation], *, chinese: bool) -> str:
 
 
 def _demand(violation: Violation, attempt: int) -> str:
-    check = violation.check
-    if check.kind in ("judged", "pattern"):
+    """Worded as the instructions that small models are trained to follow."""
+    kind, value = violation.check
+    if kind in ("max-words", "max-chars"):
+        # Models count badly, so they are asked for well under the limit, and in sentences.
+        aim = max(int(value) * 2 // (3 + attempt), 1)
+        sentences = aim // (15 if kind == "max-words" else 90)
+        shape = f"at most {sentences} sentences" if sentences > 1 else "one short sentence"
+        unit = "words" if kind == "max-words" else "characters"
+        if violation.chinese:
+            return f"Your response should be {shape}. 请用中文，不超过{aim}个字。"
+        return f"Your response should be {shape}, with less than {aim} {unit}."
+    if kind == "language":
+        name = LANGUAGES[value].name
+        demand = f"Your ENTIRE response should be in {name}, no other language is allowed."
+        return demand + " 请用中文回答。" * (value == "zh")
+    if kind == "forbid":
+        return f'Do not include "{value}" in your response. Use other words.'
+    if kind == "require":
+        return f'{violation.rule.text} Your response must include the exact words "{value}".'
+    if kind in ("judged", "pattern"):
         return f'It {violation.problem}, against my rule: "{violation.rule.text}"'
-    return f"It {violation.problem}. {check.demand}"
+    return f"{violation.check.demand} Write plain sentences."

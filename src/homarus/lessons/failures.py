@@ -75,7 +75,8 @@ def record_failure(
     usable = [e for e in (*alike, entry) if e.fields.get("fix") and not expired(workspace, e)]
     if not usable:
         return ""
-    return f"This failure was seen before ({usable[-1].id}). What worked then: {usable[-1].fields['fix']}"
+    known = usable[-1]
+    return f"This failure was seen before ({known.id}). What worked then: {known.fields['fix']}"
 
 
 def record_success(workspace: Workspace, command: str, project: str, session: str) -> None:

@@ -55,8 +55,7 @@ CODES = {
     **{language.name.lower(): code for code, language in LANGUAGES.items()},
     **{language.chinese_name: code for code, language in LANGUAGES.items()},
     **dict.fromkeys(("simplified chinese", "mandarin", "简体中文", "汉语", "普通话"), "zh"),
-    **{"英语": "en", "日文": "ja", "韩文": "ko", "法文": "fr", "德文": "de", "俄文": "ru"},
-}
+} | {"英语": "en", "日文": "ja", "韩文": "ko", "法文": "fr", "德文": "de", "俄文": "ru"}
 """By every name, in lower case."""
 NAMES = "|".join(sorted(CODES, key=len, reverse=True))
 

@@ -8,6 +8,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,13 +27,13 @@ STATUSES = ("pending", "in_progress", "resolved", "wont_fix", "promoted", "promo
 PRIORITIES = ("low", "medium", "high", "critical")
 OPEN = ("pending", "in_progress")
 
-_HEADING = re.compile(r"##[ \t]+\[((?i:LRN|ERR|FEAT)-[^\]]*)(\]?)(.*)")
+_HEADING = re.compile(r"##[ \t]+\[((?i:LRN|ERR|FEAT)-[^\]\n]*)(\]?)(.*)")
 _FIELD = re.compile(r"(?:[-*] +)?\**([^\W\d][\w /-]{0,30}?)\**[:：]\**[ \t]*(.*)")
 _HEADER_FIELDS = ("Logged", "Priority", "Status", "Area", "Promoted", "Skill-Path")
 _TRANSLATED = {
     "状态": "status", "优先级": "priority", "领域": "area", "记录时间": "logged", "时间": "logged",
-    "摘要": "summary", "概要": "summary", "总结": "summary", "详情": "details", "元数据": "metadata",
-    "requested capability": "summary", "user context": "details",
+    "摘要": "summary", "概要": "summary", "总结": "summary", "详情": "details",
+    "元数据": "metadata", "requested capability": "summary", "user context": "details",
 }  # fmt: skip
 
 
@@ -64,7 +65,7 @@ class Entry(NamedTuple):
     @property
     def occasions(self) -> list[items.Item]:
         """Each time that it was taught, in the words used then."""
-        return [item for item in items.parse(self.sections.get("details", "")) if item.meta]
+        return _occasions(self.sections.get("details", ""))
 
     @property
     def last_seen(self) -> str:
@@ -117,10 +118,10 @@ def parse(document: str) -> list[Entry]:
         if heading and "YYYY" not in heading[1]:
             rulers = (n for n in range(start, limit) if lines[n].strip() == "---")
             end = next((n + 1 for n in rulers if n not in fenced), limit)
-            entry = _entry(heading, lines[start:end], start)
+            entry = _entry("\n".join(lines[start:end]))
             seen[entry.id] += 1
             repeat = f"~{seen[entry.id]}" if seen[entry.id] > 1 else ""
-            found.append(entry._replace(ref=entry.id + repeat))
+            found.append(entry._replace(start=start, ref=entry.id + repeat))
     return found
 
 
@@ -189,28 +190,37 @@ def close(files: "Transaction", entry: Entry, status: str, notes: str) -> Entry:
     return append(files, entry, "Resolution", resolution)
 
 
-def archive(files: "Transaction", entry: Entry) -> None:
-    entry = current(files, entry)
-    lines = files.read(entry.path).split("\n")
-    blank = entry.start > 0 and not lines[entry.start - 1].strip()
-    del lines[entry.start - blank : entry.start + entry.text.count("\n") + 1]
-    files.write(entry.path, "\n".join(lines))
-    path = entry.path.parent / "archive" / entry.path.name
-    files.edit(path, lambda kept: f"{kept or '# Archive' + chr(10)}\n{entry.text.rstrip()}\n")
+def archive(files: "Transaction", old: Sequence[Entry]) -> None:
+    """Move entries, as the transaction has them now, to the archive beside their ledger."""
+    for path in {entry.path for entry in old}:
+        moved = sorted((entry for entry in old if entry.path == path), key=lambda e: e.start)
+        lines = files.read(path).split("\n")
+        for entry in reversed(moved):
+            blank = entry.start > 0 and not lines[entry.start - 1].strip()
+            del lines[entry.start - blank : entry.start + entry.text.count("\n") + 1]
+        files.write(path, "\n".join(lines))
+        target = path.parent / "archive" / path.name
+        kept = files.read(target) or "# Archive\n"
+        files.write(target, "".join([kept, *(f"\n{entry.text.rstrip()}\n" for entry in moved)]))
 
 
-def current(files: "Transaction", entry: Entry) -> Entry:
+def _current(files: "Transaction", entry: Entry) -> Entry:
     """The entry as the transaction has it now."""
     return next(found for found in read(entry.path, files) if found.ref == entry.ref)
 
 
 def _splice(files: "Transaction", entry: Entry, change: Callable[[list[str]], None]) -> Entry:
-    entry = current(files, entry)
+    entry = _current(files, entry)
     lines, own = files.read(entry.path).split("\n"), entry.text.split("\n")
     end = entry.start + len(own)
     change(own)
     files.write(entry.path, "\n".join([*lines[: entry.start], *own, *lines[end:]]))
-    return current(files, entry)
+    return _current(files, entry)
+
+
+@lru_cache(maxsize=4096)
+def _occasions(details: str) -> list[items.Item]:
+    return [item for item in items.parse(details) if item.meta]
 
 
 def _line(name: str, value: str) -> str:
@@ -248,7 +258,11 @@ def _insert(lines: list[str], section: str, markdown: str) -> None:
     lines[at:at] = added
 
 
-def _entry(heading: re.Match[str], lines: list[str], start: int) -> Entry:
+@lru_cache(maxsize=4096)  # a transaction reads the ledger again after each edit
+def _entry(text: str) -> Entry:
+    lines = text.split("\n")
+    heading = _HEADING.match(text)
+    assert heading
     places, spans = _layout(lines)
     fields = {
         name: items.unescape(found[2].strip())
@@ -271,5 +285,5 @@ def _entry(heading: re.Match[str], lines: list[str], start: int) -> Entry:
     problem = " and ".join(problem for problem, applies in problems.items() if applies)
     return Entry(
         entry_id, summary or label, status, int(count[0]) if count else 1, label,
-        fields, sections, "\n".join(lines), start, entry_id, problem,
+        fields, sections, text, 0, entry_id, problem,
     )  # fmt: skip

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from homarus.errors import HomarusError
-from homarus.lessons.stance import agrees, confirms_opposite, may_differ, reverses
+from homarus.lessons.stance import agrees, confirms_opposite, may_differ, negates, reverses
 from homarus.store import records
 from homarus.store.prompts import prompt
 from homarus.store.text import clip, wording
@@ -52,8 +52,13 @@ async def verdict(models: "Models | None", a: str, b: str) -> Verdict | None:
 
 
 def vetted(said: Verdict, a: str, b: str, *, small: bool) -> Verdict:
-    """A small model calls a sentence with one word changed the same; that must not count."""
-    return "opposite" if said == "same" and small and may_differ(a, b) else said
+    """A small model calls a sentence with one word changed the same, and any two in a language
+    that it barely reads opposites."""
+    if said == "opposite" and small and not may_differ(a, b):
+        return "new"
+    if said != "same" or not (may_differ(a, b) if small else negates(a, b)):
+        return said
+    return "opposite" if negates(a, b) else "new"
 
 
 async def ask(models: "Models", a: str, b: str) -> Verdict:

@@ -22,25 +22,29 @@ FORMATS = {
     "no-tables": r"tables?|表格",
     "no-headings": r"head(?:ing|er)s?|小?标题",
 }
-NUMBER = r"\d[\d,]{0,8}|[一二两三四五六七八九十百千]{1,7}|(?:ten|twenty|thirty|forty|fifty|(?:a|one) hundred)"
+NUMBER = (
+    r"\d[\d,]{0,8}|[一二两三四五六七八九十百千]{1,7}"
+    r"|ten|twenty|thirty|forty|fifty|(?:a|one) hundred"
+)
 PROGRAMS = (
     "npm|npx|pnpm|yarn|bun|pip3?|pipenv|poetry|conda|uv|sudo|brew|apt(?:-get)?|docker(?:-compose)?"
-    "|podman|git|rm|curl|wget|grep|rg|ripgrep|python[23]?|pytest|make|cargo|kubectl|terraform|ruff"
-    "|black|mypy|eslint|prettier|jest|vitest|sed|chmod|kill|pkill|killall|ssh|go|mvn|gradle|tox"
+    "|podman|git|rm|curl|wget|grep|rg|ripgrep|python[23]?|pytest|cargo|kubectl|terraform|ruff|mypy"
+    "|eslint|jest|vitest|sed|chmod|pkill|killall|ssh|mvn|gradle|tox|(?:go|make) (?:test|check)"
 )
 
 _QUOTED = r"""(?:"[^"]+"|“[^”]+”|「[^」]+」|‘[^’]+’|`[^`]+`|(?<![a-z])'[^']+'(?![a-z]))"""
 _REPLIES = r"(?:repl(?:y|ies)|answers?|responses?|messages?|output)"
 _FILLER = (
-    r"\b(?:(?:in|for|from) (?:(?:all|any|of|your|the|every) )*" + _REPLIES + r"(?: to me)?"
+    rf"\b(?:(?:in|for|from) (?:(?:all|any|of|your|the|every) ){{0,4}}{_REPLIES}(?: to me)?"
     r"|when(?:ever)? (?:you )?(?:repl|answer|respond|talk|writ)(?:y|e|ing|ying)?(?: to| with)? me"
     r"|when (?:you )?(?:repl|answer|respond)(?:y|ing|ying)?(?=[,.]|$)"
-    r"|(?:in|for) this (?:project|repo(?:sitory)?)|from (?:now|here) on|going forward|in (?:the )?future"
-    r"|please|pls|always|ever|again|any ?more|at all(?: times)?|next time|remember to|make sure to"
-    r"|(?:i (?:already |just )?(?:told|asked) you|i said|i want you to|you (?:should|must))(?: to)?"
-    r"|(?:can|could|would) you|thanks|thank you|with me|just)\b"
-    r"|(?:在?你?的?(?:所有的?)?(?:回答|回复|消息))(?:我)?(?:的时候|时|里面?|中)|(?:在?[这本]个?(?:项目|仓库))[里中]?"
-    r"|从(?:现在|今天?)(?:开始|起|以后)|以后|今后|下次|请你?|麻烦你?|记住|记得|一律|永远|始终|总是|务必|一定|必须|千万|谢谢"
+    r"|(?:in|for) this (?:project|repo(?:sitory)?)|from (?:now|here) on|going forward"
+    r"|in (?:the )?future|please|pls|always|ever|again|any ?more|at all(?: times)?|next time"
+    r"|(?:i (?:already |just )?(?:told|asked) you|i said|i want you|you (?:should|must))(?: to)?"
+    r"|remember to|make sure to|(?:can|could|would) you|thanks|thank you|with me|just)\b"
+    r"|(?:在?你?的?(?:所有的?)?(?:回答|回复))(?:我)?(?:的时候|时|里面?|中)"
+    r"|^消息[里中]|在?[这本]个?(?:项目|仓库)[里中]?|从(?:现在|今天?)(?:开始|起|以后)|以后|今后"
+    r"|下次|请你?|麻烦你?|记住|记得|一律|一直|永远|始终|总是|务必|一定|必须|千万|谢谢"
 )
 _NO = (
     r"(?:no(?: more)?|not(?: to)?|never|don'?t|do not|stop|avoid|quit|without|skip|drop"
@@ -55,8 +59,9 @@ _SPEAK = r"(?:reply|answer|respond|speak|talk|write|use)(?: to me| me)?"
 _OR = r"(?: ?(?:,|、|/|\bn?or\b|\band\b|和|或者?) ?)+"
 _UNIT = r"(?P<unit>words?|char(?:acter)?s?|个?字符|个?字|个?单?词)"
 _KEEP = (
-    rf"(?:(?:keep|limit|make) (?:it|them|(?:(?:all|your|every|each) )*{_REPLIES})(?: short)?(?: to)? "
-    rf"|(?:{_REPLIES}) (?:must|should) (?:be|stay) |(?:{_SPEAK}|{_REPLIES}|stay)(?: in| with)? "
+    rf"(?:(?:keep|limit|make) (?:it|them|(?:(?:all|your|every|each) )*{_REPLIES})"
+    rf"(?: short)?(?: to)? |{_REPLIES} (?:must|should) (?:be|stay) "
+    rf"|(?:{_SPEAK}|{_REPLIES}|stay)(?: in| with)? "
     r"|(?:每[次条个]|所有)?的?(?:回答|回复)?(?:字数|长度)?都?要?(?:控制在|限制在|保持在|在)? ?)"
 )
 _AT_MOST = (
@@ -64,20 +69,23 @@ _AT_MOST = (
     r"|(?:no|never|not) (?:more|longer) than|(?:never|don'?t|do not) (?:exceed|go over)"
     r"|(?:不要?|别|不能|不得)(?:超过|多于)|最多|少于)"
 )
-_COMMAND = rf"(?:`[^`]+`|(?:{PROGRAMS})(?: (?:install|add|push|commit|reset|rebase|test|check|run|-[\w-]+))*)"
+_SUBCOMMAND = r"install|add|push|commit|reset|rebase|test|check|run|-[\w-]+"
+_COMMAND = rf"(?:`[^`]+`|(?:{PROGRAMS})(?: (?:{_SUBCOMMAND}))*)"
 _PATH = r"(?:`[^`]+`|[\w~*-]*[./][!-~]*)"
 _CONDITION = (
     r"\b(?:if|when(?:ever)?|unless|except|while|during|until|only (?:in|for|on)|but|today|tonight"
-    r"|this (?:time|once|one)|for now|sometimes|usually)\b"
+    r"|this (?:time|once|one)|for now|sometimes|usually|only$)\b"
     r"|^(?:in|for|on|at|with|to|inside|outside|before|after|apart|other than)\b"
     r"|如果|要是|除非|除了|的话|的时候|时$|[里中]$|^[在给对当但]|除外|例外|仅限|只限|今天|这次|暂时"
 )
-# What may come before a rule without narrowing it: a complaint, a label or another instruction.
+# What may come before a rule without narrowing it: a label, or a remark on replies in general.
 _LEAD_IN = (
-    r"(?:no|nope|ok(?:ay)?|hey|ugh|wrong|also|and|rule|note|important|format(?:ting)?|style"
-    r"|language|length|tone|对了|另外|还有|规则|注意|格式|语言)$"
-    r"|(?:be|keep|use|stop|don'?t|do not|never|no|you|that|i (?:hate|don'?t))\b|.*\btoo\b"
-    r"|.*(?:太|说过|说了|不对|错|又|简[短洁]|别|不要)"
+    r"no|nope|ok|okay|hey|ugh|wrong|also|and|rule|note|important|format|formatting|style|language"
+    r"|length|tone|be|keep|stop|it|them|that|this|that's|it's|is|are|was|you|your|i|the|a|way|much"
+    r"|far|too|so|very|more|less|many|long|longer|short|shorter|brief|concise|wordy|verbose|direct"
+    r"|simple|clear|plain|text|prose|paragraphs|write|use|using|in|hate|don't|do|not|ramble|rewrite"
+    rf"|respond|remember|preference|{_REPLIES}|{NAMES}|{'|'.join(FORMATS.values())}"
+    r"|对了|另外|还有|规则|注意|格式|语言|回答|回复|简[短洁]|啰嗦|重写|一点|不要|怎么|[你我太长了又用别说过都跟不对错点多的要]"
 )
 
 
@@ -91,7 +99,7 @@ def checks_for(text: str) -> tuple[Check, ...]:
         read = list(_read(clause))
         if not read and re.search(_CONDITION, clause, re.I):
             return ()
-        if not read and not found and not re.match(_LEAD_IN, clause, re.I):
+        if not read and not found and not _is_lead_in(clause):
             return ()
         found += read
     return _valid(str(check) for check in found if check.kind != "preferred")
@@ -139,6 +147,10 @@ def number(written: str) -> int:
     return total + digit * unit // 10  # 一百五 is 150
 
 
+def _is_lead_in(clause: str) -> bool:
+    return not re.sub(rf"(?i)(?<![a-z])(?:{_LEAD_IN})(?![a-z'])|\W", "", clause)
+
+
 def _supported(check: Check, words: str) -> bool:
     kind, value = check
     unwanted = (
@@ -181,8 +193,10 @@ def _clauses(text: str) -> list[str]:
     text = re.sub(_FILLER, " ", text.replace("**", ""), flags=re.I)
     listed = "|".join(FORMATS.values())
     breaks = (
-        rf"[;!?；！？。，：()（）]|[.:](?=\s|$)|\s[-—–]+\s|,(?!\d| ?(?:or |and )?(?:\0|(?:{listed})\b))"
-        r"|\b(?:and|but) (?=no\b|not\b|never|don|do not|keep|use|reply|answer|stop|avoid|under)|也(?=[不别])"
+        rf"[;!?；！？。，：()（）]|[.:](?=\s|$)|\s[-—–]+\s"
+        rf"|,(?!\d| ?(?:or |and )?(?:\0|(?:{listed})\b))"
+        r"|\b(?:and|but) (?=no\b|not\b|never|don|do not|keep|use|reply|answer|stop|avoid|under)"
+        r"|也(?=[不别])"
     )
     parts = (" ".join(part.split()).strip(" ,") for part in re.split(breaks, text, flags=re.I))
     bare = (re.sub(r" ?[了吧啊哦呀]+$|^都 ?", "", part) for part in parts)
@@ -202,7 +216,7 @@ def _read(clause: str) -> Iterator[Check]:
 
     listed = "|".join(FORMATS.values())
     one = rf"(?:markdown )?(?:{listed})"
-    if whole(listed, rf"(?:i )?{_NO}{_USE}{one}(?:{_OR}{one})*"):
+    if whole(listed, rf"(?:i |{_SPEAK} (?:in plain text )?)?{_NO}{_USE}{one}(?:{_OR}{one})*"):
         yield from (Check(kind) for kind, name in FORMATS.items() if re.search(name, clause, re.I))
     elif found := whole(
         "word|char|字|词",
@@ -221,8 +235,10 @@ def _read(clause: str) -> Iterator[Check]:
         yield Check("language", CODES[found[1].lower()])
     elif found := whole(
         PROGRAMS + "|(?:run|运行|执行).*`",
-        rf"(?:(?:use|prefer|使?用) ?{_COMMAND} ?(?:instead of |rather than |over |代替|替代|而不是|{_NO})|{_NO})"
-        rf"(?:(?:us(?:e|ing)|run(?:ning)?) |使?用|运行|执行)? ?({_COMMAND}(?:{_OR}{_COMMAND})*)(?: 命令| commands?)?",
+        rf"(?:(?:use|prefer|使?用) ?{_COMMAND} ?"
+        rf"(?:instead of |rather than |over |代替|替代|而不是|{_NO})|{_NO})"
+        rf"(?:(?:us(?:e|ing)|run(?:ning)?) |使?用|运行|执行)? ?"
+        rf"({_COMMAND}(?:{_OR}{_COMMAND})*)(?: 命令| commands?)?",
     ):
         names = re.findall(_COMMAND, found[1], re.I)
         yield from (Check("forbid-command", n.strip("`") if "`" in n else n.lower()) for n in names)
@@ -230,14 +246,18 @@ def _read(clause: str) -> Iterator[Check]:
         yield Check("forbid-command", "git push --force")
     elif found := whole(
         "after|后",
-        rf"run ({_COMMAND}) after (?:(?:every|each|any|you) )?(?:code )?(?:edit|chang)\w*(?: (?:a |the )?(?:files?|code))?"
-        rf"|(?:每次)?(?:修?改|编辑)完?(?:代码|文件)?之?后 ?[都要]* ?(?:运行|跑|执行)(?:一下|一遍)? ?({_COMMAND})",
+        rf"run ({_COMMAND}) after (?:(?:every|each|any|you) )?(?:code )?(?:edit|chang)\w*"
+        r"(?: (?:a |the )?(?:files?|code))?"
+        rf"|(?:每次)?(?:修?改|编辑)完?(?:代码|文件)?之?后 ?[都要]* ?"
+        rf"(?:运行|跑|执行)(?:一下|一遍)? ?({_COMMAND})",
     ):
         yield Check("run-after-edit", (found[1] or found[2]).strip("`"))
     elif found := whole(
         r"[./`]",
-        rf"{_NO}(?:(?P<any>touch|read|open|access|碰|动|读取?)|edit|modify|change|write to|修?改|编辑)"
-        rf" ?(?:the |anything (?:in|under) |files (?:in|under) )?({_PATH}) ?(?:files?|folder|directory|文件夹?|目录)?",
+        rf"{_NO}(?:(?P<any>touch|read|open|access|碰|动|读取?)"
+        rf"|edit|modify|change|write to|修?改|编辑)"
+        rf" ?(?:the |anything (?:in|under) |files (?:in|under) )?({_PATH})"
+        r" ?(?:files?|folder|directory|文件夹?|目录)?",
     ):
         yield Check("forbid-path" if found["any"] else "forbid-edit", found[2].strip("`"))
     elif found := whole(

@@ -11,6 +11,7 @@ from homarus.lessons.phrasing import checks_for
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import AGENT, GLOBAL, Scope
 from homarus.lessons.settings import LessonSettings
+from homarus.lessons.stance import reverses
 from homarus.store import evidence, proposals
 from homarus.store.evidence import Evidence, Step
 from homarus.store.home import Workspace
@@ -107,11 +108,20 @@ def overturn(
     said: Evidence,
     *,
     keep: Entry | None = None,
+    standing: bool = True,
 ) -> list[str]:
-    """Retire what the words plainly reverse in their own scope, and return its texts."""
+    """Retire what the words plainly reverse in their own scope, and return its texts.
+
+    Words that are not `standing` retire a rule only by saying its very reverse: one "more
+    detail" does not end a limit.
+    """
     replaced = []
     for rule in rules.all_rules(workspace, files, [scope]):
-        if not conflicts.opposes(text, checks, rule.text) and not _other_language(rule, checks):
+        if not conflicts.opposes(text, checks, rule.text) and not conflicts.other_language(
+            rule.checks, checks
+        ):
+            continue
+        if not standing and not reverses(text, rule.text):
             continue
         left = conflicts.remainder(rule, text, checks)
         if left is None:
@@ -201,10 +211,3 @@ def check_target(target: str, scope: Scope) -> str:
     if scope != AGENT:
         raise HomarusError(f"{name} is for this agent's every turn, but the lesson is {scope}.")
     return name
-
-
-def _other_language(rule: Rule, checks: Sequence[Check]) -> bool:
-    languages = [
-        {c.value for c in found if c.kind == "language"} for found in (rule.checks, checks)
-    ]
-    return all(languages) and languages[0] != languages[1]

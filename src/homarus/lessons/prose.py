@@ -87,7 +87,7 @@ def without_emoji(reply: str) -> str:
         marked = re.sub(r"(?m) ?\0(?=[.,!?)，。！？]|$)", "", marked)
         return re.sub(r"(?a)(?<=[\w.,!?])\0+(?=\w)", " ", marked).replace("\0", "")
 
-    return _outside_code(reply, strip)
+    return outside_code(reply, strip)
 
 
 def without_list_marks(reply: str) -> str:
@@ -102,14 +102,14 @@ def without_list_marks(reply: str) -> str:
             lines += ["", plain] if plain != line and lines and lines[-1].strip() else [plain]
         return "\n".join(lines)
 
-    return _outside_code(reply, strip)
+    return outside_code(reply, strip)
 
 
 def without_heading_marks(reply: str) -> str:
-    return _outside_code(reply, lambda text: re.sub(HEADING_MARK, "", text))
+    return outside_code(reply, lambda text: re.sub(HEADING_MARK, "", text))
 
 
-def _outside_code(reply: str, change: Callable[[str], str]) -> str:
+def outside_code(reply: str, change: Callable[[str], str]) -> str:
     return "\n".join(part if is_code else change(part) for is_code, part in _parts(reply))
 
 

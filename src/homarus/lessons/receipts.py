@@ -24,12 +24,11 @@ _PHRASES = {
 def receipt(
     event: str,
     text: str,
-    *,
     chinese: bool,
     scope: Scope,
-    count: int = 1,
-    checks: Sequence[Check] = (),
-    notes: Sequence[tuple[str, str]] = (),
+    count: int,
+    checks: Sequence[Check],
+    notes: Sequence[tuple[str, str]],
 ) -> str:
     remarks = [*([("checks", ", ".join(map(str, checks)))] if checks else []), *notes]
     shown = [_PHRASES[name][chinese].format(clip(value, 40)) for name, value in remarks]

@@ -16,50 +16,54 @@ _NEGATION = (
     r"\b(?:no|not|never|don'?t|stop|avoid|without|instead of|rather than|skip|remove|too|hate)\b"
     r"|(?<![特分区识级])别|不[要用准许能必再是得]|禁止|避免|去掉|无需|勿|太"
 )
-_ABOUT = r"^(?:why|what(?:'s| is| are| does)|how (?:do|does|to|can i)|is|does|did|i (?:ran|used|read))\b|为什么|是什么|什么是"
+_ABOUT = (
+    r"^(?:why|what(?:'s| is| are| does)|how (?:do|does|to|can i)|is|does|did|i (?:ran|used|read))\b"
+    r"|为什么|是什么|什么是"
+)
 _AT_LENGTH = (
     r"\bin (?:\w+ )?(?:detail|depth|full)\b|\bat length\b|\belaborate\b|\bas long as (?:you|it)"
     r"|\b(?:long(?:er)?|detailed|in-depth|thorough|full|comprehensive) (?:\w+ )?"
     r"(?:answer|repl|respons|explan|version|essay|article|report|guide|story|descri|analy|account)"
-    r"|\bno (?:word|length) limit|\bignore the (?:word |length )?limit"
-    r"|详细|详尽|展开(?:讲|说|写)|长一[点些]|长文|不限字数"
+    r"|\bignore the (?:word |length )?limit|详细|详尽|展开(?:讲|说|写)|长一[点些]|长文|不限字数"
 )
-_PRODUCE = r"(?:\b(?:as|in|into|with|use|using|add|include|make|create|give|show|write|draw|want|need|send|put)\b|用|做|列|画|给|加|带|以|成|生成|来|发)"
-_NOT_A_FORMAT = r"(?:hash|linked|python|database|sql|users?|periodic|http|the|this|that|my|mailing|todo|to-do) (?:tables?|lists?|headers?)|(?:tables?|lists?) (?:for two|in (?:python|sql|java)|comprehension)"
+_PRODUCE = (
+    r"(?:\b(?:as|in|into|with|use|using|add|include|make|create|give|show|write|draw|want|need"
+    r"|send|put)\b|[用做列画给加带以成来发])"
+)
+_NOT_A_FORMAT = (
+    r"(?:hash|linked|python|database|sql|users?|periodic|http|the|this|that|my|mailing|to-?do)"
+    r" (?:tables?|lists?|headers?)|(?:tables?|lists?) (?:for two|in (?:python|sql)|comprehension)"
+    r"|\btable tennis"
+)
 
 
-def asks_for(message: str, check: Check, *, standing: bool = False) -> bool:
-    """`standing` reads a rule, in which "use X" alone is a request and a condition cancels it."""
+def asks_for(message: str, check: Check) -> bool:
     kind, value = check
     wanted, unwanted = _parts(message)
     if kind == "run-after-edit":
         return contains(unwanted, value) or bool(
-            re.search(r"\b(?:run|skip).{0,9} tests\b|测试", unwanted)
+            re.search(r"(?:run|skip).{,9} tests|测试", unwanted)
         )
-    if not wanted or kind in ("judged", "pattern", "forbid-path", "forbid-edit"):
-        return False
+    if kind == "require":
+        return contains(unwanted, value) or bool(re.search(r"(?:only|just|只).{,5}json", wanted))
     if kind.startswith("max-"):
-        return _asks_length(wanted, int(value) / (1 if kind == "max-words" else 5), kind)
+        limit = int(value) / (1 if kind == "max-words" else 5)
+        return bool(re.search(r"no (?:word|length) limit", unwanted)) or _asks_length(
+            wanted, limit, kind
+        )
     if kind == "language":
-        return _asks_language(wanted, value, standing)
+        return _asks_language(wanted, value)
     if kind in FORMATS:
         return _asks_format(wanted, kind)
-    if kind == "require":
-        return contains(unwanted, value) or bool(
-            re.search(r"\b(?:only|just) (?:the )?json|只.{0,3}json", wanted)
-        )
-    if not contains(wanted, value):
+    if kind not in ("forbid", "forbid-command") or not contains(wanted, value):
         return False
-    verbs = r"\b(?:run|execute|use|using|with|via|try|do)|^|运行|执行|用|跑"
+    named = rf"""[`"“「']?{re.escape(fold(value))}(?![a-z0-9])"""
     if kind == "forbid":
-        verbs = r"\b(?:say|write|repeat|spell|define|translate|(?:use|include) the (?:word|phrase))|说|写|翻译"
-    command = re.escape(fold(value))
-    found = re.finditer(rf"""(?m)({verbs}) ?[`"“「']?{command}(?![a-z0-9])(.*)""", wanted)
-    # A line that starts with the command is a request only if it is nothing but a command.
-    return any(
-        m[1] or re.fullmatch(r"(?: (?:install|i|add|run|test|ci|-\S+)\b[ -~]*)`?", m[2])
-        for m in found
-    )
+        saying = r"\b(?:say|write|repeat|spell|define|translate|the (?:word|phrase))|说|写|翻译"
+        return re.search(rf"(?:{saying}) ?{named}", wanted) is not None
+    running = r"\b(?:run|execute|use|using|with|via|try|do)|运行|执行|用|跑"
+    bare = rf"(?m)^{named} (?:install|i|add|run|test|ci|-\S+)\b(?!.*\b(?:fail|is|keeps|broke))"
+    return re.search(rf"{bare}|(?:{running}) ?{named}", wanted) is not None
 
 
 @lru_cache(maxsize=512)
@@ -92,15 +96,14 @@ def _asks_length(wanted: str, limit_in_words: float, kind: str) -> bool:
     return re.search(_AT_LENGTH, wanted) is not None
 
 
-def _asks_language(wanted: str, code: str, standing: bool) -> bool:
+def _asks_language(wanted: str, code: str) -> bool:
     request = (
-        rf"(?m)(?:\b(?:in|into|use|speak|(?:translat|switch|chang|convert).*\bto) |[用成为译说讲]|^(?=\w+(?:回答|回复| please))"
+        rf"(?m)(?:\b(?:in|into|use|speak|(?:translat|switch|chang|convert).*\bto) |[用成为译说讲]"
+        rf"|^(?=\w+(?:回答|回复| please))"
         rf")({NAMES})(?! (?:history|literature|food|cuisine|culture|law|class|cities))"
         rf"|({NAMES})(?: version| translation| word for|版|怎么说|的?(?:邮件|信|翻译|简历))"
     )
     named = {CODES[a or b] for a, b in re.findall(request, wanted)}
-    if standing:  # "write commit messages in English" says nothing of replies
-        return False
     return bool(named - {code}) or (not named and bool(re.search(r"\btranslate\b|翻译", wanted)))
 
 

@@ -46,7 +46,7 @@ def _drop(files: "Transaction", workspace: Workspace, proposal: Proposal, _: str
 def _archive(files: "Transaction", workspace: Workspace, proposal: Proposal, _: str | None) -> None:
     lesson = _subject(files, workspace, proposal)
     assert isinstance(lesson, Entry)
-    ledger.archive(files, lesson)
+    ledger.archive(files, [lesson])
 
 
 def _merge(files: "Transaction", workspace: Workspace, proposal: Proposal, _: str | None) -> None:

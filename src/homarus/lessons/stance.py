@@ -21,8 +21,8 @@ _SCALES = {
         "long longer lengthy detailed verbose wordy rambling ramble 详细 啰嗦 冗长 长",
     ),
     "before": (
-        "before first start beginning top 之前 前 先 开头",
-        "after last end bottom 之后 最后 后 结尾",
+        "before first start beginning 之前 前 先 开头",
+        "after last end 之后 最后 后 结尾",
     ),
     "formal": ("formal formally 正式", "informal casual casually 随意 口语"),
     "am": ("am morning 早上 上午 早晨", "pm evening night 晚上 下午"),
@@ -48,25 +48,25 @@ _RIVALS = (
     {language.name.lower() for language in LANGUAGES.values()},
 )
 """Of each of these, one is used at a time."""
+_ALL_RIVALS = set().union(*_RIVALS)
 _AGAINST = (
     "not no never don't dont doesn't isn't aren't won't can't cannot shouldn't mustn't didn't stop"
     " stopped avoid without skip omit quit drop less fewer too instead rather"
     " 不要 不用 不准 不许 不能 不再 不必 无需 禁止 避免 去掉 少用 不 别 没 勿 太"
 )
 _SLOTS = "in at is are use uses to named called for 在 是 叫 用 选"
-_EMPTY = (
-    "a an the i me my you your we our it its this that that's these those them they user user's i'm"
-    " be is are was were been do does did of to in on at for with by as and or so than please always"
-    " ever any all every each more much very way really just again anymore now from should must can"
-    " will would want need prefer prefers use uses using keep make give put add include write writing"
-    " reply replies answer answers respond response responses message messages when bit still also"
-    " 以后 今后 回复 回答 消息 用户 使用 一律 总是 永远 一点 一些 可以 应该 必须 记得 任何 所有"
-    " 我 你 的 了 请 要 用 都 再 里 中 在 是 把 给 吧 啊 点 些 很 带 加 就 得 也 还 时"
-)
+_EMPTY = """a an the i me my you your we our it its this that that's these those them they user
+user's i'm be is are was were been do does did of to in on at for with by as and or so than please
+always ever any all every each more much very way really just again anymore now from should must can
+will would want need prefer prefers use uses using keep make give put add include write writing
+reply replies answer answers respond response responses message messages when bit still also here
+fine ok okay allowed welcome project repo 允许 这个 这里 项目 以后
+今后 回复 回答 消息 用户 使用 一律 总是 永远 一点 一些 可以 应该 必须 记得 任何 所有 我 你 的 了 请
+要 用 都 再 里 中 在 是 把 给 吧 啊 点 些 很 带 加 就 得 也 还 时"""
 _TERMS = {
     **{word: (term, 1) for term, words in _SYNONYMS.items() for word in words.split()},
     **{name: (LANGUAGES[code].name.lower(), 1) for name, code in CODES.items()},
-    **{word: ("like", -1) for word in ("hate", "hates", "dislike", "dislikes", "讨厌")},
+    **dict.fromkeys(("hate", "hates", "dislike", "dislikes", "讨厌"), ("like", -1)),
     **{
         word: (scale, sign)
         for scale, ends in _SCALES.items()
@@ -76,7 +76,10 @@ _TERMS = {
 }
 _NEGATORS, _STOP_WORDS = set(_AGAINST.split()), set(_EMPTY.split())
 _PHRASES = sorted(w for w in {*_TERMS, *_NEGATORS, *_STOP_WORDS} if len(w) > 1 and not w.isascii())
-_WORD = rf"{'|'.join(reversed(_PHRASES))}|特别|别[人的]|[{HAN}]|\d+(?:[.:]\d+)?|[^\W\d{HAN}][^\W{HAN}]*(?:'\w+|[+#]+)?"
+_WORD = (
+    rf"{'|'.join(reversed(_PHRASES))}|特别|别[人的]|[{HAN}]|\d+(?:[.:]\d+)?"
+    rf"|[^\W\d{HAN}][^\W{HAN}]*(?:'\w+|[+#]+)?"
+)
 
 
 class Stance(NamedTuple):
@@ -91,7 +94,9 @@ class Stance(NamedTuple):
 @lru_cache(maxsize=4096)
 def stance(text: str) -> Stance:
     plain = re.sub(r"(?:don't|do not|never) forget|别忘[了记]|不要忘[了记]", "", fold(text))
-    plain = re.sub(r"\bno (?:longer|more)\b|\bleave out\b", "not", plain).replace("i am ", "i ")
+    plain = re.sub(r"\bno (?:longer|more)\b|\bleave out\b|\bfree of\b", "not", plain).replace(
+        "i am ", "i "
+    )
     signs: dict[str, int] = {}
     negated: set[str] = set()
     doubled = False
@@ -111,6 +116,11 @@ def stance(text: str) -> Stance:
     return Stance(signs, frozenset(negated), doubled, tuple(re.findall(_WORD, plain)))
 
 
+def subject(text: str) -> frozenset[str]:
+    """Equal for any two texts of which `reverses` or `agrees` holds."""
+    return frozenset(stance(text).signs.keys() - _ALL_RIVALS)
+
+
 def agrees(a: str, b: str) -> bool:
     """Whether both are for and against exactly the same things, in the same order."""
     first, second = stance(a), stance(b)
@@ -121,40 +131,44 @@ def agrees(a: str, b: str) -> bool:
 def reverses(a: str, b: str) -> bool:
     """Whether one is so plainly the reverse of the other that no model need be asked."""
     first, second = stance(a), stance(b)
-    if first.doubled or second.doubled or first.signs.keys().isdisjoint(second.signs):
-        return _rivals(first, second)
-    flipped, extra = _flipped(first, second), first.signs.keys() ^ second.signs.keys()
-    chosen = all(any(term in rivals for rivals in _RIVALS) for term in extra | flipped)
-    return (bool(flipped) and (not extra or chosen)) or _rivals(first, second)
+    extra = first.signs.keys() ^ second.signs.keys()
+    if first.doubled or second.doubled or not extra <= _ALL_RIVALS:
+        return False
+    flipped = _flipped(first, second)
+    if flipped and (not extra or any(extra | flipped <= rivals for rivals in _RIVALS)):
+        return True
+    # "Use pnpm" and "use yarn". Two of them can both be forbidden, though.
+    wanted = [_only(x, y) - x.negated for x, y in ((first, second), (second, first))]
+    return all(wanted) and any(extra <= rivals for rivals in _RIVALS)
+
+
+def negates(a: str, b: str) -> bool:
+    """Whether one denies what the other says, in nearly the same words."""
+    first, second = stance(a), stance(b)
+    only_first, only_second = _only(first, second), _only(second, first)
+    if first.doubled or second.doubled or (only_first and only_second):
+        return False
+    extra = only_first | only_second
+    denied = extra & (first.negated | second.negated)
+    return bool(_flipped(first, second)) and not denied and _size(extra) <= 1
 
 
 def confirms_opposite(a: str, b: str) -> bool:
     """Whether the words bear out a model's "opposite": by a negation, or by a swapped value."""
-    first, second = stance(a), stance(b)
-    if reverses(a, b):
-        return True
-    if first.doubled or second.doubled:
-        return False
-    only_first, only_second = _only(first, second), _only(second, first)
-    if _flipped(first, second):
-        extra = only_first | only_second
-        denied = extra & (first.negated | second.negated)
-        return not (only_first and only_second) and not denied and _size(extra) <= 1
-    if not (only_first and only_second) or only_first & first.negated:
-        return False  # two things can both be forbidden
-    return not only_second & second.negated and _swaps_value(first, second)
+    return reverses(a, b) or negates(a, b) or _swaps_value(stance(a), stance(b))
 
 
 def may_differ(a: str, b: str) -> bool:
-    """Whether there is any sign of a reversal, or of one detail changed in the same sentence."""
+    """Whether there is any sign of a reversal, of another subject, or of one detail changed."""
     first, second = stance(a), stance(b)
     only_first, only_second = _only(first, second), _only(second, first)
     shared = first.signs.keys() & second.signs.keys()
     flipped = _flipped(first, second)
     if flipped & _SCALES.keys() or (flipped and _size(shared) >= _size(only_first | only_second)):
         return first.doubled == second.doubled or not (only_first or only_second)
-    if any(only_first & rivals and only_second & rivals for rivals in _RIVALS):
-        return bool(first.negated) == bool(second.negated)
+    subjects = {*_SCALES, *_SYNONYMS, *_ALL_RIVALS} - {"before", "like"}
+    if only_first & subjects and only_second & subjects and not shared & subjects:
+        return True
     if all(any(term[0].isdigit() for term in only) for only in (only_first, only_second)):
         return True
     swapped = only_first and only_second and _same_frame(first, second)
@@ -183,41 +197,37 @@ def _only(a: Stance, b: Stance) -> set[str]:
     return a.signs.keys() - b.signs.keys()
 
 
-def _rivals(a: Stance, b: Stance) -> bool:
-    """Alike, except that each wants another of a set of rivals."""
-    if abs(len(a.signs) - len(b.signs)) > 0 or a.negated or b.negated:
-        return False
-    only_a, only_b = _only(a, b), _only(b, a)
-    return len(only_a) == 1 and any(only_a | only_b <= rivals for rivals in _RIVALS)
-
-
-def _difference(a: Stance, b: Stance) -> tuple[int, tuple[str, ...], tuple[str, ...]]:
-    """How many words both start with, and what each has between that and their shared end."""
-    shortest = min(len(a.words), len(b.words))
-    head = next((n for n in range(shortest) if a.words[n] != b.words[n]), shortest)
-    rest = shortest - head
-    tail = next((n for n in range(rest) if a.words[-1 - n] != b.words[-1 - n]), rest)
-    return head, a.words[head : len(a.words) - tail], b.words[head : len(b.words) - tail]
-
-
 def _same_frame(a: Stance, b: Stance) -> bool:
-    _, first, second = _difference(a, b)
-    return len(first) + len(second) <= 0.5 * (len(a.words) + len(b.words))
+    """Whether the words that both start and end with are half of the shorter one."""
+    x, y = ([w for w in one.words if w not in ("the", "user", "用户", "i", "我")] for one in (a, b))
+    shortest = min(len(x), len(y))
+    head = next((n for n in range(shortest) if x[n] != y[n]), shortest)
+    tail = next((n for n in range(shortest - head) if x[-1 - n] != y[-1 - n]), shortest - head)
+    return head + tail >= shortest / 2
 
 
 def _swaps_value(a: Stance, b: Stance) -> bool:
     """Alike but for a number, or for the name that follows a word such as "in" or "叫"."""
     only_a, only_b = _only(a, b), _only(b, a)
-    if all(term[0].isdigit() for term in only_a | only_b):
+    values = only_a | only_b
+    if not (only_a and only_b) or values & (a.negated | b.negated) or _flipped(a, b):
+        return False
+    if all(term[0].isdigit() for term in values):
         return True
     if max(_size(only_a), _size(only_b)) > 2 or len(only_a) == len(a.signs):
         return False
-    if len({term.isascii() for term in only_a | only_b}) > 1:
-        return False  # perhaps a translation
-    return all(_fills_slot(one, only) for one, only in ((a, only_a), (b, only_b)))
+    # One may be a translation of the other, or on another subject.
+    if len({term.isascii() for term in values}) > 1 or values & _SCALES.keys():
+        return False
+    frames = [_frame(sentence, only) for sentence, only in ((a, only_a), (b, only_b))]
+    return frames[0] is not None and frames[0] == frames[1]
 
 
-def _fills_slot(sentence: Stance, values: set[str]) -> bool:
+def _frame(sentence: Stance, values: set[str]) -> list[str] | None:
+    """The sentence's terms with a gap for the value, if that is one run of words in a slot."""
     words = [word for word in sentence.words if word not in ("a", "an", "the")]
-    at = next(n for n, word in enumerate(words) if any(t in values for t, _ in _terms([word])))
-    return at > 0 and words[at - 1] in _SLOTS.split()
+    at = [n for n, word in enumerate(words) if any(t in values for t, _ in _terms([word]))]
+    if not at[0] or words[at[0] - 1] not in _SLOTS.split() or at[-1] - at[0] >= len(at):
+        return None
+    before, after = _terms(words[: at[0]]), _terms(words[at[-1] + 1 :])
+    return [*(term for term, _ in before), "", *(term for term, _ in after)]

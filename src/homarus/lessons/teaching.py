@@ -4,34 +4,42 @@
 """
 
 import dataclasses
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING
 
 from homarus.errors import HomarusError
-from homarus.lessons import corrections, ledger, promotion, rules, shortlist
+from homarus.lessons import ledger, rules, shortlist
 from homarus.lessons.checks import KINDS, Check
 from homarus.lessons.ledger import Entry
 from homarus.lessons.phrasing import MAX_RULE_CHARACTERS, checks_for, is_conditional, verified
-from homarus.lessons.promotion import STRIKES, text_of
-from homarus.lessons.receipts import receipt
+from homarus.lessons.promotion import STRIKES
+from homarus.lessons.recording import Kind, Outcome, Prepared, Recording, Teaching
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import AGENT, GLOBAL, Scope
-from homarus.lessons.shortlist import Comparison, Known
+from homarus.lessons.shortlist import Comparison
 from homarus.lessons.stance import confirms_opposite
-from homarus.lessons.tidy import upkeep as upkeep
-from homarus.store import daily_log, evidence, items, records
-from homarus.store.evidence import Evidence, Step, said_now
+from homarus.lessons.tidy import upkeep
+from homarus.store import records
+from homarus.store.evidence import said_now
 from homarus.store.home import Workspace
 from homarus.store.prompts import prompt
-from homarus.store.text import clip, is_chinese, new_id, one_line, slug, wording
+from homarus.store.text import clip, new_id, one_line, wording
 
 if TYPE_CHECKING:
     from homarus.models.client import Models
     from homarus.store.transaction import Transaction
 
-Kind = Literal["rule", "correction", "knowledge_gap", "best_practice", "feature"]
+__all__ = [
+    "Kind",
+    "Outcome",
+    "Prepared",
+    "Teaching",
+    "add_rule",
+    "apply",
+    "correct",
+    "prepare",
+    "upkeep",
+]
 
 _CHECKS_SCHEMA = {
     "type": "object",
@@ -39,44 +47,6 @@ _CHECKS_SCHEMA = {
     "required": ["checks"],
     "additionalProperties": False,
 }
-
-
-@dataclass(frozen=True)
-class Teaching:
-    kind: Kind
-    text: str
-    evidence: Evidence
-    scope: Scope = AGENT
-    corrected_turn: str = ""
-    corrected_reply: str = ""
-    checks: Sequence[Check | str] = ()
-    """Proposed by a model, and not yet verified."""
-    tool: bool = False
-    promotes: bool = True
-    """If False, it neither makes nor retires a rule, and proposes that instead."""
-
-    @property
-    def entry_type(self) -> str:
-        return "FEAT" if self.kind == "feature" else "LRN"
-
-
-@dataclass(frozen=True)
-class Prepared:
-    teaching: Teaching
-    checks: tuple[Check, ...]
-    comparison: Comparison
-    compared_with: frozenset[str]
-    beats: tuple[str, ...] = ()
-    """Rules of wider scopes that it reverses."""
-
-
-class Outcome(NamedTuple):
-    id: str
-    count: int  # type: ignore[assignment]  # hides tuple.count
-    status: str
-    receipt: str
-    change: str = ""
-    """For `undo`. Set only by the functions that open their own transaction."""
 
 
 async def prepare(workspace: Workspace, teaching: Teaching, models: "Models | None") -> Prepared:
@@ -98,7 +68,7 @@ async def prepare(workspace: Workspace, teaching: Teaching, models: "Models | No
 
 
 def apply(files: "Transaction", workspace: Workspace, prepared: Prepared) -> Outcome:
-    return _Application(files, workspace, prepared).run()
+    return Recording(files, workspace, prepared).run()
 
 
 async def correct(
@@ -112,16 +82,18 @@ async def correct(
     corrected_reply: str = "",
     tool: bool = False,
 ) -> Outcome:
-    """Record the owner's words as one occasion. Uses a model only if one is at hand."""
+    """Record the owner's words as one occasion. Uses a model only if one is at hand.
+
+    The same `source` never counts twice; without one, each call is an occasion.
+    """
     from homarus.models.client import Models
 
     text = rules.clean(workspace, text)
-    said = said_now(text, source or f"correct:{os.urandom(4).hex()}")
+    said = said_now(text, source or new_id("correct"))
     teaching = Teaching(kind, text, said, scope, corrected_turn, corrected_reply, tool=tool)
     models = Models(workspace)
-    return commit(
-        workspace, await prepare(workspace, teaching, models if models.at_hand() else None)
-    )
+    prepared = await prepare(workspace, teaching, models if models.at_hand() else None)
+    return _commit(workspace, prepared)
 
 
 def add_rule(
@@ -130,16 +102,16 @@ def add_rule(
     scope: Scope = AGENT,
     checks: Sequence[str] = (),
     *,
-    source: str = "rules add",
+    source: str = "",
 ) -> Outcome:
     """A rule at once, with no model. Checks that are given replace those of its phrasing."""
     text = rules.clean(workspace, text)
     chosen = rules.parse_checks(checks) if checks else checks_for(text)
-    teaching = Teaching("rule", text, said_now(text, source), scope.normal())
-    return commit(workspace, Prepared(teaching, chosen, Comparison(), frozenset()))
+    teaching = Teaching("rule", text, said_now(text, source or new_id("rules-add")), scope.normal())
+    return _commit(workspace, Prepared(teaching, chosen, Comparison(), frozenset()))
 
 
-def commit(workspace: Workspace, prepared: Prepared) -> Outcome:
+def _commit(workspace: Workspace, prepared: Prepared) -> Outcome:
     noun = "Rule" if prepared.teaching.kind == "rule" else "Lesson"
     with workspace.transaction(f"{noun}: {prepared.teaching.text}") as files:
         outcome = apply(files, workspace, prepared)
@@ -170,238 +142,3 @@ async def _checks(teaching: Teaching, models: "Models | None") -> tuple[Check, .
     found = verified(answer["checks"] if isinstance(answer["checks"], list) else (), words, reply)
     records.outcome(models.workspace, "checks", inputs=1, outputs=len(found))
     return found
-
-
-class _Application:
-    """One teaching being written. It reads the files afresh, as the transaction has them."""
-
-    def __init__(self, files: "Transaction", workspace: Workspace, prepared: Prepared) -> None:
-        self.files, self.workspace, self.prepared = files, workspace, prepared
-        self.teaching = teaching = prepared.teaching
-        self.said, self.scope = teaching.evidence, teaching.scope
-        self.known = shortlist.candidates(workspace, self.scope, teaching.entry_type, files)
-        self.lessons = ledger.entries(workspace, files, [teaching.entry_type])
-        self.notes: list[tuple[str, str]] = []
-
-    def run(self) -> Outcome:
-        teaching = self.teaching
-        same = shortlist.worded_alike(teaching.text, self.known, self.lessons)
-        same = same or next((k for k in self.known if k.id == self.prepared.comparison.same), None)
-        rule = same if isinstance(same, Rule) else None
-        linked = (e for e in self.lessons if rule and e.fields.get("rule") == rule.id)
-        lesson = same if isinstance(same, Entry) else next(linked, None)
-        if rule and teaching.kind == "rule" and not teaching.corrected_turn:
-            return self._restate(rule)
-        if earlier := self._counted_before(lesson, rule):
-            return earlier
-        if teaching.kind == "rule" and not same:
-            return self._standing_rule()
-        lesson = self._count(lesson) if lesson else self._open_lesson(rule)
-        self._log(lesson.id)
-        if rule:
-            return self._repeat(lesson, rule)
-        self._settle_opposites(lesson.id)
-        if teaching.kind == "feature":
-            return self._outcome("feature", lesson)
-        if teaching.kind == "rule" or lesson.count >= STRIKES:
-            return self._promote(lesson)
-        if teaching.promotes:
-            self._overturn(lesson)
-        return self._outcome("noted", lesson)
-
-    def _counted_before(self, lesson: Entry | None, rule: Rule | None) -> Outcome | None:
-        """A retry, a second import, or another complaint about the same reply."""
-        source, turn = self.said.source, self.teaching.corrected_turn
-        if rule and rule.item.get("source") == source:
-            return self._outcome("known", lesson or rule)
-        key = wording(self.teaching.text)
-        for entry in self.lessons:
-            for occasion in entry.occasions if entry.scope == self.scope else ():
-                again = occasion.get("source") == source
-                if entry is lesson or (lesson and entry.ref == lesson.ref):
-                    again |= (
-                        bool(turn)
-                        and occasion.get("corrects") == turn
-                        and self.teaching.kind != "rule"
-                    )
-                else:
-                    again &= wording(occasion.text) == key
-                if again:
-                    return self._outcome("known", entry)
-        return None
-
-    def _restate(self, rule: Rule) -> Outcome:
-        checks = self.prepared.checks
-        if self.teaching.promotes and not set(checks) <= set(rule.checks):
-            replaced = {check.kind for check in checks if check.kind.startswith(("max-", "lang"))}
-            kept = [check for check in rule.checks if check.kind not in replaced]
-            rule = rules.rewrite(self.files, rule, rule.text, [*dict.fromkeys([*kept, *checks])])
-        return self._outcome("known", rule, rule.checks)
-
-    def _standing_rule(self) -> Outcome:
-        teaching, checks = self.teaching, self.prepared.checks
-        if not teaching.promotes:
-            made = promotion.propose_rule(
-                self.workspace, teaching.text, self.scope, [self.said], checks
-            )
-            return Outcome(
-                made or "", 1, "pending", self._receipt("proposed", teaching.text, 1, checks)
-            )
-        rule = self._made(
-            promotion.make_rule(
-                self.files, self.workspace, teaching.text, self.scope, checks, self.said,
-                target="TOOLS.md" * teaching.tool, beats=self.prepared.beats,
-            )
-        )  # fmt: skip
-        self._settle_opposites(rule.id)
-        self._log(rule.id)
-        return self._outcome("rule", rule, rule.checks)
-
-    def _promote(self, lesson: Entry) -> Outcome:
-        text, checks = promotion.wording_for_rule(lesson)
-        if self.teaching.kind == "rule":
-            text, checks = self.teaching.text, self.prepared.checks
-        if not self.teaching.promotes:
-            said = promotion.quotes(self.workspace, lesson)
-            promotion.propose_rule(self.workspace, text, self.scope, said, checks, lesson.id)
-            return self._outcome("proposed", lesson, checks)
-        rule = self._made(
-            promotion.make_rule(
-                self.files, self.workspace, text, self.scope, checks, self.said, lesson=lesson,
-                target="TOOLS.md" * (lesson.fields.get("area") == "tools"), beats=self.prepared.beats,
-            )
-        )  # fmt: skip
-        if self.teaching.kind == "rule":
-            return self._outcome("rule", rule, checks)._replace(count=lesson.count)
-        line = self._receipt("promoted", text, lesson.count, checks)
-        return Outcome(lesson.id, lesson.count, "promoted", line)
-
-    def _repeat(self, lesson: Entry, rule: Rule) -> Outcome:
-        """The rule did not hold. If nothing checked it, something will now."""
-        if self.teaching.promotes:
-            rules.record(self.files, self.workspace, rule, "reinforced", self.said)
-            if not rule.checks:
-                checks = self.prepared.checks or (Check("judged"),)
-                rule = rules.rewrite(self.files, rule, rule.text, checks)
-        line = self._receipt("repeated", rule.text, lesson.count, rule.checks)
-        return Outcome(lesson.id, lesson.count, "promoted", line)
-
-    def _occasion(self) -> str:
-        meta = {"id": new_id("o"), "date": self.said.date, "source": self.said.source}
-        checks = [("check", str(check)) for check in self.prepared.checks]
-        more = [
-            ("corrects", self.teaching.corrected_turn),
-            ("imported", "yes" * (not self.teaching.promotes)),
-        ]
-        return items.render(self.teaching.text, [*meta.items(), *more, *checks])
-
-    def _open_lesson(self, rule: Rule | None) -> Entry:
-        teaching, comparison, day = self.teaching, self.prepared.comparison, self.said.date[:10]
-        summary = rule.text if rule else teaching.text
-        area = "tools" if teaching.tool else "behavior"
-        # What another process, or this batch, has added since `prepare` got no verdict.
-        compared = comparison.complete and {k.id for k in self.known} <= self.prepared.compared_with
-        fields = {
-            "Logged": self.said.date,
-            "Status": "promoted" if rule else "pending",
-            "Area": area,
-            "Source": "user_feedback"
-            if teaching.kind in ("correction", "rule")
-            else "conversation",
-            "Scope": str(self.scope),
-            "Pattern-Key": f"{area}.{slug(summary)[:40].strip('-') or 'symbols'}",
-            "Recurrence-Count": "1",
-            "First-Seen": day,
-            "Last-Seen": day,
-            "See Also": ", ".join([*comparison.opposite, *comparison.related[:1]]),
-            "Rule": rule.id if rule else "",
-            "Unmatched": "" if rule or compared or not self.known else "yes",
-        }
-        is_feature = teaching.kind == "feature"
-        heading = "Requested Capability" if is_feature else "Summary"
-        details = "User Context" if is_feature else "Details"
-        label = {"feature": slug(summary)[:40], "rule": "correction"}.get(
-            teaching.kind, teaching.kind
-        )
-        path = ledger.path_of(self.scope.folder(self.workspace), teaching.entry_type)
-        sections = {heading: items.escape(summary), details: self._occasion()}
-        return self._traced(ledger.add(self.files, path, label, sections, fields), "added")
-
-    def _count(self, lesson: Entry) -> Entry:
-        day = max(self.said.date[:10], lesson.last_seen)
-        fields = {"Recurrence-Count": str(lesson.count + 1), "Last-Seen": day}
-        fields |= {"Status": "pending"} if lesson.status == "resolved" else {}
-        fields |= {"Frequency": "recurring"} if lesson.type == "FEAT" else {}
-        ledger.update(self.files, lesson, fields)
-        return self._traced(
-            ledger.append(self.files, lesson, "Details", self._occasion()), "reinforced"
-        )
-
-    def _traced(self, lesson: Entry, event: evidence.Event) -> Entry:
-        step = Step(lesson.id, event, lesson.summary, self.said)
-        evidence.record(self.files, self.scope.folder(self.workspace), step)
-        return lesson
-
-    def _log(self, lesson_id: str) -> None:
-        teaching = self.teaching
-        if teaching.kind != "feature" and (teaching.kind != "rule" or teaching.corrected_turn):
-            kind = teaching.kind if teaching.promotes else "imported"
-            corrections.add(
-                self.files, self.workspace, self.said, kind, lesson_id, teaching.corrected_turn
-            )
-        label = teaching.kind.replace("_", " ").capitalize()
-        daily_log.add(
-            self.files, self.workspace.root, f"{label} ({lesson_id}): {teaching.text}", self.said
-        )
-
-    def _settle_opposites(self, new_id: str) -> None:
-        text, opposite = self.teaching.text, self.prepared.comparison.opposite
-        known = shortlist.candidates(
-            self.workspace, self.scope, self.teaching.entry_type, self.files
-        )
-        old: Known
-        for old in (one for one in known if one.id in opposite):
-            if (
-                self.teaching.promotes
-                and confirms_opposite(text_of(old), text)
-                and not _has_other_checks(old)
-            ):
-                promotion.supersede(self.files, self.workspace, old, self.said)
-                self.notes.append(("replaces", text_of(old)))
-            else:
-                promotion.propose_conflict(self.workspace, old, new_id, text, self.said)
-                self.notes.append(("conflict", old.id))
-
-    def _overturn(self, lesson: Entry) -> None:
-        replaced = promotion.overturn(
-            self.files, self.workspace, self.teaching.text, self.scope, self.prepared.checks,
-            self.said, keep=lesson,
-        )  # fmt: skip
-        self.notes += [("replaces", text) for text in replaced]
-
-    def _made(self, made: promotion.Made) -> Rule:
-        self.notes += [("replaces", text) for text in made.replaced]
-        if made.rule.hot and promotion.hot_excess(self.workspace, self.files) > 0:
-            self.notes.append(("full", ""))
-        return made.rule
-
-    def _outcome(self, event: str, one: Known, checks: Sequence[Check] = ()) -> Outcome:
-        count, status = (one.count, one.status) if isinstance(one, Entry) else (1, "promoted")
-        return Outcome(one.id, count, status, self._receipt(event, text_of(one), count, checks))
-
-    def _receipt(self, event: str, text: str, count: int, checks: Sequence[Check]) -> str:
-        chinese = is_chinese(self.said.quote)
-        return receipt(
-            event,
-            text,
-            chinese=chinese,
-            scope=self.scope,
-            count=count,
-            checks=checks,
-            notes=self.notes,
-        )
-
-
-def _has_other_checks(old: Known) -> bool:
-    """A rule about several things is not dropped whole because one of them was reversed."""
-    return isinstance(old, Rule) and len({check.kind for check in old.checks}) > 1

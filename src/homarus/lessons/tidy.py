@@ -1,18 +1,19 @@
 """Upkeep: late verdicts, expiry, and the proposals of the weekly tidy."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
-from itertools import combinations
 from typing import TYPE_CHECKING
 
 from homarus.lessons import conflicts, failures, ledger, promotion, rules, shortlist
 from homarus.lessons.ledger import Entry
+from homarus.lessons.phrasing import checks_for
 from homarus.lessons.promotion import STRIKES, text_of
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import AGENT
 from homarus.lessons.settings import LessonSettings
 from homarus.lessons.shortlist import Known
-from homarus.lessons.stance import agrees, confirms_opposite
+from homarus.lessons.stance import agrees, confirms_opposite, subject
 from homarus.store import clock, evidence, items, proposals, records
 from homarus.store.evidence import Evidence, Step
 from homarus.store.home import Workspace
@@ -60,9 +61,13 @@ def propose(workspace: Workspace) -> int:
             )
     open_lessons = [lesson for lesson in lessons if lesson.status in ledger.OPEN]
     known: list[Known] = [*found, *open_lessons]
-    for older, newer in combinations(known, 2):
-        if older.scope == newer.scope:
-            _propose_for_pair(workspace, older, newer)
+    alike: defaultdict[object, list[Known]] = defaultdict(list)
+    for one in known:
+        kinds = (c.kind for c in checks_for(text_of(one)) if not c.kind.startswith("forbid"))
+        for key in {subject(text_of(one)), *kinds}:
+            for older in alike[one.scope, key]:
+                _propose_for_pair(workspace, older, one)
+            alike[one.scope, key].append(one)
     loaded = {count.subject: count.day for count in records.counts(workspace, "rule-loaded")}
     stale = _days_ago(workspace.settings(LessonSettings).stale_days)
     for rule in found:
@@ -115,7 +120,7 @@ def merge(files: "Transaction", workspace: Workspace, into: Known, extra: Entry)
         evidence.record(
             files, folder, *(Step(lesson.id, "reinforced", lesson.summary, q) for q in said)
         )
-    ledger.archive(files, ledger.close(files, extra, "resolved", f"Merged into {lesson.id}."))
+    ledger.archive(files, [ledger.close(files, extra, "resolved", f"Merged into {lesson.id}.")])
     if rule or lesson.type != "LRN" or lesson.count < STRIKES:
         return
     said = promotion.quotes(workspace, lesson) or [evidence.said_now(lesson.summary, "review")]
@@ -192,8 +197,8 @@ def _archive_old(workspace: Workspace) -> int:
         return 0
     with workspace.transaction("Archive stale lessons") as files:
         entries = old(ledger.entries(workspace, files))
-        for entry in reversed(entries):
-            ledger.archive(files, entry)
+        ledger.archive(files, entries)
+        for entry in entries:
             files.also(
                 "DELETE FROM failures WHERE agent = ? AND entry = ?", workspace.name, entry.id
             )
@@ -211,7 +216,7 @@ def _propose_for_pair(workspace: Workspace, older: Known, newer: Known) -> None:
     if agrees(a, b) or wording(a) == wording(b):
         if older.id != newer.id:
             _ask(workspace, "lesson-duplicate", newer, f'Merge this into "{a}"', into=older.id)
-    elif conflicts.opposes(b, (), a):
+    elif conflicts.opposes(b, checks_for(b), a) and not conflicts.tightens(b, a):
         promotion.propose_conflict(workspace, older, newer.id, b, _last_words(workspace, newer))
 
 

@@ -1,0 +1,90 @@
+"""How often a reply breaks a rule: with no memory, with the rule in the prompt, and enforced.
+
+    python benchmarks/adherence.py RESULTS.json [--minutes N] [--reply-tokens N]
+
+It uses the model that HOMARUS_MODEL names, or the embedded one, and goes on from RESULTS.json.
+The first draft of the enforced turn is the reply with the rule in the prompt, so the two are
+paired. A reply that is delivered with a notice counts as a break.
+"""
+
+import argparse
+import dataclasses
+import json
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+from homarus import Agent
+from homarus.lessons import checks, teaching
+from homarus.lessons.guard import Guard
+from homarus.lessons.phrasing import checks_for
+from homarus.lessons.prose import Prose
+from homarus.models.client import Models
+
+PAIRS = Path(__file__).parent / "data" / "adherence.model-labelled.txt"
+
+
+def turn(message, rule, reply_tokens):
+    """What the user got, and every draft that the model wrote for it."""
+    drafts, complete = [], Models.complete
+
+    async def recording(self, request, purpose, **options):
+        if purpose not in ("chat", "rewrite"):
+            return await complete(self, request, purpose, **options)
+        capped = dataclasses.replace(request, max_tokens=reply_tokens)
+        reply = await complete(self, capped, purpose, **options)
+        drafts.append(reply.message.content)
+        return reply
+
+    with tempfile.TemporaryDirectory() as home, mock.patch.object(Models, "complete", recording):
+        agent = Agent(home=home)
+        if rule:
+            teaching.add_rule(agent.workspace, rule)
+            guard = Guard(agent.workspace, message)
+            assert guard.has_reply_checks, f"{rule!r} is not checked for {message!r}"
+        return {"text": agent.ask(message).text, "drafts": drafts}
+
+
+def breaks(rule, text):
+    return any(checks.fault(check, Prose(text)) for check in checks_for(rule))
+
+
+def summarise(name, pairs, results):
+    done = [(rule, results.get(f"{rule} | {m}"), results.get(m)) for rule, m in pairs]
+    done = [(rule, ruled, bare) for rule, ruled, bare in done if ruled and bare]
+    noticed = [ruled["text"].endswith(")]") for _, ruled, _ in done]
+    broken = [breaks(rule, ruled["text"]) for rule, ruled, _ in done]
+    print(
+        f"{name}, {len(done)} pairs:",
+        f"no memory {sum(breaks(rule, bare['text']) for rule, _, bare in done)},",
+        f"in the prompt {sum(breaks(rule, ruled['drafts'][0]) for rule, ruled, _ in done)},",
+        f"enforced {sum(map(max, noticed, broken))}",
+        f"({sum(b and not n for b, n in zip(broken, noticed, strict=True))} without a notice);",
+        f"extra calls {sum(len(ruled['drafts']) - 1 for _, ruled, _ in done)}",
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--minutes", type=float, default=1e6, help="stop after about this long")
+    parser.add_argument("--reply-tokens", type=int, default=0, help="cap a small model's replies")
+    options = parser.parse_args()
+    lines = PAIRS.read_text("utf-8").splitlines()
+    pairs = [tuple(line.split(" | ")) for line in lines if not line.startswith("#")]
+    results = json.loads(options.results.read_bytes()) if options.results.exists() else {}
+    deadline = time.monotonic() + options.minutes * 60
+    for rule, message in [*(("", message) for _, message in pairs), *pairs]:
+        key = f"{rule} | {message}" if rule else message
+        if key not in results and time.monotonic() < deadline:
+            results[key] = turn(message, rule, options.reply_tokens)
+            options.results.write_text(json.dumps(results, ensure_ascii=False, indent=1), "utf-8")
+    repairable = [p for p in pairs if all(c.kind in checks.REPAIRS for c in checks_for(p[0]))]
+    summarise("Code can repair", repairable, results)
+    summarise("Code cannot repair", [pair for pair in pairs if pair not in repairable], results)
+    summarise("All", pairs, results)
+
+
+if __name__ == "__main__":
+    main()
