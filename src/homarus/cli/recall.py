@@ -13,6 +13,8 @@ from homarus.store.text import one_line
 
 SHOWN_TOKENS = 120
 QUIET_BELOW = 500
+EMBEDDED_FIRST = 2000
+"""After `forget`, or an import cut short, a search must not wait for years of chat."""
 
 
 @command("recall")
@@ -22,7 +24,7 @@ QUIET_BELOW = 500
 def recall_command(words: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Search memory and past chats. With -, read one query a line and print one JSON line each."""
     workspace = open_workspace()
-    index.sync(workspace, progress=progress_bar())
+    index.sync(workspace, progress=progress_bar(), most=EMBEDDED_FIRST)
     query = " ".join(words)
     if query == "-":
         for line in sys.stdin.buffer:

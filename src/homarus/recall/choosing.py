@@ -1,5 +1,6 @@
 """From ranked documents to the hits worth sending: nothing twice, and nothing stale as current."""
 
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ FACTS_FOR_A_PAGE = 2
 RESTATED_SHARE = 0.6
 """A line from a fact's own turn merely states it if the fact has this share of its terms."""
 _SELECT = f"SELECT {', '.join(Document._fields)} FROM documents"
+_LESSON = re.compile(r"[\d: ]*(Correction|Rule) \((LRN|r)-")
 _SPOKEN_FILLER = frozenset(terms("remember noted note got user now 记住 记下 用户 请 现在"))
 
 
@@ -55,13 +57,15 @@ class Chooser:
         for page, count in Counter(page_of.values()).items():
             if count >= FACTS_FOR_A_PAGE:
                 parts = [h for h in hits if page_of.get(h.id) == page or h.source == page[1]]
-                result[result.index(parts[0])] = self._page(*page, parts, page_tokens)
+                result[result.index(parts[0])] = self._page(page, parts, page_tokens)
                 result = [hit for hit in result if hit not in parts]
         return result
 
     def _standing_for(self, document: Document, score: float) -> list[Hit]:
         if document.kind == "fact":
             return [Hit.of(document, score)] if self._is_current(document) else []
+        if not self.asked and document.kind == "log" and _LESSON.match(document.text):
+            return []  # rules reach the prompt by their scope, and only while they are in force
         turns = document.turns.split()
         if self.hidden.intersection(turns) or (turns and self.skip.issuperset(turns)):
             return []
@@ -94,8 +98,9 @@ class Chooser:
     def _is_current(self, fact: Document) -> bool:
         return not fact.expires or fact.expires >= self.today
 
-    def _page(self, file: int, name: str, title: str, parts: list[Hit], room: int) -> Hit:
+    def _page(self, page: tuple[int, str, str], parts: list[Hit], room: int) -> Hit:
         """What was found, then as much of the rest as fits. A claim must still equal its fact."""
+        file, name, title = page
         sql = "SELECT fact, text FROM claims WHERE file = ?"
         claims = self.database.execute(sql, (file,)).fetchall()
         notes = self.database.execute(f"{_SELECT} WHERE n BETWEEN ? AND ?", span_of(file))

@@ -123,7 +123,8 @@ def in_transcript(record: dict[str, Any], session: str) -> Iterator[Document]:
         speaker = f"{message.name or message.origin} ({NOT_OWNER})"
     source, day = f"{session}#{turn}" if turn else session, str(message.time)[:10]
     for piece in pieces(message.content):
-        yield Document(_id("m", source, speaker, piece), "chat", piece, source, day, speaker, turn)
+        message_id = _id(turn or "m", source, speaker, piece)[:-6]
+        yield Document(message_id, "chat", piece, source, day, speaker, turn)
 
 
 def in_history(record: dict[str, Any]) -> Iterator[Document]:

@@ -164,7 +164,7 @@ def _add(
             heading=document.heading and redact(document.heading),
             date=document.date or day,
         )
-        stored = Document(*(_storable(field) for field in stored))
+        stored = Document._make(map(_storable, stored))
         words = terms(f"{stored.text} {stored.heading} {documents.name_of(stored.speaker)}")
         tagged = " ".join(["", *words, *dates.tags_of(stored.date), kind_tag(stored.kind), ""])
         hashes = (key_of(stored.text), _fingerprint(document) if day else 0)

@@ -18,14 +18,23 @@ class Status(NamedTuple):
 
 
 @rebuilding
-def sync(workspace: Workspace, *, embed: bool = True, progress: Progress | None = None) -> None:
-    """Index everything, downloading the embedder on first need. Without it, keywords work."""
+def sync(
+    workspace: Workspace,
+    *,
+    embed: bool = True,
+    progress: Progress | None = None,
+    most: int | None = None,
+) -> None:
+    """Index everything, downloading the embedder on first need. Without it, keywords work.
+
+    `most` bounds how many documents get their vectors, for a caller whom someone waits for.
+    """
     catch_up(workspace, progress=progress)
     if embed and _counts(workspace)[1] and embedder.fetch(workspace):
         from homarus.recall import meaning
 
         if model := embedder.load(workspace):
-            meaning.embed_waiting(workspace, model, progress=progress)
+            meaning.embed_waiting(workspace, model, most, progress)
 
 
 def erase(home: Home) -> None:

@@ -97,7 +97,8 @@ def embed_waiting(
     waiting = "FROM documents WHERE embedded IS NULL"
     done = 0
     with _opened_for(workspace, model) as database:
-        total = most or database.execute(f"SELECT count(*) {waiting}").fetchone()[0]
+        sql = f"SELECT count(*) FROM (SELECT 1 {waiting} LIMIT ?)"
+        (total,) = database.execute(sql, (most or -1,)).fetchone()
     while done < total:
         with _opened_for(workspace, model) as database:
             batch = database.execute(

@@ -21,8 +21,9 @@ ours ourselves out over please re really s she should shouldn so some something 
 thanks that the their theirs them themselves then there these they this those through to too until
 up us ve very was wasn we were weren what when where whether which while who whom whose why will
 with would wouldn wow yeah yes yet you your yours yourself"""
-_STOP_PHRASES = """为什么 怎么样 什么 怎么 哪些 哪个 哪里 哪儿 我们 你们 他们 她们 这个 那个 这些
-那些 一个 一些 一下 曾经 是否 可以 你好 您好 谢谢 好的 再见 请问 还是 就是 但是 因为 所以 如果 已经"""
+_STOP_PHRASES = """为什么 怎么样 什么 怎么 哪些 哪个 哪里 哪儿 我们 你们 他们 她们 这个 那个
+这些 那些 一个 一些 一下 曾经 是否 可以 你好 您好 谢谢 好的 再见 请问 还是 就是 但是 因为 所以
+如果 已经"""
 _STOP_CHARACTERS = (
     "的了吗呢吧啊呀哦嗯嗨我你您他她它是在和与也都就还又很把被这那有个对过给到不么哪谁"
 )

@@ -1,0 +1,1 @@
+"""In from other tools, and out as a profile or an archive."""

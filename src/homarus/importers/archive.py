@@ -1,0 +1,176 @@
+"""The whole home as one ZIP, without keys, and back."""
+
+import json
+import os
+import re
+import shutil
+import sqlite3
+import zipfile
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from homarus.errors import HomarusError
+from homarus.importers.found import Report
+from homarus.importers.tree import Entry
+from homarus.store import files
+from homarus.store.history import History
+from homarus.store.home import TEMPLATES, Home
+from homarus.store.secrets import REDACTED, SHORTEST_SECRET
+from homarus.store.text import read_bytes
+from homarus.store.transaction import redacted_copy
+
+MANIFEST = "homarus-archive.json"
+"""Holds the rows of `state.sqlite`, which cannot be copied as a file while it is in use."""
+VERSION = 1
+
+# Of git, only the history: its hooks and settings could run programs on the other machine.
+_ARCHIVED = re.compile(
+    r"(?!.*/(\.env[^/]*|[^/]*\.partial)$)(config\.toml|(agents|global|shared-context|removed)/.+"
+    r"|\.git/(HEAD|index|packed-refs|refs/.+|objects/(?!info/).+))"
+)
+_LOCAL_TABLES = ("stamps", "sqlite_sequence")
+_PROSE = (".md", ".txt", ".toml")
+
+
+def write(home: Home, target: Path) -> int:
+    """Returns the number of files. The target appears whole or not at all."""
+    if target.resolve().is_relative_to(home.root):
+        raise HomarusError(f"{target} is inside the home. Write the archive somewhere else.")
+    partial = target.with_name(f".{target.name}.partial")
+    redact = home.redact
+    keys = [key.encode() for key in home.config.all_secrets() if len(key) >= SHORTEST_SECRET]
+    try:
+        partial.touch(0o600)
+        with (
+            files.lock(home.lock_path("write")),
+            files.lock(home.lock_path("transcripts")),
+            zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
+        ):
+            home.commit_hand_edits()
+            archive.writestr(MANIFEST, json.dumps(_state_of(home), ensure_ascii=False))
+            names = list(_archived(home))
+            for name in names:
+                path = home.root / name
+                member = zipfile.ZipInfo.from_file(path, name, strict_timestamps=False)
+                member.compress_type = zipfile.ZIP_DEFLATED
+                with path.open("rb") as source, archive.open(member, "w") as copy:
+                    if path.suffix in _PROSE:
+                        copy.write(redacted_copy(source.read(), redact))
+                        continue
+                    for line in source:
+                        for key in () if name.startswith(".git/") else keys:
+                            line = line.replace(key, REDACTED.encode())
+                        copy.write(line)
+        partial.replace(target)
+    except FileNotFoundError:
+        raise HomarusError(f"Cannot write {target}: its folder does not exist.") from None
+    finally:
+        partial.unlink(missing_ok=True)
+    return len(names)
+
+
+def is_archive(entries: Sequence[Entry]) -> bool:
+    return any(entry.path.parts[1:] == (MANIFEST,) for entry in entries)
+
+
+def is_unused(home: Home) -> bool:
+    """Nothing has happened in it but its own creation, so a restore would lose nothing."""
+    changes = list(islice(History(home.root).changes(), 3))
+    return len(changes) < 3 and not any(home.root.glob("agents/*/sessions/*"))
+
+
+def mergeable(entries: Sequence[Entry]) -> list[Entry]:
+    """The wiki is left out: it is compiled again from the facts."""
+    kept = re.compile(r"agents/[^/]+/(?!wiki/)|global/|shared-context/")
+    return [entry for entry in entries if kept.match("/".join(entry.path.parts[1:]))]
+
+
+def restore(home: Home, entries: Sequence[Entry], staging: Path | None, report: Report) -> None:
+    """Make an unused home equal to the archived one, history included. No staging: a dry run."""
+    members = {PurePosixPath(*entry.path.parts[1:]).as_posix(): entry for entry in entries}
+    with members[MANIFEST].open() as file:
+        statements = _statements(home, files.parse_record(file.read()) or {})
+    members = {name: entry for name, entry in members.items() if _ARCHIVED.fullmatch(name)}
+    report.restored = True
+    report.files = [name for name in members if not name.startswith(".git/")]
+    report.conversations = sum("/sessions/" in name for name in members)
+    configured = read_bytes(home.config.path) != (TEMPLATES / "config.toml").read_bytes()
+    if configured and "config.toml" in members:
+        members["config.restored.toml"] = members.pop("config.toml")
+        report.remarks.append("Your config.toml was kept; the archive's is config.restored.toml.")
+    report.remarks.append("An archive holds no keys. Put yours into the home's .env.")
+    if staging is None:
+        return
+    for number, entry in enumerate(members.values()):
+        (staging / str(number)).touch(0o700 if entry.executable else 0o600)
+        with entry.open() as source, (staging / str(number)).open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+        os.utime(staging / str(number), (entry.modified, entry.modified))
+    with home.transaction("") as change:
+        if not is_unused(home):
+            raise HomarusError(f"{home.root} was changed during the restore. Try again.")
+        for path in home.root.glob("agents/*/*.md"):
+            if path.relative_to(home.root).as_posix() not in members:
+                change.move(path, staging / f"stock-{path.name}")
+        # Objects before the references to them, for whoever reads the history meanwhile.
+        for number, name in sorted(enumerate(members), key=lambda m: "/objects/" not in m[1]):
+            change.move(staging / str(number), home.root / name)
+        for sql, parameters in statements:
+            change.also(sql, *parameters)
+    home.commit_hand_edits()
+
+
+def _archived(home: Home) -> Iterator[str]:
+    for parent, _, names in os.walk(home.root):
+        for path in (Path(parent, name) for name in sorted(names)):
+            name = path.relative_to(home.root).as_posix()
+            # A linked note is part of the memory. Any other link could lead to a key.
+            wanted = path.is_file() and (path.suffix == ".md" or not path.is_symlink())
+            if wanted and name.isprintable() and _ARCHIVED.fullmatch(name):
+                yield name
+
+
+def _columns(home: Home) -> dict[str, set[str]]:
+    columns: dict[str, set[str]] = {}
+    sql = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
+    for table, column in home.state.run(f"{sql} WHERE t.type = 'table'"):
+        if table not in _LOCAL_TABLES:
+            columns.setdefault(table, set()).add(column)
+    return columns
+
+
+def _state_of(home: Home) -> dict[str, Any]:
+    with home.state.atomic() as connection:
+        tables = {
+            table: [dict(row) for row in connection.execute(f'SELECT * FROM "{table}"')]
+            for table in _columns(home)
+        }
+    return {"version": VERSION, "tables": home.redact.everywhere(tables)}
+
+
+def _statements(home: Home, manifest: dict[str, Any]) -> list[tuple[str, tuple[object, ...]]]:
+    """What makes the state equal to the archived one. Tried first: once begun, it must not fail."""
+    statements: list[tuple[str, tuple[object, ...]]] = [("DELETE FROM stamps", ())]
+    columns = _columns(home)
+    try:
+        if manifest["version"] > VERSION:
+            raise KeyError("version")
+        for table, rows in manifest["tables"].items():
+            known = columns[table]
+            statements.append((f'DELETE FROM "{table}"', ()))
+            for row in rows:
+                names = [name for name in known if name in row]
+                listed, marks = '", "'.join(names), ", ".join("?" * len(names))
+                sql = f'INSERT INTO "{table}" ("{listed}") VALUES ({marks})'
+                statements.append((sql, tuple(row[name] for name in names)))
+        with home.state.atomic() as connection:
+            for statement in statements:
+                connection.execute(*statement)
+            connection.rollback()
+    except (KeyError, TypeError, AttributeError, sqlite3.Error):
+        raise HomarusError(
+            "The archive is damaged or was written by a newer Homarus. Upgrade Homarus to open it."
+        ) from None
+    return statements

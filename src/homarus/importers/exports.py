@@ -1,0 +1,150 @@
+"""The data exports of ChatGPT, DeepSeek and Claude.ai. A record is a whole conversation."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from homarus.importers.found import BrokenError, Note, Said, text_of, time_of
+from homarus.store.text import one_line, slug
+
+Json = dict[str, Any]
+
+_MARKED = re.compile(r" ?\ue200([^\ue200\ue201]*)\ue201")
+_OLDER_CITATION = re.compile(
+    r"[\ue200-\ue20f]|【[^【】†]{1,40}†[^【】]{0,200}】|:contentReference\[oaicite:\d+\]\{index=\d+\}"
+)
+
+
+def chatgpt(conversation: Json) -> Iterator[Said]:
+    chat = str(conversation.get("conversation_id") or conversation.get("id") or "")
+    time, teaches = (
+        time_of(conversation.get("create_time")),
+        not conversation.get("is_do_not_remember"),
+    )
+    for message in _branch(conversation):
+        role, content = message["author"]["role"], message.get("content") or {}
+        time, metadata = time_of(message.get("create_time")) or time, message.get("metadata") or {}
+        kind = content.get("content_type", "text")
+        if kind == "user_editable_context":
+            yield from _instructions(content, time)
+        elif (
+            role in ("user", "assistant")
+            and kind in ("text", "multimodal_text")
+            and message.get("recipient") in (None, "all")
+            and not metadata.get("is_visually_hidden_from_conversation")
+        ):
+            parts = [_spoken(part) for part in content.get("parts") or ()]
+            yield Said(chat, role, _uncited(text_of(parts)), time, teaches=teaches)
+
+
+def deepseek(conversation: Json) -> Iterator[Said]:
+    chat, time = str(conversation.get("id") or ""), time_of(conversation.get("inserted_at"))
+    for message in _branch(conversation):
+        time = time_of(message.get("inserted_at")) or time
+        for fragment in message.get("fragments") or ():
+            if fragment.get("type") == "REQUEST":
+                yield Said(chat, "user", text_of(fragment["content"]), time)
+            elif fragment.get("type") == "RESPONSE":
+                text = re.sub(r"\[(?:citation|reference):\d+\]", "", text_of(fragment["content"]))
+                yield Said(chat, "assistant", text, time)
+
+
+def claude(conversation: Json) -> Iterator[Said]:
+    chat, time = str(conversation.get("uuid") or ""), time_of(conversation.get("created_at"))
+    for message in conversation["chat_messages"] or ():
+        time = time_of(message.get("created_at")) or time
+        text = text_of(message.get("content")) or text_of(message.get("text"))
+        if message["sender"] == "human":
+            yield Said(chat, "user", text, time)
+        elif message["sender"] == "assistant":
+            yield Said(chat, "assistant", text, time)
+
+
+def claude_memories(record: Json) -> Iterator[Note]:
+    """Claude wrote these, not the user, so they are notes."""
+    yield Note("claude-memory.md", text_of(record.get("conversations_memory")))
+    for project, memory in (record.get("project_memories") or {}).items():
+        yield Note(f"claude-memory-{slug(project)}.md", text_of(memory))
+
+
+def claude_project(record: Json) -> Iterator[Note]:
+    name = one_line(str(record.get("name") or record["uuid"]))
+    about = text_of([record.get("description"), record.get("prompt_template")])
+    yield Note(f"claude-{slug(name)}.md", about and f"# {name}\n\n{about}")
+    for document in record.get("docs") or ():
+        title = slug(str(document.get("filename")))
+        yield Note(
+            f"claude-{slug(name)}/{title or 'document'}.md", text_of(document.get("content"))
+        )
+
+
+def is_deepseek(conversation: Json) -> bool:
+    return "inserted_at" in conversation or any("fragments" in m for m in _messages(conversation))
+
+
+def _messages(conversation: Json) -> Iterator[Json]:
+    if not isinstance(conversation["mapping"], dict):
+        raise BrokenError("its mapping is not an object")
+    nodes = conversation["mapping"].values()
+    return (node["message"] for node in nodes if node and node.get("message"))
+
+
+def _branch(conversation: Json) -> list[Json]:
+    """The messages as the user last saw them. Other branches are edits and regenerations."""
+    in_file_order = list(_messages(conversation))
+    nodes = {key: node for key, node in conversation["mapping"].items() if node}
+    parents = {child: key for key, node in nodes.items() for child in node.get("children") or ()}
+    parents |= {key: node["parent"] for key, node in nodes.items() if node.get("parent")}
+    if not parents:
+        return in_file_order
+
+    def written(key: str) -> str:
+        message = nodes[key].get("message") or {}
+        return time_of(message.get("create_time") or message.get("inserted_at"))
+
+    key = conversation.get("current_node")
+    if key not in nodes:
+        inner = set(parents.values())
+        key = max((k for k in reversed(nodes) if k not in inner), key=written, default="")
+    path: dict[str, Json | None] = {}
+    while key is not None:
+        if key not in nodes or key in path:
+            # A missing root is harmless. A missing link in the middle would lose what is above it.
+            if (
+                len(nodes.keys() - parents.keys())
+                or sum(p not in nodes for p in parents.values()) != 1
+            ):
+                return in_file_order
+            break
+        path[key] = nodes[key].get("message")
+        key = parents.get(key)
+    return [message for message in reversed(path.values()) if message]
+
+
+def _spoken(part: Any) -> Any:
+    is_voice = isinstance(part, dict) and part.get("content_type") == "audio_transcription"
+    return part.get("text") if is_voice else part
+
+
+def _instructions(content: Json, time: str) -> Iterator[Said]:
+    """Every conversation repeats them. Each line is kept once, as something that the user said."""
+    for field in ("user_profile", "user_instructions"):
+        wrapped = text_of(content.get(field))
+        typed = "\n".join(wrapped.split("```")[1::2]) or wrapped
+        for line in typed.splitlines():
+            yield Said("custom-instructions", "user", line.strip(), time, id="instructions")
+
+
+def _uncited(text: str) -> str:
+    def visible(marked: re.Match[str]) -> str:
+        """Of an entity or a link, the name is part of the sentence."""
+        name = re.match(
+            r'entity\ue202\["[^"]*", ?"([^"]*)"|(?:url|link)\ue202([^\ue202]*)', marked[1]
+        )
+        return marked[0].partition("\ue200")[0] + (name[1] or name[2] or "") if name else ""
+
+    return (
+        text
+        if text.isascii() and "oaicite" not in text
+        else _OLDER_CITATION.sub("", _MARKED.sub(visible, text)).strip()
+    )

@@ -1,0 +1,145 @@
+"""Which file of an OpenClaw, nanobot or Hermes folder goes where. Decided by paths alone."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Literal, NamedTuple
+
+from homarus.importers.tree import Entry
+from homarus.lessons.ledger import FILES as LEDGER_FILES
+from homarus.skills.catalog import FILE_NAMES as SKILL_FILES
+
+Role = Literal["facts", "text", "ledger", "summaries", "skill", "loose", "credentials"]
+"""`loose` is a file that only its contents can place: chats, a note, or nothing of use."""
+
+FACT_FILES = ("MEMORY.md", "USER.md")
+OWN_FILES = ("SOUL.md", "IDENTITY.md", "AGENTS.md", "TOOLS.md", "HEARTBEAT.md")
+NOTE_SUFFIXES = (".md", ".markdown", ".txt")
+_NAMES = {name.lower(): name for name in (*FACT_FILES, *OWN_FILES)}
+_LEDGERS = {name.lower(): name for name in LEDGER_FILES.values()}
+_CREDENTIALS = re.compile(
+    r"(?i)(^|/)(\.env[^/]*|\.?(credentials?|secrets?|passwords?|tokens?|cookies?|api[-_]?keys?)"
+    r"(\.(?!py|[jt]s|sh)[^/]*)?|auth([-_.][^/]*)?\.json|[^/]*\.(pem|key|p12|env)|id_(rsa|ed25519)"
+    r"|\.netrc|\.npmrc)(/|$)"
+)
+_CONFIGURATION = ("config.json", "config.yaml", "openclaw.json", "models.json", "settings.json")
+_GENERATED = re.compile(
+    r"(?i)(^|/)(BOOT(STRAP)?\.md|DREAMS\.md|memory/(dreaming|evidence)/|prompts/|subagents/"
+    r"|sessions/undone/|(plugins|cache|logs|locks|extensions|hermes-agent|sandboxes)/"
+    r"|\.(?!(learnings|openclaw[^/]*|nanobot|hermes|homarus|claude|codex|agents)/))"
+)
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+class Placed(NamedTuple):
+    entry: Entry
+    role: Role
+    target: PurePosixPath
+    """Within the workspace. For a loose file, where it goes if it is a note."""
+
+
+def place(entries: Sequence[Entry]) -> list[Placed]:
+    paths = {entry.path for entry in entries}
+    skills = _outermost({path.parent for path in paths if path.name in SKILL_FILES})
+    free = [p for p in paths if skills.isdisjoint(p.parents) and not _GENERATED.search(_below(p))]
+    lessons = _outermost({p.parent for p in free if _marks_lessons(p, paths)})
+    roots = _outermost({r for p in free if lessons.isdisjoint(p.parents) and (r := _root_of(p))})
+    # What was cloned into a workspace is somebody's project, not the agent's memory.
+    repositories = {p.parent for p in paths if p.name == ".git" and len(p.parts) > 2} - roots
+    placed = []
+    for entry in entries:
+        path, below = entry.path, _below(entry.path)
+        skill, lesson, root = (
+            next((folder for folder in path.parents if folder in folders), None)
+            for folders in (skills, lessons, roots)
+        )
+        if _CREDENTIALS.search(below) or (not skill and below and path.name in _CONFIGURATION):
+            placed.append(Placed(entry, "credentials", path))
+        elif skill is not None:
+            inside = path.relative_to(skill)
+            if not _GENERATED.search(_below(skill) + "/") and ".git" not in inside.parts:
+                placed.append(
+                    Placed(
+                        entry, "skill", "skills" / PurePosixPath(skill.name or "imported") / inside
+                    )
+                )
+        elif _GENERATED.search(below) or repositories.intersection(path.parents):
+            continue
+        elif lesson is not None and path.suffix.lower() == ".md":
+            inside = path.relative_to(lesson)
+            name = inside.name.lower() if len(inside.parts) == 1 else inside.name
+            placed.append(Placed(entry, "text", "self-improving" / inside.with_name(name)))
+        else:
+            placed.append(_in_workspace(entry, root))
+    return placed
+
+
+def for_agent(entries: Sequence[Entry], agent: str) -> tuple[list[Entry], list[str]]:
+    """Of a home with several agents, the one of this name or else the main one; and the others."""
+
+    def owner(entry: Entry) -> str:
+        found = re.search(r"(?:^|/)(?:agents/|workspace-)([^/]+)/", _below(entry.path))
+        if found and "skills/" not in found.string[: found.start() + 1]:
+            return found[1]
+        return "main" if re.search(r"(^|/)workspace/", _below(entry.path)) else ""
+
+    owners = [owner(entry) for entry in entries]
+    if "main" not in owners:
+        return list(entries), []
+    chosen = agent if agent in owners else "main"
+    kept = [e for e, name in zip(entries, owners, strict=True) if name in ("", chosen)]
+    return kept, sorted(set(owners) - {"", chosen})
+
+
+def _below(path: PurePosixPath) -> str:
+    """Without the name of what the user gave, which is never a reason to leave it out."""
+    return "/".join(path.parts[1:])
+
+
+def _outermost(folders: set[PurePosixPath]) -> set[PurePosixPath]:
+    return {folder for folder in folders if folders.isdisjoint(folder.parents)}
+
+
+def _marks_lessons(path: PurePosixPath, paths: set[PurePosixPath]) -> bool:
+    if path.parent.name == "self-improving":
+        return any(
+            path.name.lower() == name for name in ("memory.md", "corrections.md", "index.md")
+        )
+    beside_identity = any(path.with_name(name) in paths for name in (*FACT_FILES, *OWN_FILES))
+    is_log = path.name.lower() == "corrections.md" and path.parent.name not in (
+        "memory",
+        ".learnings",
+    )
+    return is_log and not beside_identity
+
+
+def _root_of(path: PurePosixPath) -> PurePosixPath | None:
+    """The workspace that this file shows to be there."""
+    name, folder = path.name.lower(), path.parent
+    if name in _NAMES or name in _LEDGERS:
+        return folder.parent if folder.name in ("memory", "memories", ".learnings") else folder
+    return folder.parent if folder.name == "memory" and _DAY.match(name) else None
+
+
+def _in_workspace(entry: Entry, root: PurePosixPath | None) -> Placed:
+    path = entry.path
+    inside = path.relative_to(root) if root is not None else PurePosixPath(_below(path) or path)
+    name, folder = inside.name.lower(), inside.parent.as_posix()
+    is_text = path.suffix.lower() in NOTE_SUFFIXES
+    if root is not None:
+        if name in _NAMES and folder in (".", "memory", "memories"):
+            role: Role = "facts" if _NAMES[name] in FACT_FILES else "text"
+            return Placed(entry, role, PurePosixPath(_NAMES[name]))
+        if name in _LEDGERS and folder in (".", ".learnings"):
+            return Placed(entry, "ledger", PurePosixPath(".learnings", _LEDGERS[name]))
+        if name == "history.jsonl" and folder == "memory":
+            return Placed(entry, "summaries", inside.parent)
+        if is_text and inside.parts[0] in ("memory", ".learnings", "self-improving"):
+            return Placed(entry, "text", inside.with_suffix(".md"))
+    if is_text and "shared-context" in path.parts:
+        shared = path.parts[path.parts.index("shared-context") :]
+        return Placed(entry, "text", PurePosixPath(*shared))
+    if inside.parts[-2:] == ("global", "rules.md"):
+        return Placed(entry, "text", PurePosixPath("global/rules.md"))
+    top = "memory" if _DAY.fullmatch(inside.stem) and folder == "." else "memory/imported"
+    return Placed(entry, "loose", top / inside.with_suffix(".md"))
