@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 MAX_NESTING = 8
+MAX_FOLDERS = 64
 
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*)|(?P<redirect>\d?(?:&>>?|>>|>[&|]?|<<<|<<-?|<&?))"""
@@ -99,9 +100,9 @@ def matches(path: Path, glob: str, folder: Path) -> bool:
     """Whether the path, or a folder above it, matches. A relative glob may match at any depth."""
     glob = _expanded(glob).removeprefix("./").removeprefix("**/").removesuffix("/**").rstrip("/")
     globs = {glob.casefold(), glob.replace("/**/", "/").casefold()}
-    named = str(folder / _expanded(str(path))).replace("\0", "")[:4096]
+    named = str(folder / _expanded(str(path)))[:4096]
     for spelled in {os.path.normpath(named), os.path.realpath(named)}:
-        parts = spelled.casefold().split("/")
+        parts = spelled.casefold().split("/", MAX_FOLDERS)
         # Where the working folder happens to be kept says nothing about the files in it.
         outside = len(folder.parts) - 1 if Path(spelled).is_relative_to(folder) else 1
         starts = [0] if glob.startswith("/") else range(outside, len(parts))
@@ -112,7 +113,8 @@ def matches(path: Path, glob: str, folder: Path) -> bool:
 
 
 def _expanded(word: str) -> str:
-    return os.path.expanduser(re.sub(r"^\$\{?HOME\b\}?", "~", word))  # noqa: PTH111  (never raises)
+    word = re.sub(r"^\$\{?HOME\b\}?", "~", word.replace("\0", ""))
+    return os.path.expanduser(word)  # noqa: PTH111  (Path raises for an unknown user)
 
 
 def _without_heredocs(line: str) -> str:

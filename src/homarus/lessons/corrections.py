@@ -35,6 +35,12 @@ def add(
     )
 
 
+def quotes(files: "Transaction", workspace: Workspace, lesson_id: str) -> dict[str, str]:
+    """The user's words for one lesson, by source."""
+    lines = (line for line in files.read(workspace.root / FILE).split("\n") if lesson_id in line)
+    return {i.get("source"): i.text.partition("] ")[2] for i in items.parse("\n".join(lines))}
+
+
 def by_day(workspace: Workspace) -> Counter[str]:
     """How often the owner had to correct the agent."""
     logged = read_parsed(workspace.root / FILE, items.parse)

@@ -60,12 +60,13 @@ def matching(
         or sum(not is_character(t) for t in asked & set(terms(domain.description)))
         >= LEAST_SHARED_TERMS
     }
-    described = [scope for scope in scopes if domains[scope].description and scope not in found]
-    if semantic and described:
+    unmatched = [scope for scope in scopes if scope not in found]
+    if semantic and unmatched:
         from homarus.recall.similar import similar
 
-        matches = similar(workspace, message, [domains[s].description for s in described], 2)
-        found |= {described[m.index] for m in matches if (m.cosine or 0) >= LEAST_COSINE}
+        subjects = [domains[scope].description or scope.name for scope in unmatched]
+        matches = similar(workspace, message, subjects, 2)
+        found |= {unmatched[m.index] for m in matches if (m.cosine or 0) >= LEAST_COSINE}
     return sorted(found)
 
 
@@ -76,9 +77,9 @@ def _field(key: str) -> str:
 def _parse(document: str) -> Domain:
     """Two plain fields, read without a YAML library, which would cost a hook its time."""
     front = _FRONT_MATTER.match(document)
-    values = (
-        re.search(_field(key), front[1] if front else "") for key in ("description", "triggers")
-    )
+    plain = re.findall(f"(?m)^(?:[-*] )?({rules.DOMAIN_FIELD}.*)", document.replace("**", ""))
+    fields = front[1] if front else "".join(f"{line}\n" for line in plain)
+    values = (re.search(_field(key), fields) for key in ("description", "triggers"))
     description, triggers = (found[1] if found else "" for found in values)
     words = (word.strip(" \t-[]'\"") for word in re.split(r"[,，、;\n]", triggers))
     return Domain(

@@ -56,7 +56,7 @@ _USE = (
 )
 _SAY = r"(?:say(?:ing)?|writ(?:e|ing)|mention(?:ing)?|call(?:ing)? me|说|写|提|叫我) ?"
 _SPEAK = r"(?:reply|answer|respond|speak|talk|write|use)(?: to me| me)?"
-_OR = r"(?: ?(?:,|、|/|\bn?or\b|\band\b|和|或者?) ?)+"
+_OR = r"(?: ?(?:,|、|/|\bn?or\b|\band\b|和|或者?) ?){1,2}"
 _UNIT = r"(?P<unit>words?|char(?:acter)?s?|个?字符|个?字|个?单?词)"
 _KEEP = (
     rf"(?:(?:keep|limit|make) (?:it|them|(?:(?:all|your|every|each) )*{_REPLIES})"
@@ -107,6 +107,8 @@ def checks_for(text: str) -> tuple[Check, ...]:
 
 def is_conditional(text: str) -> bool:
     """Whether the rule may hold only in some places or at some times."""
+    if len(text) > MAX_RULE_CHARACTERS:
+        return True
     place = (
         rf"\b(?:in|for|on|inside) (?!{NAMES}|under|at most|fewer|less|\d)\w|\w[里中时](?![文间])"
     )
@@ -235,7 +237,7 @@ def _read(clause: str) -> Iterator[Check]:
         yield Check("language", CODES[found[1].lower()])
     elif found := whole(
         PROGRAMS + "|(?:run|运行|执行).*`",
-        rf"(?:(?:use|prefer|使?用) ?{_COMMAND} ?"
+        rf"(?:(?:(?:we )?use|prefer|使?用) ?{_COMMAND} ?"
         rf"(?:instead of |rather than |over |代替|替代|而不是|{_NO})|{_NO})"
         rf"(?:(?:us(?:e|ing)|run(?:ning)?) |使?用|运行|执行)? ?"
         rf"({_COMMAND}(?:{_OR}{_COMMAND})*)(?: 命令| commands?)?",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from homarus.errors import HomarusError
-from homarus.lessons import conflicts, ledger, rules
+from homarus.lessons import conflicts, corrections, ledger, rules
 from homarus.lessons.checks import Check
 from homarus.lessons.ledger import Entry
 from homarus.lessons.phrasing import checks_for
@@ -45,7 +45,8 @@ def make_rule(
     replaced = overturn(files, workspace, text, scope, checks, said, keep=lesson)
     target = target if scope == AGENT else ""
     rule = rules.write(files, workspace, text, scope, checks, said, target=target, beats=beats)
-    earlier = [quote for quote in (quotes(workspace, lesson) if lesson else []) if quote != said]
+    taught = quotes(files, workspace, lesson) if lesson else []
+    earlier = [quote for quote in taught if quote.source != said.source]
     steps = [Step(rule.id, "reinforced" if n else "added", text, q) for n, q in enumerate(earlier)]
     steps.append(Step(rule.id, "promoted" if lesson else "added", text, said))
     evidence.record(files, scope.folder(workspace), *steps)
@@ -89,12 +90,13 @@ def wording_for_rule(lesson: Entry) -> tuple[str, tuple[Check, ...]]:
     return lesson.summary, checks_for(lesson.summary)
 
 
-def quotes(workspace: Workspace, lesson: Entry) -> list[Evidence]:
-    """The words behind each occasion, including those that the open transaction has added."""
+def quotes(files: "Transaction", workspace: Workspace, lesson: Entry) -> list[Evidence]:
+    """The words behind each occasion. Those of the open transaction are not in the trail yet."""
     trail = evidence.trail(lesson.scope.folder(workspace), lesson.id)
-    recorded = {step.evidence.source: step.evidence for step in trail}
+    said = corrections.quotes(files, workspace, lesson.id)
+    said |= {step.evidence.source: step.evidence.quote for step in reversed(trail)}
     return [
-        recorded.get(item.get("source"), Evidence(item.text, item.get("date"), item.get("source")))
+        Evidence(said.get(item.get("source"), item.text), item.get("date"), item.get("source"))
         for item in lesson.occasions
     ]
 

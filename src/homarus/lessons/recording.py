@@ -142,7 +142,7 @@ class Recording:
         if self.teaching.kind == "rule":
             text, checks = self.teaching.text, self.prepared.checks
         if not self.teaching.promotes:
-            said = promotion.quotes(self.workspace, lesson)
+            said = promotion.quotes(self.files, self.workspace, lesson)
             promotion.propose_rule(self.workspace, text, self.scope, said, checks, lesson.id)
             return self._outcome("proposed", lesson, checks)
         rule = self._make_rule(text, checks, lesson)
@@ -181,6 +181,7 @@ class Recording:
             "Status": "promoted" if rule else "pending",
             "Area": area,
             "Source": "user_feedback" if teaching.kind == "correction" else "conversation",
+            "Frequency": "first_time" if teaching.kind == "feature" else "",
             "Scope": str(self.scope),
             "Pattern-Key": f"{area}.{slug(summary)[:40].strip('-') or 'symbols'}",
             "Recurrence-Count": "1",

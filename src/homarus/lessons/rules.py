@@ -1,5 +1,6 @@
 """Standing rules: one list item each, in the file of their scope."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -22,6 +23,7 @@ HOT_FILE = "self-improving/memory.md"
 IDENTITY_FILES = ("TOOLS.md", "AGENTS.md", "SOUL.md")
 """Sent whole with every turn. Only lines that were promoted into them are rules."""
 NO_CHECKS = "none"
+DOMAIN_FIELD = r"(?i:description|triggers)\**[:：]"
 
 
 class Rule(NamedTuple):
@@ -60,7 +62,8 @@ def all_rules(
     for scope, path in _rule_files(workspace, None if scopes is None else set(scopes)):
         for item in items.parse(files.read(path)) if files else read_parsed(path, items.parse):
             promoted = item.get("id").startswith("r-")
-            if promoted or not (path.name in IDENTITY_FILES or item.text.startswith(">")):
+            is_note = re.match(rf">|\**{DOMAIN_FIELD}", item.text)
+            if promoted or not (path.name in IDENTITY_FILES or is_note):
                 found.append(_rule(item, scope, path))
     return found
 

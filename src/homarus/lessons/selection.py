@@ -41,7 +41,7 @@ class Selection:
     """`private=False` is a group chat, and `coding=True` a coding client.
 
     `folder` adds the advice in a project's own `.learnings/`. `scopes` are loaded whatever the
-    message is about.
+    message is about. `from_owner=False` marks a message that a model or a client wrote.
     """
 
     def __init__(
@@ -54,6 +54,7 @@ class Selection:
         private: bool = True,
         coding: bool = False,
         semantic: bool = True,
+        from_owner: bool = True,
         budget_tokens: int | None = None,
         folder: Path | None = None,
         scopes: Sequence[Scope] = (),
@@ -65,6 +66,7 @@ class Selection:
             folder,
         )
         self.once, self.private, self.coding, self.semantic = once, private, coding, semantic
+        self.from_owner = from_owner and private
         self.settings = workspace.settings(LessonSettings)
         usual = int(self.settings.hot_tokens / PINNED_SHARE)
         self.budget = usual if budget_tokens is None else budget_tokens
@@ -152,8 +154,8 @@ class Selection:
         return self.private or any(check.kind in _IMPERSONAL for check in rule.checks)
 
     def _suspends(self, check: Check) -> bool:
-        """In a group anyone may ask for a table, but not for a forbidden word or command."""
-        if not self.private and check.kind not in _IMPERSONAL:
+        """Anyone may ask for a table, but only the owner for a forbidden word or command."""
+        if not self.from_owner and check.kind not in _IMPERSONAL:
             return False
         return self.once or (bool(self.message) and asks_for(self.message, check))
 
@@ -170,7 +172,11 @@ class Selection:
 
     @cached_property
     def _open_lessons(self) -> list[Entry]:
-        found = ledger.entries(self.workspace, types=["LRN"]) if self.private else []
+        try:
+            found = ledger.entries(self.workspace, types=["LRN"]) if self.private else []
+        except EXPECTED as error:
+            log.warning("No lessons were sent as advice. %s", explain(error))
+            return []
         return [lesson for lesson in found if lesson.status in ledger.OPEN]
 
     @cached_property

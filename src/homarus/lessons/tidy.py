@@ -95,7 +95,7 @@ def propose(workspace: Workspace) -> int:
 
 def merge(files: "Transaction", workspace: Workspace, into: Known, extra: Entry) -> None:
     """Count the extra lesson's occasions towards the other, which may make that a rule."""
-    said = promotion.quotes(workspace, extra)
+    said = promotion.quotes(files, workspace, extra)
     folder = into.scope.folder(workspace)
     rule = into if isinstance(into, Rule) else None
     linked = (
@@ -123,7 +123,9 @@ def merge(files: "Transaction", workspace: Workspace, into: Known, extra: Entry)
     ledger.archive(files, [ledger.close(files, extra, "resolved", f"Merged into {lesson.id}.")])
     if rule or lesson.type != "LRN" or lesson.count < STRIKES:
         return
-    said = promotion.quotes(workspace, lesson) or [evidence.said_now(lesson.summary, "review")]
+    said = promotion.quotes(files, workspace, lesson) or [
+        evidence.said_now(lesson.summary, "review")
+    ]
     if any(not occasion.get("imported") for occasion in lesson.occasions):
         promotion.promote(files, workspace, lesson, said[-1])
     else:

@@ -1,0 +1,203 @@
+import random
+from pathlib import Path
+
+import pytest
+
+from homarus.lessons import checks, commands
+from homarus.lessons.phrasing import checks_for, verified
+from homarus.lessons.prose import Prose
+from homarus.lessons.requests import asks_for
+
+CODE = "\n```sh\n# note\n- delve, 😀\n|---|---|\n```\n"
+
+
+@pytest.mark.parametrize(
+    ("check", "breaking", "keeping"),
+    [
+        ("forbid=delve", "Let us DELVE in.", "She delved." + CODE),
+        ("forbid=great question", "Great\nquestion!", "A great questionnaire."),
+        ("forbid=npm", "请用npm安装", "请用pnpm安装"),
+        ("forbid=亲", "好的亲爱的", "好的"),
+        ("forbid=I'm sorry", "I’m sorry.", "I am glad."),
+        ("forbid=C++", "Use C++.", "Use C."),
+        ("require=Sam", "Same here.", "Hi sam!"),
+        ("max-words=3", "one two three four", "- don't re-enter it" + CODE),
+        ("max-words=5", "今天天气很好", "用 pnpm 安装吧。"),
+        ("max-chars=5", "ab cde", "你好 世界。"),
+        ("language=zh", "This is English, 真的.", "用 pnpm install 安装 React Router 就行。"),
+        ("language=zh", "これは日本語の文です。", "42"),
+        ("language=en", "今天天气很好。", "The word is 你好, which means hello."),
+        ("language=en", "Le chat est dans la maison et il dort.", "OK"),
+        ("no-emoji", "Done ✅", "© 2026 → #1 ✓" + CODE),
+        ("no-emoji", "Step 1️⃣", "Step 1"),
+        ("no-lists", "So:\n1. one", "**Bold** -5 and\n1.5 litres\n* * *" + CODE),
+        ("no-lists", "一共：\n1、苹果", "Code:\n\n    - indented"),
+        ("no-tables", "a | b\n--- | ---\n1 | 2", "a | b\n\n---" + CODE),
+        ("no-headings", "## Plan", "#hashtag" + CODE),
+        (r"pattern=(?i)^sure\b", "Sure thing", "Make sure"),
+        ("no-emoji", "```\nan unclosed fence hides nothing 😀", ""),
+    ],
+)
+def test_reply_checks(check, breaking, keeping):
+    assert checks.fault(checks.parse(check), Prose(breaking))
+    assert not checks.fault(checks.parse(check), Prose(keeping))
+
+
+@pytest.mark.parametrize(
+    ("check", "named"),
+    [
+        ("no-jokes", "no-jokes"),
+        ("pattern=(", "'('"),
+        ("pattern=((a{999}){999}){999}", "repeats too often"),
+        ("max-words=many", "many"),
+        ("max-words=0", "above 0"),
+        ("forbid", "needs a value"),
+        ("no-emoji=yes", "takes no value"),
+        ("language=klingon", "klingon"),
+    ],
+)
+def test_bad_check_is_refused_by_name(homarus, check, named):
+    assert named in homarus("rules", "add", "A rule", "--check", check, ok=False).stderr
+    assert homarus.json("rules", "list") == []
+
+
+def test_runaway_pattern_times_out_and_is_not_passed():
+    assert "timed out" in checks.fault(checks.parse("pattern=(a|aa)+$"), Prose("a" * 80 + "!"))
+
+
+def test_repairs_satisfy_their_check_and_keep_words_and_code():
+    pieces = ["word", " ", "\n", "\n\n", "\n- ", "\n2. ", "\n## ", "😀", "👍🏽", "❤️", "你好", CODE]
+    generator = random.Random(1)
+    for _ in range(300):
+        reply = "".join(generator.choice(pieces) + "x" for _ in range(12)).replace(
+            "```\nx", "```\n"
+        )
+        for kind, repair in checks.REPAIRS.items():
+            repaired = repair(reply)
+            assert not checks.fault(checks.Check(kind), Prose(repaired)), reply
+            assert all(repaired.count(kept) == reply.count(kept) for kept in ("word", CODE.strip()))
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ("no emoji", "no-emoji"),
+        ("以后别用 emoji", "no-emoji"),
+        ("I told you not to use emoji!", "no-emoji"),
+        ("under 50 words", "max-words=50"),
+        ("Too long. Answer in fewer than 40 words.", "max-words=39"),
+        ("回答不超过100字", "max-words=100"),
+        ("太长了，控制在一百五十字以内", "max-words=150"),
+        ("reply in Chinese", "language=zh"),
+        ("以后请一直用中文回答我", "language=zh"),
+        ("use pnpm, not npm", "forbid-command=npm"),
+        ("用pnpm不要用npm", "forbid-command=npm"),
+        ("In this project we use uv instead of pip", "forbid-command=pip"),
+        ("Write in prose, no lists, tables or headings", "no-lists no-tables no-headings"),
+        ('Never say "delve" or "realm"', "forbid=delve forbid=realm"),
+        ("Never touch .env", "forbid-path=.env"),
+        ("Don't edit files in migrations/", "forbid-edit=migrations/"),
+        ("Run pytest after every edit", "run-after-edit=pytest"),
+    ],
+)
+def test_common_phrasings_get_their_checks(rule, expected):
+    assert " ".join(map(str, checks_for(rule))) == expected
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "no emoji in commit messages",
+        "Commit messages: no emoji",
+        "Keep commit messages short, no emoji",
+        "No emoji, except on birthdays",
+        "If I write in Chinese, reply in Chinese",
+        "提交信息里不要用 emoji",
+        "提交消息里不要用 emoji",
+        "周报太长了，不超过300字",
+        "Don't use npm in CI",
+        "Don't reply in Chinese",
+        "Use at least 50 words",
+        "Use tabs, not spaces",
+    ],
+)
+def test_conditional_or_unknown_rule_gets_no_blanket_check(rule):
+    assert checks_for(rule) == ()
+
+
+def test_proposed_check_needs_the_users_words_and_a_failing_reply():
+    words, reply = 'Enough with the "synergy" and the theory', "Theory first: synergy, leverage."
+    proposed = ["forbid=synergy", "forbid=leverage", "forbid=theory", "max-words=2", "run=x", 7]
+    assert list(map(str, verified(proposed, words, reply))) == ["forbid=synergy"]
+    assert verified(proposed, words, "A plain reply.") == ()
+    assert verified(["no-emoji"], "No emoji in commit messages", "feat: 🎉") == ()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cd x && npm i",
+        "CI=1 /usr/bin/npm test",
+        "true\nnpm ci",
+        "sudo -u me npm i",
+        "bash -lc 'cd x; npm i'",
+        'echo "$(npm bin)"',
+        "ls | xargs -n 1 npm view",
+        "if true; then (npm i); fi",
+        "timeout 10 npm i 2>&1",
+        "'npm' i \"unclosed",
+    ],
+)
+def test_forbidden_command_is_found_wherever_it_would_run(line):
+    assert commands.runs(line, "npm")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "pnpm i",
+        "echo npm",
+        "git commit -m 'drop it; npm is slow'",
+        "ls # && npm i",
+        "cat > a <<EOF\nnpm i\nEOF",
+        "command -v npm",
+        "npm-check",
+        "echo x > npm",
+    ],
+)
+def test_mention_of_a_command_is_not_a_run(line):
+    assert not commands.runs(line, "npm")
+
+
+def test_options_of_a_prefix_match_anywhere():
+    assert commands.runs("git -C app push origin main -f", "git push --force")
+    assert commands.runs("rm -f -r x", "rm -rf")
+    assert not commands.runs("git push origin main", "git push --force")
+    assert not commands.runs("git stash push", "git push")
+
+
+def test_any_line_parses():
+    generator = random.Random(2)
+    for _ in range(500):
+        line = "".join(generator.choices([*"'\"\\`$()<>|&;#\n\0~ ", "sudo ", "sh -c ", "a"], k=25))
+        assert commands.runs(f"npm i; {line}", "npm")
+        assert not any(commands.matches(p, "*.pem", Path()) for p in commands.paths(line, Path()))
+
+
+@pytest.mark.parametrize(
+    ("check", "asking", "not_asking"),
+    [
+        ("language=zh", "translate this into English", "Why is English so hard?"),
+        ("language=zh", "帮我写一封英文邮件", "不要用英文"),
+        ("max-words=50", "Write a 300-word story", "Sum it up in 20 words"),
+        ("max-words=50", "详细讲讲", "How long is the Nile?"),
+        ("no-tables", "Compare them in a table", "Show me how a hash table works"),
+        ("no-lists", "List five fruits", "How do I sort a list in Python?"),
+        ("no-emoji", "Add some emoji", "Stop using emoji"),
+        ("forbid-command=npm", "Just run `npm install`", "npm install keeps failing"),
+        ("forbid-command=npm", "这次用 npm", "Fix this:\n> run npm install\n```\nuse npm\n```"),
+    ],
+)
+def test_only_an_explicit_request_suspends_a_check(check, asking, not_asking):
+    assert asks_for(asking, checks.parse(check))
+    assert not asks_for(not_asking, checks.parse(check))
