@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 from fakes.model import call, text_of
 
 from homarus.errors import HomarusError
+from homarus.schedule import jobs
 from homarus.skills import catalog, document, draft, listing, tool
 
 BUILT_IN = {"memory", "github", "weather", "summarize", "cron", "clawhub", "skill-creator"}
@@ -30,6 +32,16 @@ def test_a_new_home_has_the_built_in_skills_in_a_small_prompt(homarus, workspace
     assert "- weather: Get the current weather" in shown.stable
     assert len(shown.stable.encode()) < 900
     assert listing.for_turn(workspace, "hello", tools=False) == ("", "", [])
+
+
+def test_every_example_of_the_cron_skill_schedules_a_job(homarus, model, workspace, time_machine):
+    time_machine.move_to(1_798_000_000)
+    rows = re.findall(r"(?m)^\|.*=.*", tool.run(workspace, name="cron"))
+    examples = [dict(re.findall(r'(\w+)="(.*?)"', row)) for row in rows]
+    for number, when in enumerate(examples):
+        model.script(call("schedule", action="add", text=f"Stretch {number}", **when))
+    homarus("chat", "-m", "Remind me to stretch")
+    assert len([job for job in jobs.of(workspace) if "Stretch" in str(job)]) == len(examples) == 5
 
 
 def test_the_workspace_beats_global_which_beats_built_in(homarus, home, add_skill):
@@ -61,6 +73,7 @@ def test_lone_files_and_nested_folders_are_skills_and_a_readme_is_not(
         CLEAN.encode("utf-16"),
         CLEAN.encode("gbk"),
         CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.replace("\n", "\r").encode(),
         f"\n\n# Notes\n\n{CLEAN}".encode(),
         CLEAN.replace("description", "Description").encode(),
         CLEAN.replace("description: ", "description: >-\n  ").encode(),
@@ -197,6 +210,12 @@ def test_a_skill_that_the_model_may_not_invoke_loads_only_by_name(workspace, add
     add_skill("deploy-site", more="disable-model-invocation: true\n")
     assert "deploy-site" not in str(listing.for_turn(workspace, "Deploy site now", tools=True))
     assert listing.for_turn(workspace, "Use the deploy-site skill", tools=True).loaded
+
+
+def test_a_few_dozen_skills_are_all_described(workspace, add_skill):
+    for number in range(30):
+        add_skill(f"skill-{number}", f"Handles widget{number} orders, from quote to delivery.")
+    assert listing.for_turn(workspace, "你好", tools=True).for_turn.count("Handles") == 30
 
 
 def test_two_hundred_skills_add_little_and_the_right_one_is_whole(workspace, add_skill):

@@ -136,6 +136,18 @@ def test_the_corrections_are_in_the_draft_whatever_the_model_says(owner, model, 
     assert all(correction in proposal.payload["text"] for _, correction in WEEKS)
 
 
+def test_a_later_errand_is_no_pitfall_but_a_correction_by_command_is(homarus, model, time_machine):
+    model.learner, model.default = OUTLINE, REPORT
+    homarus("chat", "--session", "a", "-m", WEEKS[0][0])
+    homarus("chat", "--session", "a", "-m", "/correct Numbers before names")
+    time_machine.move_to(clock.now() + timedelta(hours=5))
+    model.script("Noted.")
+    homarus("chat", "--session", "a", "-m", "Add milk to the shopping list")
+    homarus("chat", "--session", "a", "-m", "Save this as a skill")
+    (proposal,) = homarus.json("review")
+    assert "Numbers before names" in proposal["diff"] and "milk" not in proposal["diff"]
+
+
 def test_a_chinese_task_gives_a_chinese_skill(homarus, owner, model, workspace):
     model.learner = "不知道"
     owner.task("帮我写一下本周的周报：完成了登录模块", "风险放最前面")

@@ -53,7 +53,7 @@ class Header(NamedTuple):
 
 def split(text: str) -> tuple[str, str]:
     """The front matter and the body, without any upload debris around them."""
-    lines = text.replace("\r\n", "\n").strip().split("\n")
+    lines = re.split(r"\r\n?|\n", text.strip())
     if re.fullmatch(r"-{6,}\w+", lines[0]) and lines[-1] == f"{lines[0]}--" and "" in lines:
         lines = lines[lines.index("") + 1 : -1]
     rulers = [n for n, line in enumerate(lines) if line.rstrip() == "---"]
@@ -151,7 +151,11 @@ def _text(raw: str) -> str:
 def _opening(instructions: str) -> str:
     """A description for a skill without one: its title and its first paragraph of prose."""
     prose = re.sub(r"(?s)```.*?(```|$)|<!--.*?(-->|$)", "", instructions[:MAX_FIELD])
-    titles = [t for t in re.findall(r"(?m)^# +(.+)", prose) if t.strip().lower() != "skill.md"]
+    titles = [
+        t.strip()
+        for t in re.findall(r"(?m)^#[ \xa0]+(.+)", prose)
+        if t.strip().lower() != "skill.md"
+    ]
     about = _ABOUT.search(prose)
     prose = prose[about.end() :].partition("\n")[2] if about else prose
     paragraphs = re.sub(r"(?m)^(#|[-=]{3}|\[?!\[|<).*", "", prose).split("\n\n")

@@ -71,12 +71,14 @@ class Outline(NamedTuple):
     description: str
     steps: Sequence[str] = ()
     checks: Sequence[str] = ()
+    doubtful: bool = False
+    """Written by a small model, which may have turned a correction round."""
 
 
 def plain_outline(material: Material) -> Outline:
     """From the owner's words alone."""
     first = material.evidence[0].quote
-    subject = requests.subject(requests.gist(first))
+    subject = requests.spelled_out(requests.subject(requests.gist(first)))
     name = skill_name(subject) or f"task-{hashlib.sha256(subject.encode()).hexdigest()[:6]}"
     quoted = "; ".join(f"“{request}”" for request in _examples(material) or [one_line(first)[:200]])
     return Outline(name, f"{material.say('Use for requests such as')}: {quoted}")

@@ -59,7 +59,9 @@ def fetch(workspace: Workspace, source: str, inside: str = "") -> Package:
     path = Path(source).expanduser() if source.startswith("~/") else Path(source)
     if _GIT_URL.match(source):
         return _checked(_from_git(source, inside))
-    if source and path.exists():
+    # A folder here that happens to be called "pdf" does not hide the registry's skill.
+    is_skill = any((path / name).is_file() for name in catalog.FILE_NAMES)
+    if is_skill or (path.exists() and re.search(r"[./]|[^ -~]", source)):
         return _checked(_from_disk(path.resolve(), inside))
     if source.startswith((".", "/", "~")):
         raise HomarusError(f"There is no file or folder {source}.")
@@ -127,7 +129,11 @@ def install(
         same_level = [s for s in catalog.all_skills(workspace) if s.level == level]
         present = next((s for s in same_level if s.name == package.name), None)
         if present is None:
-            root = manage.free_place(workspace, package.name, level)
+            if not package.name or slug(package.name) != package.name:
+                raise HomarusError(
+                    f"{package.name!r} cannot name a skill. Give a --name such as my-skill."
+                )
+            root = manage.vacant(workspace, package.name, level)
         else:
             if not force:
                 _check_replaceable(present, package)
@@ -198,8 +204,7 @@ def _checked(package: Package) -> Package:
     header = document.parse(_instructions(package))
     if not header.description:
         raise HomarusError(f"The SKILL.md of {package.name} is empty, so nothing was written.")
-    names = (slug(re.sub(r"[^a-zA-Z0-9]", " ", n)) for n in (package.name, header.declared_name))
-    return package._replace(name=next(filter(None, names), ""))
+    return package._replace(name=slug(package.name) or slug(header.declared_name))
 
 
 def _from_disk(path: Path, inside: str) -> Package:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from homarus.errors import EXPECTED, explain
+from homarus.models import embedder
 from homarus.skills import catalog, uses
 from homarus.skills.catalog import Skill
 from homarus.store.home import Workspace
@@ -55,15 +56,19 @@ def for_turn(
     if not own:
         return Listing(stable, "", [])
 
-    from homarus.skills import matching  # imports the embedder
+    from homarus.skills import matching
 
+    room = TURN_BYTES - _size("".join(pinned))
+    all_fit = len(_fitting(map(line, listed), room - NAMES_BYTES)) == len(listed)
+    if tools and not all_fit:
+        embedder.fetch(workspace)  # keywords alone would choose badly among so many
     best = matching.ranked(workspace, message, listed, CONSIDERED)
     match = matching.invoked(message, own) or matching.clear_match(workspace, message, best)
-    room = TURN_BYTES - _size("".join(pinned))
     section, loaded = _matched(match, min(BODY_BYTES, room), tools) if match else ("", [])
     uses.count_use(workspace, loaded, turn)
     if tools and not few:
-        others = [skill for skill in best if skill is not match and line(skill) not in pinned]
+        rest = [skill for skill in listed if skill not in best] if all_fit else []
+        others = [s for s in (*best, *rest) if s is not match and line(s) not in pinned]
         relevant = _relevant(others, listed, room - _size(section))
         section = f"{relevant}\n\n{section}".strip()
     return Listing(stable, section, loaded)

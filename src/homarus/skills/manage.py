@@ -27,18 +27,14 @@ RESOURCES = {
 }
 
 
-def is_valid_name(name: str) -> bool:
-    return len(name) <= 64 and re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) is not None
-
-
-def free_place(workspace: Workspace, name: str, level: Level = "workspace") -> Path:
+def free_place(workspace: Workspace, name: str) -> Path:
     """The folder for a new skill, if the name is valid and nothing is there."""
-    if not is_valid_name(name):
+    if len(name) > 64 or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
         raise HomarusError(
             f"{name!r} cannot name a skill. Use up to 64 lower-case letters, digits and single "
             "hyphens, as in weekly-report."
         )
-    return _vacant(workspace, name, level)
+    return vacant(workspace, name, "workspace")
 
 
 def scaffold(
@@ -77,7 +73,7 @@ def share(workspace: Workspace, name: str) -> str:
         if skill.level != "workspace":
             raise HomarusError(f"{skill.name} is {skill.level}, so every agent has it already.")
         files.summary = f"Share skill {skill.name}"
-        _move(files, skill, _vacant(workspace, skill.name, "global"))
+        _move(files, skill, vacant(workspace, skill.name, "global"))
     return files.id
 
 
@@ -125,7 +121,7 @@ def _move(files: "Transaction", skill: Skill, target: Path) -> None:
     bundle.write(files, target, _contents(skill))
 
 
-def _vacant(workspace: Workspace, name: str, level: Level) -> Path:
+def vacant(workspace: Workspace, name: str, level: Level) -> Path:
     root = catalog.folder(workspace, level) / name
     same = [s.root for s in catalog.all_skills(workspace) if (s.name, s.level) == (name, level)]
     for path in (root, root.with_name(f"{root.name}.md"), *same):

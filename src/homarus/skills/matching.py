@@ -75,7 +75,9 @@ def invoked(message: str, skills: Sequence[Skill]) -> Skill | None:
 def _cosines(workspace: Workspace, text: str, skills: Sequence[Skill]) -> list[float]:
     """Empty without the embedder."""
     model, rows = embedder.load(workspace), vectors(workspace, list(map(_profile, skills)))
-    return [] if model is None or rows is None else list((rows @ model.embed_query(text)).tolist())
+    if model is None or rows is None:
+        return []
+    return list(requests.cosines(rows, model.embed_query(text)).tolist())
 
 
 def _keyword_scores(query: str, skills: Sequence[Skill]) -> list[float]:

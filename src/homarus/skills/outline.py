@@ -80,6 +80,7 @@ async def ask(
         description[0] if description else plain.description,
         _borne_out(answer["steps"], question, small),
         _borne_out(answer["checks"], question, small),
+        doubtful=small,
     )
     return outline, small or answer["reusable"] is not False
 

@@ -47,7 +47,9 @@ def new_skill(
     )
     payload = {"name": outline.name, "outline": outline}
     summary = f"New skill {outline.name}: {outline.description}"
-    return _propose(workspace, NEW, about, summary, "", text, material, payload, True)
+    return _propose(
+        workspace, NEW, about, summary, "", text, material, payload, not outline.doubtful
+    )
 
 
 def redraft(workspace: Workspace, pending: Proposal, material: Material) -> str:
@@ -63,6 +65,9 @@ def redraft(workspace: Workspace, pending: Proposal, material: Material) -> str:
 def update(workspace: Workspace, skill: Skill, material: Material) -> str:
     """One waiting update a skill, since accepting one would make the others stale."""
     text = read_text(skill.path)
+    material = draft.lacking(text, material)
+    if not (material.corrections or material.calls or material.requests):
+        return ""
     own = [
         proposal
         for proposal in (
@@ -73,7 +78,6 @@ def update(workspace: Workspace, skill: Skill, material: Material) -> str:
     ]
     pending = [proposal for proposal in own if proposal.status == "pending"]
     material = _without(material, [material_of(p) for p in own if p.status != "pending"])
-    material = draft.lacking(text, material)
     news = _without(
         material, [material_of(p) for p in pending if not review.is_stale(workspace, p)]
     )

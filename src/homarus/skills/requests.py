@@ -7,11 +7,15 @@ subject "weekly report". Requests are compared by subject, as their material dif
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from homarus.recall.similar import vectors
 from homarus.recall.terms import terms
 from homarus.store.home import Workspace
 from homarus.store.text import clip, one_line
+
+if TYPE_CHECKING:
+    from homarus.models.embedder_runtime import Vectors
 
 SAME_WORDS = 0.7
 SAME_MEANING = 0.76
@@ -69,6 +73,14 @@ def subject(request: str) -> str:
     return re.sub("(?<=[^ -~]) (?=[^ -~])", "", bare).strip("的 ")
 
 
+def cosines(rows: "Vectors", vector: "Vectors") -> "Vectors":
+    """Not by `@`, whose threads cost more than they save on a busy machine."""
+    import numpy as np
+
+    products: Vectors = np.einsum("ij,j", rows, vector)
+    return products
+
+
 def nearest(workspace: Workspace, request: str, others: Sequence[str]) -> int | None:
     """The position of the other request that is most surely of the same kind, if any is."""
     (found,) = group(workspace, [request], others)
@@ -77,7 +89,7 @@ def nearest(workspace: Workspace, request: str, others: Sequence[str]) -> int | 
 
 def group(workspace: Workspace, new: Sequence[str], leaders: Sequence[str] = ()) -> list[int]:
     """For each new request, the position in `[*leaders, *new]` of the first of its kind."""
-    subjects = [_spelled_out(subject(request)) for request in (*leaders, *new)]
+    subjects = [spelled_out(subject(request)) for request in (*leaders, *new)]
     words = [set(terms(text)) for text in subjects]
     meanings = vectors(workspace, subjects) if len(subjects) > 1 else None
     leaders_by_word: dict[str, list[int]] = defaultdict(list)
@@ -91,10 +103,10 @@ def group(workspace: Workspace, new: Sequence[str], leaders: Sequence[str] = ())
             # Each score is relative to its threshold, so 1 is enough.
             scores = {n: 2 * k / (len(own) + len(words[n])) / SAME_WORDS for n, k in shared.items()}
             if meanings is not None and own:
-                cosines = meanings[:position] @ meanings[position]
-                for n in map(int, (cosines >= SAME_MEANING).nonzero()[0]):
+                near = cosines(meanings[:position], meanings[position])
+                for n in map(int, (near >= SAME_MEANING).nonzero()[0]):
                     if leading[n]:
-                        scores[n] = max(scores.get(n, 0), float(cosines[n]) / SAME_MEANING)
+                        scores[n] = max(scores.get(n, 0), float(near[n]) / SAME_MEANING)
             # A weekly report and a monthly one are near in every way, and different tasks.
             alike = (
                 n for n in scores if scores[n] >= 1 and len(periods[n] | periods[position]) < 2
@@ -108,8 +120,8 @@ def group(workspace: Workspace, new: Sequence[str], leaders: Sequence[str] = ())
     return firsts
 
 
-def _spelled_out(text: str) -> str:
-    """The embedder does not know these short forms."""
+def spelled_out(text: str) -> str:
+    """In English, as neither the embedder nor a skill's name can do with these short forms."""
     for short, long in _ABBREVIATIONS.items():
         text = text.replace(short, f" {long} ")
     return one_line(text)

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 
+from homarus.recall.terms import terms
 from homarus.skills import requests
 from homarus.skills.uses import Correction
+from homarus.store import clock
 from homarus.store.evidence import Evidence
 from homarus.store.files import parse_record
 from homarus.store.messages import Message, split_turns
@@ -15,6 +18,7 @@ from homarus.store.transcripts import Transcript
 SUBSTANTIAL_REPLY_TOKENS = 40
 CALL_TOKENS = 60
 AMENDMENT_CHARACTERS = 200
+AMENDMENT_WINDOW = timedelta(hours=2)
 
 _BOOKKEEPING_TOOLS = ("skill", "recall", "remember", "schedule")
 _OPENING = r"(?i)(?:(?:please|now|ok|no|good|nice|thanks|but|and|also|can you|could you)[,.! ]+)*"
@@ -63,6 +67,14 @@ class Run:
         reply = _result(turn)
         self.result = self.result if 0 < len(reply) < len(self.result) / 4 else reply
 
+    def is_reworked_by(self, turn: list[Message]) -> bool:
+        """Soon after it, and answered by the same work again or by a few words of assent."""
+        if clock.parse(turn[0].time) - clock.parse(self.request.date) > AMENDMENT_WINDOW:
+            return False
+        reply, before = set(terms(turn[-1].content)), set(terms(f"{self.message} {self.result}"))
+        assent = len(turn) == 2 and tokens(turn[-1].content) < SUBSTANTIAL_REPLY_TOKENS
+        return assent or len(reply & before) * 4 >= len(reply)
+
     @property
     def is_work(self) -> bool:
         """Small talk and passing questions repeat too, and are no procedure."""
@@ -87,7 +99,7 @@ def read(transcript: Transcript, corrections: Sequence[Correction], hidden: set[
     for turn in split_turns(transcript.messages()):
         said = turn[0]
         untrusted = untrusted or _brings_outside_text(turn)
-        if said.origin != "owner" or not said.turn:
+        if said.origin != "owner" or not (said.turn and said.time):
             current = None
             continue
         words = Evidence(said.content.strip(), said.time, f"{transcript.session}#{said.turn}")
@@ -96,7 +108,7 @@ def read(transcript: Transcript, corrections: Sequence[Correction], hidden: set[
         if current and not made and _GAVE_UP.search(said.content[:100]):
             current.result = ""
             continue
-        if current and _amends(said.content, gist):
+        if current and _amends(said.content, gist) and current.is_reworked_by(turn):
             if usable and not made and not _FOR_ONCE.search(said.content):
                 made = [Correction("", words)]
         elif not (current and _continues(current, words, gist, made)):

@@ -79,8 +79,8 @@ def corrections(workspace: Workspace) -> list[Correction]:
 
 def tallies(workspace: Workspace) -> dict[str, Tally]:
     rows = workspace.state.run(
-        "SELECT skill, count(*), (SELECT count(DISTINCT source || corrected) FROM skill_corrections c"
-        " WHERE (c.agent, c.skill) = (u.agent, u.skill)"
+        "SELECT skill, count(*), (SELECT count(DISTINCT source || corrected)"
+        " FROM skill_corrections c WHERE (c.agent, c.skill) = (u.agent, u.skill)"
         " AND c.turn NOT IN (SELECT turn FROM hidden)), max(time)"
         " FROM skill_uses u WHERE agent = ? GROUP BY skill",
         workspace.name,

@@ -38,8 +38,9 @@ async def run(workspace: Workspace, models: Models) -> list[str]:
     before = {proposal.id for proposal in proposals.with_status(workspace)}
     read, error = 0, ""
     try:
-        _close_stale(workspace)
-        _propose_fixes(workspace)
+        corrections = uses.corrections(workspace)
+        _close_stale(workspace, corrections)
+        _propose_fixes(workspace, corrections)
         _offer_archiving(workspace)
         tasks = Tasks(workspace)
         read = tasks.catch_up()
@@ -98,8 +99,8 @@ def note_correction(
 ) -> None:
     """Count a correction against the skills used in that turn, and propose it as a fix to them."""
     uses.count_correction(workspace, corrected_turn, evidence, text)
-    if uses.used_in(workspace, corrected_turn) and not _is_off(workspace):
-        _propose_fixes(workspace)
+    if (used := uses.used_in(workspace, corrected_turn)) and not _is_off(workspace):
+        _propose_fixes(workspace, [c for c in uses.corrections(workspace) if c.skill in used])
 
 
 def _is_off(workspace: Workspace) -> bool:
@@ -192,19 +193,23 @@ def _settle(workspace: Workspace, proposal: proposals.Proposal) -> str:
     return f"{proposal.summary} (proposed as {proposal.id}; see `homarus review`)"
 
 
-def _close_stale(workspace: Workspace) -> None:
+def _close_stale(workspace: Workspace, corrections: Sequence[uses.Correction]) -> None:
     """Also those that hold a correction which has been undone since."""
     hidden = queue.hidden_turns(workspace)
+    standing = {correction.evidence for correction in corrections}
     for proposal in proposals.with_status(workspace):
         ours = proposal.kind in (review.NEW, review.UPDATE)
-        undone = ours and any(evidence.turn in hidden for evidence in proposal.evidence)
+        held = proposing.material_of(proposal).corrections if ours else ()
+        undone = any(
+            c.evidence.turn in hidden or (c.corrected and c.evidence not in standing) for c in held
+        )
         if undone or review.is_stale(workspace, proposal):
             proposals.close(workspace, proposal.id, "stale")
 
 
-def _propose_fixes(workspace: Workspace) -> None:
+def _propose_fixes(workspace: Workspace, corrections: Sequence[uses.Correction]) -> None:
     by_skill = defaultdict(list)
-    for correction in uses.corrections(workspace):
+    for correction in corrections:
         by_skill[correction.skill].append(correction)
     for skill in catalog.all_skills(workspace) if by_skill.keys() - {""} else ():
         if skill.name in by_skill:
