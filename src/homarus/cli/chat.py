@@ -1,20 +1,21 @@
-"""`chat` and `context`."""
+"""`chat` and `context`. The agent is imported late: with a gateway running, `-m` needs none."""
 
-import asyncio
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from homarus.agent import attachments, commands
-from homarus.agent.conversation import Agent, Conversation
-from homarus.agent.events import Answer, Approval, Event, Notice, Screen, ToolStarted, Verdict
-from homarus.cli.common import agent_name, can_ask, command, json_option, show, show_json, tell
-from homarus.memory.editing import Receipt
-from homarus.models.request import Request
+from homarus.agent import attachments
+from homarus.cli import remote
+from homarus.cli.common import can_ask, command, json_option, open_workspace, show, show_json, tell
 from homarus.store import transcripts
 from homarus.store.messages import Attachment
-from homarus.store.text import clip, one_line
+
+if TYPE_CHECKING:
+    from homarus.agent.conversation import Conversation
+    from homarus.agent.events import Approval, Verdict
+    from homarus.models.request import Request
 
 
 @command("chat")
@@ -33,25 +34,27 @@ def chat_command(
     message: str | None, session: str, resume: bool, attach: tuple[Path, ...], as_json: bool
 ) -> None:
     """Talk to the agent, in a new conversation unless one is named."""
-    agent = Agent(agent_name())
+    workspace = open_workspace()
     if resume:
-        session = next(
-            (s for s in transcripts.sessions(agent.workspace) if s.startswith("chat-")), ""
-        )
-    conversation = agent.conversation(session)
+        session = next((s for s in transcripts.sessions(workspace) if s.startswith("chat-")), "")
     files = [attachments.from_path(path) for path in attach]
+    if message is not None:
+        message = (sys.stdin.read() if message == "-" else message).strip("\n")
+        if remote.send(workspace, session, message, files, as_json):
+            return
+
+    import asyncio
+
+    from homarus.agent.conversation import Agent
+
+    conversation = Agent(workspace.name, home=workspace.home).conversation(session)
     if message is None and can_ask():
         from homarus.cli.terminal import Terminal
 
         Terminal(conversation, files).run()
-    elif message is None:
-        asyncio.run(
-            _piped(conversation, [line for line in sys.stdin if line.strip()], files, as_json)
-        )
     else:
-        asyncio.run(
-            _piped(conversation, [sys.stdin.read() if message == "-" else message], files, as_json)
-        )
+        lines = [line for line in sys.stdin if line.strip()] if message is None else [message]
+        asyncio.run(_piped(conversation, lines, files, as_json))
 
 
 @command("context")
@@ -62,9 +65,14 @@ def chat_command(
 @json_option
 def context_command(text: str, session: str, as_json: bool) -> None:
     """Show the request that TEXT would send, with tokens by section. Calls no model."""
-    agent = Agent(agent_name())
+    import asyncio
 
-    async def preview() -> tuple[dict[str, int], list[str], Request]:
+    from homarus.agent.conversation import Agent
+
+    workspace = open_workspace()
+    agent = Agent(workspace.name, home=workspace.home)
+
+    async def preview() -> "tuple[dict[str, int], list[str], Request]":
         async with agent:
             context, request = await agent.conversation(session).preview(text)
         return context.sizes(), context.left_out, request
@@ -98,34 +106,26 @@ def context_command(text: str, session: str, as_json: bool) -> None:
 
 
 async def _piped(
-    conversation: Conversation, lines: list[str], files: list[Attachment], as_json: bool
+    conversation: "Conversation", lines: list[str], files: list[Attachment], as_json: bool
 ) -> None:
-    """Only final text goes to stdout."""
+    from homarus.agent import commands
+    from homarus.agent.events import Screen
+    from homarus.gateway.relay import to_json
 
-    def print_event(event: Event) -> None:
-        match event:
-            case Answer() if not as_json:
-                show(event.text)
-            case ToolStarted():
-                tell(f"· {event.name} {clip(one_line(event.arguments), 30)}")
-            case Receipt():
-                tell(event.with_undo("undo: homarus undo"))
-            case Notice():
-                tell(event.text)
-
-    screen = Screen(print_event, confirm if can_ask() else None)
+    screen = Screen(
+        lambda event: remote.print_event(to_json(event), as_json), confirm if can_ask() else None
+    )
     async with conversation.agent:
         for line in lines:
             answer = await commands.respond(
                 conversation, line.strip("\n"), screen, attachments=files
             )
             files = []
-            if as_json:
-                receipts = [receipt._asdict() for receipt in answer.receipts]
-                show_json(vars(answer) | {"session": conversation.session, "receipts": receipts})
+            done = to_json(answer) | {"type": "Done", "session": conversation.session}
+            remote.print_event(done, as_json)
 
 
-async def confirm(approval: Approval) -> Verdict:
+async def confirm(approval: "Approval") -> "Verdict":
     from prompt_toolkit import PromptSession
     from prompt_toolkit.output import create_output
 

@@ -6,6 +6,7 @@ from typing import Literal
 from homarus.agent.run import Run
 from homarus.errors import HomarusError
 from homarus.models.embedder import RecallSettings
+from homarus.store import shared
 
 Access = Literal["free", "dotfile", "prompt"]
 """What the owner must be asked about: nothing, a hidden file, or a file that shapes prompts."""
@@ -15,8 +16,14 @@ _RECORDS = ("sessions", "memory/evidence", "memory/history.jsonl")
 
 
 def resolve(run: Run, path: str) -> Path:
+    """`shared-context/…` is the team's folder, unless the working folder has one of that name."""
+    shared_context = run.workspace.home.shared_context
+    names_it = Path(path).parts[:1] == (shared_context.name,)
+    start = run.folder
+    if names_it and not (run.folder / shared_context.name).exists():
+        start = shared_context.parent
     try:
-        return (run.folder / Path(path).expanduser()).resolve()
+        return (start / Path(path).expanduser()).resolve()
     except RuntimeError as error:  # a loop of links, or ~ of an unknown user
         raise HomarusError(f"{path} cannot be resolved: {error}.") from None
 
@@ -39,7 +46,9 @@ def check(run: Run, path: Path, *, writing: bool) -> Access:
         )
         if root is None or any(_within(path, workspace / name) for name in _RECORDS):
             raise HomarusError(f"{path} is out of bounds: it is not among this agent's own files.")
-        if writing and root != workspace:
+        if writing and root == home.shared_context:
+            shared.check_writer(run.workspace, path)
+        elif writing and root != workspace:
             raise HomarusError(f"{path} is shared, and this agent may only read it.")
     elif _within(path, run.folder):
         root = run.folder

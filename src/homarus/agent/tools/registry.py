@@ -1,7 +1,7 @@
 """The tools that a run is offered, always in the same order so that the prefix stays cached."""
 
 from homarus.agent.run import Run
-from homarus.agent.tools import files, knowledge, shell, web
+from homarus.agent.tools import files, knowledge, message, schedule, shell, web
 from homarus.agent.tools.mcp import McpServers
 from homarus.agent.tools.tool import Tool, ToolSettings
 
@@ -17,6 +17,8 @@ BUILT_IN = (
     knowledge.recall,
     knowledge.remember,
     knowledge.skill,
+    schedule.schedule,
+    message.message,
     knowledge.spawn,
 )
 

@@ -1,0 +1,1 @@
+"""Chat services behind one interface. Splitting, retries and pairing are written once."""

@@ -1,0 +1,24 @@
+"""The channels that exist, and what each needs. Their SDKs are extras, imported only to run."""
+
+from importlib.util import find_spec
+
+from homarus.errors import HomarusError
+from homarus.store.home import Home
+
+KINDS = {
+    "telegram": ("telegram", ("TELEGRAM_BOT_TOKEN",)),
+    "feishu": ("lark_channel", ("FEISHU_APP_ID", "FEISHU_APP_SECRET")),
+}
+"""By name: the SDK's module, and the variables in `.env`."""
+
+
+def credentials(home: Home, name: str) -> list[str]:
+    """Raises unless the channel has all that it needs to start."""
+    if name not in KINDS:
+        raise HomarusError(f"channels.{name} is not a channel. Use one of {', '.join(KINDS)}.")
+    module, variables = KINDS[name]
+    if find_spec(module) is None:
+        raise HomarusError(f"The {name} channel needs its extra. Install `homarus[{name}]`.")
+    if missing := [variable for variable in variables if not home.config.secret(variable)]:
+        raise HomarusError(f"Put {' and '.join(missing)} in {home.config.env_path}.")
+    return [home.config.secret(variable) for variable in variables]

@@ -1,0 +1,171 @@
+"""What the API, the web page, the channels and the schedule share: agents, and order."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from homarus.agent import commands
+from homarus.agent.conversation import Agent, Conversation
+from homarus.agent.events import Answer, Screen, Verdict
+from homarus.errors import EXPECTED, HomarusError, explain
+from homarus.gateway import tokens
+from homarus.gateway.settings import GatewaySettings
+from homarus.models import embedded
+from homarus.models.client import Models
+from homarus.store.home import Home
+from homarus.store.messages import Attachment, Origin
+
+T = TypeVar("T")
+
+MOST_WAITING = 32
+APPROVAL_SECONDS = 600
+
+log = logging.getLogger("homarus")
+
+
+class FloodError(HomarusError):
+    """Too much is waiting already."""
+
+
+@dataclass
+class _Line:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    tasks: set[asyncio.Task[Any]] = field(default_factory=set)
+
+
+class Gateway:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.settings = home.config.section(GatewaySettings)
+        self.token = tokens.own_token(home)
+        self._agents: dict[str, Agent] = {}
+        self._lines: dict[tuple[str, str], _Line] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._questions: dict[str, asyncio.Future[Verdict]] = {}
+
+    def agent(self, name: str) -> Agent:
+        self.home.workspace(name)  # it may have been removed since it was cached
+        if name not in self._agents:
+            self._agents[name] = Agent(name, home=self.home)
+        return self._agents[name]
+
+    def conversation(
+        self, agent: str, session: str = "", *, folder: Path | None = None, private: bool = True
+    ) -> Conversation:
+        """Tools work in `folder`, or else in the agent's own `work/`."""
+        own = self.agent(agent)
+        if folder is None:
+            folder = own.workspace.root / "work"
+            folder.mkdir(exist_ok=True)
+        conversation = own.conversation(session, folder=folder, private=private)
+        # Whoever resumes a group's conversation, the group reads its history again later.
+        conversation.private = private and conversation.transcript.header().get("private", True)
+        return conversation
+
+    def respond(
+        self,
+        conversation: Conversation,
+        line: str,
+        screen: Screen | None = None,
+        *,
+        attachments: Sequence[Attachment] = (),
+        origin: Origin = "owner",
+        speaker: str = "",
+    ) -> asyncio.Task[Answer]:
+        """Answer what a person typed, once the conversation's earlier turns are done."""
+
+        async def turn() -> Answer:
+            name = (commands.parse(line) or ("", ""))[0]
+            if origin != "owner" or name not in commands.COMMANDS:
+                await download(conversation.models)
+            return await commands.respond(
+                conversation, line, screen, attachments=attachments, origin=origin, speaker=speaker
+            )
+
+        return self.in_order(conversation.agent.workspace.name, conversation.session, turn)
+
+    def in_order(
+        self, agent: str, session: str, work: Callable[[], Awaitable[T]]
+    ) -> asyncio.Task[T]:
+        """Work on one conversation runs in the order of these calls; other work runs beside it."""
+        line = self._lines.setdefault((agent, session), _Line())
+        if len(line.tasks) >= MOST_WAITING:
+            raise FloodError(f"{MOST_WAITING} messages wait in this conversation. Let it catch up.")
+
+        async def in_turn() -> T:
+            async with line.lock:
+                return await work()
+
+        def leave(task: asyncio.Task[T]) -> None:
+            line.tasks.discard(task)
+            if not line.tasks:
+                del self._lines[agent, session]
+
+        task = self.start(in_turn())
+        line.tasks.add(task)
+        task.add_done_callback(leave)
+        return task
+
+    def cancel(self, agent: str, session: str) -> bool:
+        """Stop a conversation's turn and those that wait. False if there was none."""
+        tasks = self._lines.get((agent, session), _Line()).tasks
+        return any([task.cancel() for task in tasks])  # noqa: C419  (every one must be cancelled)
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """A task that `close` cancels."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def verdict(self, question_id: str) -> Verdict:
+        """Wait for `decide`. Silence is a no."""
+        self._questions[question_id] = asyncio.get_running_loop().create_future()
+        try:
+            async with asyncio.timeout(APPROVAL_SECONDS):
+                return await self._questions[question_id]
+        except TimeoutError:
+            return "no"
+        finally:
+            del self._questions[question_id]
+
+    def decide(self, question_id: str, verdict: Verdict) -> bool:
+        """False if no such question is open."""
+        question = self._questions.get(question_id)
+        if question is None or question.done():
+            return False
+        question.set_result(verdict)
+        return True
+
+    def cause(self, error: Exception) -> str:
+        """The sentence for a failure that must not take the gateway down. A bug is logged."""
+        if not isinstance(error, EXPECTED):
+            log.error("Unexpected failure", exc_info=error)
+        return self.home.redact(explain(error))
+
+    async def close(self) -> None:
+        while self._tasks:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks)
+        for agent in self._agents.values():
+            await agent.mcp.close()
+
+
+def needs_download(models: Models, *, background: bool = False) -> bool:
+    try:
+        endpoint = models.endpoint(background=background)
+    except HomarusError:  # the turn says so itself, once it has stored its message
+        return False
+    return endpoint.embedded and not embedded.is_downloaded(endpoint.name)
+
+
+async def download(models: Models, *, background: bool = False) -> None:
+    """Fetch an embedded model off the event loop, which a turn would block for minutes."""
+    if needs_download(models, background=background):
+        with contextlib.suppress(HomarusError):
+            await asyncio.to_thread(lambda: asyncio.run(models.ready(background=background)))

@@ -1,0 +1,224 @@
+"""`/v1/models` and `/v1/chat/completions`: each agent is a model for any OpenAI client."""
+
+import asyncio
+import base64
+import json
+import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from homarus.agent import attachments
+from homarus.agent.conversation import MAX_MESSAGE_CHARACTERS
+from homarus.agent.events import Answer, Screen
+from homarus.errors import HomarusError
+from homarus.gateway import relay, resent, tokens
+from homarus.gateway.core import Gateway
+from homarus.gateway.protection import error_json, failure, json_body, require_client
+from homarus.lessons import rules
+from homarus.store import clock, text
+from homarus.store.home import DEFAULT_AGENT
+from homarus.store.messages import Attachment, Message, Origin
+from homarus.store.secrets import Redactor
+
+MOST_MESSAGES = 10_000
+_ABOUT_TOOLS = ("forbid-command", "forbid-path", "forbid-edit")
+
+
+def routes(gateway: Gateway) -> list[Route]:
+    async def models(request: Request) -> Response:
+        require_client(request)
+        if "name" in request.path_params:
+            return JSONResponse(_model(_agent_named(gateway, request.path_params["name"])))
+        return JSONResponse({"object": "list", "data": list(map(_model, gateway.home.agents()))})
+
+    async def completions(request: Request) -> Response:
+        client = require_client(request)
+        exchange = Exchange(gateway, client, await json_body(request))
+        return await (exchange.streamed() if exchange.stream else exchange.whole())
+
+    return [
+        Route("/v1/models", models),
+        Route("/v1/models/{name:path}", models),
+        Route("/v1/chat/completions", completions, methods=["POST"]),
+    ]
+
+
+class Exchange:
+    """One request and its answer."""
+
+    def __init__(self, gateway: Gateway, client: str, body: dict[str, Any]) -> None:
+        agent = _agent_named(gateway, body.get("model", DEFAULT_AGENT))
+        if body.get("n") not in (None, 1):
+            raise HomarusError("An agent gives one answer, so n must be 1.")
+        instructions, messages = _read(gateway.home.redact, body.get("messages"))
+        *history, self.asked = messages
+        self.gateway, self.stream = gateway, bool(body.get("stream"))
+        options = body.get("stream_options")
+        self.wants_usage = isinstance(options, dict) and options.get("include_usage")
+        self.prompt_tokens = text.tokens(instructions) + sum(m.tokens() for m in messages)
+        created = int(clock.now().timestamp())
+        self.head = {"id": text.new_id("chatcmpl"), "created": created, "model": agent}
+        scope = f"{client} {body.get('user', '')}"
+        self.conversation = resent.resume(gateway, agent, scope, instructions, history)
+        self.origin: Origin = "owner" if tokens.is_trusted(gateway.home, client) else "client"
+        if self.conversation.is_repeat(self.asked):
+            self.origin = "other"  # answered again, but it teaches and commands nothing
+
+    async def whole(self) -> Response:
+        *_, last = [event async for event in relay.events(self.gateway, self._start)]
+        if last["type"] == "Error":
+            return failure(last["status"], last["text"])
+        reply = _reply(last)
+        self.conversation.answered(self.asked, reply)
+        message = {"role": "assistant", "content": reply}
+        choice = {"index": 0, "message": message, "finish_reason": "stop"}
+        answer = {"object": "chat.completion", "choices": [choice], "usage": self._usage(reply)}
+        body = json.dumps(self.head | answer | {"receipts": last["receipts"]})
+        return Response(body, media_type="application/json")
+
+    async def streamed(self) -> Response:
+        # Sent text cannot be taken back, so a reply that checks might change is held until then.
+        every_rule = rules.all_rules(self.conversation.agent.workspace)
+        checked = any(check.kind not in _ABOUT_TOOLS for r in every_rule for check in r.checks)
+        events = relay.events(self.gateway, self._start, live=not checked)
+        first = await anext(events)
+        while first["type"] == "Notice":
+            first = await anext(events)
+        if first["type"] == "Error":
+            await events.aclose()
+            return failure(first["status"], first["text"])
+        headers = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+        return StreamingResponse(self._chunks(first, events), 200, headers, "text/event-stream")
+
+    async def _chunks(
+        self, event: dict[str, Any], rest: AsyncGenerator[dict[str, Any]]
+    ) -> AsyncIterator[str]:
+        sent = draft = ""
+        async with aclosing(rest):
+            yield self._chunk({"role": "assistant", "content": ""})
+            while event["type"] != "Error":
+                if piece := _next_piece(event, sent, draft):
+                    yield self._chunk({"content": piece})
+                sent += piece
+                if event["type"] == "Done":
+                    break
+                if event["type"] in ("Draft", "ToolStarted"):
+                    draft = draft + event["text"] if event["type"] == "Draft" else ""
+                elif event["type"] == "Ping":
+                    yield ": still working\n\n"
+                event = await anext(rest)
+        if event["type"] == "Error":
+            yield f"data: {json.dumps(error_json(event['status'], event['text']))}\n\n"
+            return
+        self.conversation.answered(self.asked, sent)
+        yield self._chunk({}, "stop", receipts=event["receipts"])
+        if self.wants_usage:
+            yield self._chunk({}, choices=[], usage=self._usage(sent))
+        yield "data: [DONE]\n\n"
+
+    def _start(self, screen: Screen) -> asyncio.Task[Answer]:
+        asked = self.asked
+        return self.gateway.respond(
+            self.conversation,
+            asked.content,
+            screen,
+            attachments=asked.attachments,
+            origin=self.origin,
+        )
+
+    def _chunk(self, delta: dict[str, str], finish: str | None = None, **more: Any) -> str:
+        choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
+        chunk = self.head | {"object": "chat.completion.chunk", "choices": choices} | more
+        return f"data: {json.dumps(chunk)}\n\n"
+
+    def _usage(self, reply: str) -> dict[str, int]:
+        """Estimated, and of this exchange alone. `homarus status` has what the agent spent."""
+        counts = {"prompt_tokens": self.prompt_tokens, "completion_tokens": text.tokens(reply)}
+        return counts | {"total_tokens": sum(counts.values())}
+
+
+def _next_piece(event: dict[str, Any], sent: str, draft: str) -> str:
+    """What to stream for an event. `draft` is what was sent since the last tool call."""
+    gap = "\n\n" * bool(sent)
+    if event["type"] == "Draft":
+        return str(gap * (not draft) + event["text"])
+    if event["type"] == "Answer":
+        final: str = event["text"]
+        if draft and final.strip().startswith(draft.strip()):
+            return final.strip().removeprefix(draft.strip())
+        return gap + final
+    return _reply(event) if event["type"] == "Done" and not sent else ""
+
+
+def _reply(done: dict[str, Any]) -> str:
+    """A slash command may answer with a receipt alone."""
+    return str(done["text"] or "\n".join(receipt["text"] for receipt in done["receipts"]))
+
+
+def _model(agent: str) -> dict[str, Any]:
+    return {"id": agent, "object": "model", "created": 0, "owned_by": "homarus"}
+
+
+def _agent_named(gateway: Gateway, model: object) -> str:
+    agents = gateway.home.agents()
+    name = DEFAULT_AGENT if model == "homarus" else str(model).removeprefix("homarus/")
+    if model in agents or name in agents:
+        return str(model) if model in agents else name
+    raise HTTPException(
+        404, f"There is no agent {text.clip(name, 20)!r}. Use one of: {', '.join(agents)}."
+    )
+
+
+def _read(redact: Redactor, sent: object) -> tuple[str, list[Message]]:
+    """The client's instructions, and the conversation. Its own tool calls are left out."""
+    if not isinstance(sent, list) or not all(isinstance(entry, dict) for entry in sent):
+        raise HomarusError('messages must be a list such as [{"role": "user", "content": "Hi"}].')
+    if len(sent) > MOST_MESSAGES:
+        raise HTTPException(413, f"A request holds at most {MOST_MESSAGES:,} messages.")
+    instructions, messages = [], []
+    for entry in sent:
+        role, (words, files) = entry.get("role"), _content(entry.get("content"))
+        if len(words) > MAX_MESSAGE_CHARACTERS:
+            raise HTTPException(
+                413, f"A message holds at most {MAX_MESSAGE_CHARACTERS:,} characters."
+            )
+        if role in ("system", "developer"):
+            instructions.append(redact(words))
+        elif role in ("user", "assistant"):
+            messages.append(Message(role, redact(words), origin="client", attachments=files))
+        elif role not in ("tool", "function"):
+            raise HomarusError("A message's role must be system, developer, user or assistant.")
+    if not messages or messages[-1].role != "user":
+        raise HomarusError("The last message must be the user's.")
+    return "\n\n".join(instructions), messages
+
+
+def _content(content: Any) -> tuple[str, tuple[Attachment, ...]]:
+    parts: Any = [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+    words, files = [], []
+    try:
+        for part in parts:
+            if part["type"] == "image_url":
+                files.append(_from_url("", part["image_url"]["url"]))
+            elif part["type"] == "file":
+                files.append(_from_url(part["file"]["filename"], part["file"]["file_data"]))
+            else:
+                words.append(part["text"].encode("utf-8", "replace").decode())
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise HomarusError(
+            "A message's content must be text, or parts of the type text, image_url or file."
+        ) from None
+    return "\n".join(words), tuple(files)
+
+
+def _from_url(name: str, url: str) -> Attachment:
+    found = re.match(r"data:[\w.+-]+/([\w.+-]+);base64,", url)
+    if not found:
+        raise HomarusError("Send images and files as base64 data: URLs; links are not fetched.")
+    return attachments.from_bytes(name or f"image.{found[1]}", base64.b64decode(url[found.end() :]))

@@ -1,0 +1,129 @@
+"""What each kind of job does when its time has come."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from homarus.errors import HomarusError
+from homarus.gateway import resent
+from homarus.gateway.core import Gateway, download
+from homarus.learning.dream import dream
+from homarus.lessons import tidy
+from homarus.memory import editing, wiki
+from homarus.models import usage
+from homarus.models.client import Models
+from homarus.recall import index
+from homarus.schedule import chats, heartbeat
+from homarus.schedule.heartbeat import HeartbeatSettings
+from homarus.schedule.jobs import Job
+from homarus.store import clock, files, proposals, queue, shared
+from homarus.store.home import Workspace
+from homarus.store.prompts import prompt
+from homarus.store.text import new_id
+
+SAME_ALERT_SECONDS = 86400
+
+
+@dataclass
+class Work:
+    gateway: Gateway
+    workspace: Workspace
+    job: Job
+    session: str = ""
+    """The transcript of the run, if it has one."""
+    message: str = ""
+    """What to deliver."""
+    to: str = ""
+    private: bool = True
+
+    async def do(self) -> str:
+        """What it did, for the history. Empty if there was nothing to do or to say."""
+        return await (UPKEEP[self.job.id] if self.job.is_upkeep else _owners_job)(self)
+
+    async def ask(self, text: str, purpose: str, deliver: str) -> str:
+        """One turn with no history, which knows only what its readers may know."""
+        chat = None if deliver in ("", "inbox") else chats.find(self.gateway.home, deliver)
+        self.to, self.private = (chat.address, chat.private) if chat else (deliver, True)
+        usage.check_cap(self.workspace)
+        self.session = new_id(purpose)
+        conversation = self.gateway.conversation(self.job.agent, self.session, private=self.private)
+        conversation.reply_to = chat.address if chat else ""
+        await download(conversation.models, background=True)
+        answer = await conversation.send(text, origin="schedule", purpose=purpose)
+        if conversation.transcript.live()[1][-1].failed:
+            raise HomarusError(answer.text)
+        return heartbeat.worth_saying(answer.text)
+
+
+async def _owners_job(work: Work) -> str:
+    job = work.job
+    work.message = await work.ask(prompt(__file__, "job", text=job.text), "job", job.deliver)
+    return work.message
+
+
+async def _heartbeat(work: Work) -> str:
+    settings = work.workspace.settings(HeartbeatSettings)
+    checklist = heartbeat.checklist(work.workspace)
+    if not checklist or not settings.is_active(clock.now()):
+        return ""
+    asking = prompt(__file__, "heartbeat", checklist=checklist)
+    alert = await work.ask(asking, "heartbeat", settings.deliver)
+    key = f"alert {work.job.agent} {alert}"
+    if alert and resent.first_sight(work.gateway.home, key, SAME_ALERT_SECONDS):
+        work.message = alert
+    return work.message
+
+
+async def _dream(work: Work) -> str:
+    if not queue.count(work.workspace, "pending"):
+        return ""
+    await download(Models(work.workspace), background=True)
+    try:
+        run = await dream(work.workspace)
+    except files.BusyError:  # the owner has started one
+        return ""
+    if run.error:
+        raise HomarusError(run.error)
+    return str(run)
+
+
+async def _wiki(work: Work) -> str:
+    retired = await asyncio.to_thread(editing.retire_expired, work.workspace)
+    change = await asyncio.to_thread(wiki.compile_pages, work.workspace)
+    return "\n".join([*(r.text for r in retired), *[f"Updated the wiki ({change})"] * bool(change)])
+
+
+async def _index(work: Work) -> str:
+    await asyncio.to_thread(index.sync, work.workspace)
+    return ""
+
+
+async def _archive(work: Work) -> str:
+    await tidy.upkeep(work.workspace, None)
+    resent.prune(work.workspace)
+    return ""
+
+
+async def _review(work: Work) -> str:
+    if waiting := len(proposals.with_status(work.workspace)):
+        work.message = (
+            f"Proposals that await your decision: {waiting}. "
+            f"See /review, or `homarus review --agent {work.job.agent}`."
+        )
+    return work.message
+
+
+async def _merge(work: Work) -> str:
+    merged = await asyncio.to_thread(shared.merge, work.workspace)
+    return f"Merged {merged} posts." * bool(merged)
+
+
+UPKEEP: dict[str, Callable[[Work], Awaitable[str]]] = {
+    "heartbeat": _heartbeat,
+    "dream": _dream,
+    "wiki": _wiki,
+    "index": _index,
+    "archive": _archive,
+    "review": _review,
+    "merge": _merge,
+}

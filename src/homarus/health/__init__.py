@@ -1,0 +1,1 @@
+"""`status` and `doctor` as plain data, for the command line and the web page."""

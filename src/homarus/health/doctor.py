@@ -1,0 +1,189 @@
+"""Finding faults in the settings, the files and the schedule, and mending those that are safe."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from homarus.agent.context import ContextSettings
+from homarus.agent.tools import registry
+from homarus.agent.tools.mcp import McpServer
+from homarus.agent.tools.tool import ToolSettings
+from homarus.errors import EXPECTED, explain
+from homarus.gateway import client
+from homarus.gateway.channels import kinds
+from homarus.gateway.settings import ChannelSettings, GatewaySettings
+from homarus.health.links import links
+from homarus.health.status import status
+from homarus.learning.dream import DreamSettings
+from homarus.lessons import ledger, rules
+from homarus.lessons.settings import LessonSettings
+from homarus.memory import wiki
+from homarus.memory.operations import MemorySettings
+from homarus.models.client import Models
+from homarus.models.embedder import RecallSettings
+from homarus.models.providers import ModelSettings
+from homarus.schedule import chats, jobs, upkeep
+from homarus.schedule.heartbeat import HeartbeatSettings
+from homarus.skills import catalog
+from homarus.skills.settings import SkillSettings
+from homarus.store import clock, queue, shared
+from homarus.store.config import Section
+from homarus.store.history import trackable_files
+from homarus.store.home import Workspace
+from homarus.store.text import read_text
+
+AGENT_SETTINGS: tuple[type[Section], ...] = (
+    ContextSettings, DreamSettings, HeartbeatSettings, LessonSettings, MemorySettings,
+    ModelSettings, RecallSettings, SkillSettings, ToolSettings,
+)  # fmt: skip
+
+
+class Fault(NamedTuple):
+    text: str
+    serious: bool = True
+    mend: Callable[[], object] | None = None
+    """Only where it can lose nothing."""
+
+
+Check = Callable[[Workspace], Iterator[Fault]]
+
+
+def doctor(workspace: Workspace, *, fix: bool = False) -> dict[str, Any]:
+    """`problems` make `ok` false. `fixable` are the findings that `fix` would mend."""
+    faults, fixed = _examine(workspace), []
+    if fix:
+        for fault in faults:
+            if fault.mend:
+                fault.mend()
+        before, faults = faults, _examine(workspace)
+        fixed = [f.text for f in before if f.mend and f.text not in {x.text for x in faults}]
+    problems = [fault.text for fault in faults if fault.serious]
+    warnings = [fault.text for fault in faults if not fault.serious]
+    try:
+        report = status(workspace)
+    except EXPECTED as error:
+        report = {"links": [], "problems": [explain(error)], "warnings": []}
+    problems = list(dict.fromkeys([*problems, *report["problems"]]))
+    return {
+        "ok": not problems,
+        "links": report["links"],
+        "problems": problems,
+        "warnings": [*warnings, *report["warnings"]],
+        "fixable": [fault.text for fault in faults if fault.mend],
+        "fixed": fixed,
+    }
+
+
+def _examine(workspace: Workspace) -> list[Fault]:
+    faults: list[Fault] = []
+    for check in CHECKS:
+        try:
+            for fault in check(workspace):
+                faults.append(fault)
+        except EXPECTED as error:
+            faults.append(Fault(explain(error)))
+    return list({fault.text: fault for fault in faults}.values())
+
+
+def _failures(*attempts: Callable[[], object]) -> Iterator[Fault]:
+    for attempt in attempts:
+        try:
+            attempt()
+        except EXPECTED as error:
+            yield Fault(explain(error))
+
+
+def _settings(workspace: Workspace) -> Iterator[Fault]:
+    home, config = workspace.home, workspace.home.config
+    yield from _failures(partial(config.section, GatewaySettings))
+    for agent in map(home.workspace, home.agents()):
+        yield from _failures(
+            *(partial(agent.settings, kind) for kind in AGENT_SETTINGS),
+            partial(config.named, McpServer, agent.name),
+            Models(agent).endpoint,
+            partial(Models(agent).endpoint, background=True),
+            partial(_check_heartbeat, agent),
+        )
+    own = {McpServer.SECTION, *(kind.SECTION for kind in AGENT_SETTINGS)}
+    for name, tables in config.tables().get("agents", {}).items():
+        if name not in home.agents():
+            yield Fault(f"{config.path} has settings for {name!r}, which is no agent.", False)
+        for section in sorted(set(tables) - own) if isinstance(tables, dict) else ():
+            yield Fault(f"In {config.path}, agents.{name}.{section} is not an agent's section.")
+    built_in = {tool.spec.name for tool in registry.BUILT_IN}
+    for name in workspace.settings(ToolSettings).disabled:
+        if name not in built_in and not name.startswith("mcp_"):
+            yield Fault(f"tools.disabled names {name!r}, which is no tool.")
+
+
+def _check_heartbeat(workspace: Workspace) -> None:
+    settings = workspace.settings(HeartbeatSettings)
+    settings.timing(clock.now())
+    settings.is_active(clock.now())
+    if settings.deliver not in ("", "inbox"):
+        chats.find(workspace.home, settings.deliver)
+
+
+def _channels(workspace: Workspace) -> Iterator[Fault]:
+    for name, settings in workspace.home.config.named(ChannelSettings).items():
+        if settings.enabled:
+            yield from _failures(partial(kinds.credentials, workspace.home, name))
+
+
+def _team(workspace: Workspace) -> Iterator[Fault]:
+    for name, writer in shared.writers(workspace.home).items():
+        if writer not in workspace.home.agents():
+            yield Fault(f"team.writers gives {name} to {writer!r}, which is no agent.")
+
+
+def _files(workspace: Workspace) -> Iterator[Fault]:
+    home = workspace.home
+    names = (n for n in trackable_files(home.root) if n.endswith(".md") and "/work/" not in n)
+    yield from _failures(*(partial(read_text, home.root / name) for name in sorted(names)))
+    for path, mode in ((home.root, 0o700), (home.config.env_path, 0o600)):
+        if path.exists() and path.stat().st_mode & 0o077:
+            yield Fault(f"Other users can open {path}.", True, partial(path.chmod, mode))
+    if (verdict := home.state.run("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        yield Fault(f"{home.state.path} is damaged ({verdict}). Restore it from a backup.")
+
+
+def _skills(workspace: Workspace) -> Iterator[Fault]:
+    yield from map(Fault, catalog.problems(workspace))
+
+
+def _lessons(workspace: Workspace) -> Iterator[Fault]:
+    for entry in ledger.entries(workspace):
+        if entry.problem:
+            yield Fault(f"{entry.id} in {entry.path} is malformed: {entry.problem}.")
+    for rule in rules.all_rules(workspace):
+        if rule.problem:
+            yield Fault(f"Rule {rule.id}: {rule.problem}")
+
+
+def _learning(workspace: Workspace) -> Iterator[Fault]:
+    if parked := queue.count(workspace, "parked"):
+        retry = partial(queue.retry_parked, workspace)
+        yield Fault(f"{parked} parked turns can go back into the queue.", False, retry)
+    if next(link for link in links(workspace) if link["name"] == "wiki")["backlog"]:
+        yield Fault(
+            "The wiki lags behind the facts.", False, partial(wiki.compile_pages, workspace)
+        )
+
+
+def _schedule(workspace: Workspace) -> Iterator[Fault]:
+    stored = {job.id for job in jobs.of(workspace) if job.is_upkeep and job.due}
+    if stored or client.find(workspace.home):
+        for name in sorted(upkeep.wanted(workspace).keys() - stored):
+            repair = partial(upkeep.repair, workspace)
+            yield Fault(f"The upkeep job {name} is missing.", False, repair)
+
+
+def _sandbox(workspace: Workspace) -> Iterator[Fault]:
+    if workspace.settings(ToolSettings).sandbox and not shutil.which("bwrap"):
+        yield Fault("Approved commands run unsandboxed, as bubblewrap is not installed.", False)
+
+
+CHECKS: list[Check] = [
+    _settings, _channels, _team, _files, _skills, _lessons, _learning, _schedule, _sandbox,
+]  # fmt: skip

@@ -1,0 +1,1 @@
+"""Jobs, the heartbeat, paired chats and outgoing messages, as data. The gateway acts on them."""

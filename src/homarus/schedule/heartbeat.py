@@ -1,0 +1,63 @@
+"""What the heartbeat checks, when it may speak, and which replies mean that all is well."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar
+from zoneinfo import ZoneInfo
+
+from homarus.errors import HomarusError
+from homarus.schedule import timing
+from homarus.store import items
+from homarus.store.home import Workspace
+from homarus.store.text import read_text
+
+LONGEST_CHECKLIST = 20_000
+REMARK_CHARACTERS = 300
+_ALL_WELL = r"[\s*_`\"'.。!]{0,9}(?:HEARTBEAT_OK|NO_REPLY)[\s*_`\"'.。!]{0,9}"
+_NO_TASK = re.compile(r"#{1,6}(\s.*)?|(```|~~~)\w*|[-*_=]*|([-*+]|\d+\.)\s*(\[ ?\]|\[[xX]\].*)?")
+
+
+@dataclass(frozen=True)
+class HeartbeatSettings:
+    SECTION: ClassVar[str] = "heartbeat"
+
+    every: str = "30m"
+    active_hours: str = "08:00-22:00"
+    zone: str = ""
+    deliver: str = ""
+
+    def timing(self, now: datetime) -> timing.Timing | None:
+        """None if the heartbeat is off."""
+        if self.every in ("off", "0") or not timing.duration(self.every):
+            return None
+        return timing.parse(now, every=self.every, zone=self.zone)
+
+    def is_active(self, now: datetime) -> bool:
+        """The hours may run past midnight."""
+        time = r" *([01]?\d|2[0-4]):([0-5]\d) *"
+        found = re.fullmatch(f"{time}[-–~]{time}", unicodedata.normalize("NFKC", self.active_hours))
+        if not found:
+            raise HomarusError('heartbeat.active_hours must be written like "08:00-22:00".')
+        start, end = int(found[1]) * 60 + int(found[2]), int(found[3]) * 60 + int(found[4])
+        local = now.astimezone(ZoneInfo(timing.zone_name(self.zone)))
+        return (local.hour * 60 + local.minute - start) % 1440 < ((end - start) % 1440 or 1440)
+
+
+def checklist(workspace: Workspace) -> str:
+    """`HEARTBEAT.md` as it is now. Empty if it has only headings, comments and ticked boxes."""
+    path = workspace.root / "HEARTBEAT.md"
+    text = items.for_prompt(read_text(path))
+    if len(text) > LONGEST_CHECKLIST:
+        raise HomarusError(f"{path} is over {LONGEST_CHECKLIST:,} characters. Shorten it.")
+    # nanobot's file explains itself above this heading, and keeps finished tasks below it.
+    if active := re.search(r"(?ims)^## +Active Tasks *$(.*?)(?=^##? |\Z)", text):
+        text = active[1].strip()
+    return "" if all(_NO_TASK.fullmatch(line.strip()) for line in text.split("\n")) else text
+
+
+def worth_saying(reply: str) -> str:
+    """The reply without its all-is-well mark. Empty if it had one and only a remark is left."""
+    rest, marks = re.subn(rf"\A{_ALL_WELL}|{_ALL_WELL}\Z", "", reply.strip())
+    return "" if marks and len(rest) <= REMARK_CHARACTERS else rest.strip()

@@ -1,0 +1,225 @@
+"""Jobs and the history of their runs, in `state.sqlite`.
+
+A job stays due until its run has been recorded, so a crash repeats a run and never loses one.
+"""
+
+import sqlite3
+from typing import Any, Literal, NamedTuple
+
+from homarus.errors import HomarusError
+from homarus.schedule import chats, timing
+from homarus.schedule.timing import Timing
+from homarus.store import clock
+from homarus.store.home import Home, Workspace
+from homarus.store.text import clip, new_id, one_line
+from homarus.store.transcripts import Transcript
+
+MOST_JOBS = 200
+LONGEST_TEXT = 8000
+RUNS_KEPT = 50
+RETRY_SECONDS = (60, 300, 1800)
+LONGEST_BACKOFF = 6 * 3600
+ONE_OFF_OVERDUE = 600
+
+Status = Literal["running", "ok", "silent", "failed", "missed", "interrupted"]
+
+
+class Job(NamedTuple):
+    agent: str
+    id: str
+    """Upkeep jobs are named after their work; the owner's start with `j-`."""
+    text: str
+    timing: Timing
+    deliver: str
+    """A paired chat, "inbox", or empty for wherever the owner is."""
+    created: float
+    due: float | None
+    """None once it will never run again."""
+    paused: bool = False
+    failures: int = 0
+
+    @property
+    def is_upkeep(self) -> bool:
+        return not self.id.startswith("j-")
+
+    def after(self, moment: float) -> float | None:
+        return self.timing.after(moment, self.created)
+
+    def __str__(self) -> str:
+        coming = f"next {self.timing.local(self.due)}" if self.due else "finished"
+        state = "paused" if self.paused else coming
+        return f"{self.id}  {self.timing}, {state}: {clip(one_line(self.text), 40)}"
+
+
+class Run(NamedTuple):
+    time: str
+    status: Status
+    detail: str
+    session: str
+
+
+def draft(workspace: Workspace, text: str, *, deliver: str = "", **when: str) -> Job:
+    """A checked job, not yet stored. `when` holds `at`, `every` or `cron`, and `zone`."""
+    if not text.strip() or len(text) > LONGEST_TEXT:
+        raise HomarusError(f"A job needs a text of 1 to {LONGEST_TEXT:,} characters.")
+    if deliver not in ("", "inbox"):
+        deliver = chats.find(workspace.home, deliver).address
+    now = clock.now()
+    parsed, created = timing.parse(now, **when), float(int(now.timestamp()))
+    text = workspace.home.redact(text.strip())
+    due = parsed.after(now.timestamp(), created)
+    return Job(workspace.name, new_id("j"), text, parsed, deliver, created, due)
+
+
+def add(workspace: Workspace, job: Job) -> Job:
+    """Returns the job that already does the same, if there is one."""
+    live = [known for known in of(workspace) if known.due and not known.is_upkeep]
+    for known in live:
+        if (known.text, known.timing, known.deliver) == (job.text, job.timing, job.deliver):
+            return known if job.paused or not known.paused else resume(workspace, known.id)
+    if len(live) >= MOST_JOBS:
+        raise HomarusError(f"An agent has at most {MOST_JOBS} jobs. Remove one first.")
+    save(workspace, job)
+    return job
+
+
+def save(workspace: Workspace, job: Job) -> None:
+    row = (*job[:3], *job.timing, *job[4:])
+    workspace.state.run(f"INSERT OR REPLACE INTO jobs VALUES (?{', ?' * 10})", *row)
+
+
+def of(workspace: Workspace) -> list[Job]:
+    sql = "SELECT * FROM jobs WHERE agent = ? ORDER BY created, id"
+    return [_job(row) for row in workspace.state.run(sql, workspace.name)]
+
+
+def due_now(home: Home) -> list[Job]:
+    sql = "SELECT * FROM jobs WHERE due <= ? AND NOT paused ORDER BY due"
+    return [_job(row) for row in home.state.run(sql, clock.now().timestamp())]
+
+
+def find(workspace: Workspace, job_id: str) -> Job:
+    for job in of(workspace):
+        if job.id == job_id.strip():
+            return job
+    raise HomarusError(f"There is no job {job_id!r}. `homarus jobs list` shows them.")
+
+
+def remove(workspace: Workspace, job_id: str) -> Job:
+    job = find(workspace, job_id)
+    if job.is_upkeep:
+        raise HomarusError(f"{job.id} is upkeep, and would come back. Pause it instead.")
+    delete(workspace, job)
+    return job
+
+
+def delete(workspace: Workspace, job: Job) -> None:
+    workspace.state.run("DELETE FROM jobs WHERE (agent, id) = (?, ?)", job.agent, job.id)
+    _prune(workspace, job, 0)
+
+
+def pause(workspace: Workspace, job_id: str) -> Job:
+    return _update(workspace, find(workspace, job_id), paused=True)
+
+
+def resume(workspace: Workspace, job_id: str) -> Job:
+    """From the next time on. A one-off whose time has passed is still due."""
+    job = find(workspace, job_id)
+    due = job.after(clock.now().timestamp()) or job.due
+    return _update(workspace, job, paused=False, failures=0, due=due)
+
+
+def make_due(workspace: Workspace, job_id: str) -> Job:
+    job = find(workspace, job_id)
+    if job.paused:
+        raise HomarusError(f"{job.id} is paused. Use `homarus jobs resume {job.id}` first.")
+    return _update(workspace, job, due=clock.now().timestamp())
+
+
+def runs(workspace: Workspace, job_id: str) -> list[Run]:
+    """Newest first."""
+    sql = "SELECT time, status, detail, session FROM job_runs WHERE (agent, job) = (?, ?)"
+    rows = workspace.state.run(f"{sql} ORDER BY number DESC", workspace.name, job_id)
+    return [Run(*row) for row in rows]
+
+
+def record(workspace: Workspace, job: Job, status: Status, detail: str, session: str = "") -> None:
+    """Add to the history, in place of the entry that says that the job is running."""
+    key = (job.agent, job.id)
+    workspace.state.run("DELETE FROM job_runs WHERE (agent, job, status) = (?, ?, 'running')", *key)
+    workspace.state.run(
+        "INSERT INTO job_runs SELECT NULL, agent, id, ?, ?, ?, ? FROM jobs"
+        " WHERE (agent, id) = (?, ?)",
+        *(clock.timestamp(), status, clip(workspace.home.redact(detail), 500), session, *key),
+    )
+    _prune(workspace, job, RUNS_KEPT)
+
+
+def move_on(workspace: Workspace, job: Job, *, failed: bool = False) -> None:
+    now, failures = clock.now().timestamp(), (job.failures + 1) * failed
+    _update(workspace, job, failures=failures, due=next_attempt(job, failures, now))
+
+
+def next_attempt(job: Job, failures: int, now: float) -> float | None:
+    """A few retries, then the job's own times, ever further apart while it keeps failing."""
+    if not failures:
+        return job.after(now)
+    if failures <= len(RETRY_SECONDS):
+        return now + RETRY_SECONDS[failures - 1]
+    return job.after(now + min(RETRY_SECONDS[-1] * (failures - 2), LONGEST_BACKOFF))
+
+
+def lateness(job: Job, now: float, grace: float) -> tuple[bool, bool]:
+    """Of a job that is due: whether a run was missed, and whether one is fresh enough to make."""
+    assert job.due is not None
+    fresh = job.due >= now - grace or (job.after(now - grace) or now + 1) <= now
+    return not fresh or (job.after(job.due) or now + 1) <= now, fresh
+
+
+def is_overdue(job: Job, now: float) -> bool:
+    """By two of its periods; a one-off, by ten minutes."""
+    if job.paused or job.due is None or job.due > now:
+        return False
+    first = job.after(job.due)
+    second = job.after(first) if first else None
+    return now >= (second or job.due + ONE_OFF_OVERDUE)
+
+
+def to_json(workspace: Workspace, job: Job) -> dict[str, Any]:
+    last = next(iter(runs(workspace, job.id)), None)
+    return {
+        "id": job.id,
+        "text": job.text,
+        job.timing.kind: job.timing.value,
+        "zone": job.timing.zone,
+        "deliver": job.deliver or "owner",
+        "next": job.timing.local(job.due) if job.due else None,
+        "paused": job.paused,
+        "failures": job.failures,
+        "upkeep": job.is_upkeep,
+        "last_run": last._asdict() if last else None,
+    }
+
+
+def _update(workspace: Workspace, job: Job, **values: Any) -> Job:
+    sql = f"UPDATE jobs SET {', '.join(f'{name} = ?' for name in values)}"
+    workspace.state.run(f"{sql} WHERE (agent, id) = (?, ?)", *values.values(), job.agent, job.id)
+    return job._replace(**values)
+
+
+def _prune(workspace: Workspace, job: Job, keep: int) -> None:
+    """A run's transcript goes with its entry, so that a frequent job piles up nothing."""
+    old = workspace.state.run(
+        "DELETE FROM job_runs WHERE number IN (SELECT number FROM job_runs"
+        " WHERE (agent, job) = (?, ?) ORDER BY number DESC LIMIT -1 OFFSET ?) RETURNING session",
+        *(job.agent, job.id, keep),
+    )
+    for (session,) in old.fetchall():
+        if session:
+            Transcript(workspace, session).path.unlink(missing_ok=True)
+
+
+def _job(row: sqlite3.Row) -> Job:
+    agent, job_id, text, kind, value, zone, deliver, created, due, paused, failures = row
+    when = Timing(kind, value, zone)
+    return Job(agent, job_id, text, when, deliver, created, due, bool(paused), failures)

@@ -1,0 +1,91 @@
+"""Messages that an agent sends unasked. Any process may post one; the gateway delivers it.
+
+What has no chat to go to, or cannot be delivered, waits in the owner's inbox.
+"""
+
+from typing import NamedTuple
+
+from homarus.schedule import chats
+from homarus.store import clock
+from homarus.store.home import Home, Workspace
+
+RETRY_SECONDS = (30, 120, 600, 1800, 3600)
+INBOX_KEPT = 1000
+
+
+class Letter(NamedTuple):
+    number: int
+    agent: str
+    time: str
+    address: str
+    text: str
+    private: bool
+    """Whether only the owner may read it."""
+    file_name: str
+    file: bytes
+    due: float
+    failures: int
+
+
+def post(
+    workspace: Workspace,
+    text: str,
+    to: str = "",
+    *,
+    private: bool = True,
+    file_name: str = "",
+    file: bytes = b"",
+) -> str:
+    """`to` is a chat's address, "inbox", or empty for the owner. Returns where it goes."""
+    own = None if to else chats.of_owner(workspace)
+    address = own.address if own else "" if to == "inbox" else to
+    workspace.state.run(
+        "INSERT INTO outbox (agent, time, address, text, private, file_name, file)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(workspace.name, clock.timestamp(), address, workspace.home.redact(text), private),
+        *(file_name, file if address else b""),
+    )
+    workspace.state.run(
+        "DELETE FROM outbox WHERE number IN (SELECT number FROM outbox WHERE address = ''"
+        " AND agent = ? ORDER BY number DESC LIMIT -1 OFFSET ?)",
+        *(workspace.name, INBOX_KEPT),
+    )
+    return address or "inbox"
+
+
+def due_now(home: Home) -> list[Letter]:
+    """The oldest letter to each chat, unless it waits for a retry: letters keep their order."""
+    sql = (
+        "SELECT * FROM outbox WHERE due <= ? AND number IN"
+        " (SELECT min(number) FROM outbox WHERE address != '' GROUP BY address)"
+    )
+    return [Letter(*row) for row in home.state.run(sql, clock.now().timestamp())]
+
+
+def undelivered(home: Home) -> int:
+    return int(home.state.run("SELECT count(*) FROM outbox WHERE address != ''").fetchone()[0])
+
+
+def inbox(home: Home) -> list[Letter]:
+    """From every agent, oldest first."""
+    sql = "SELECT * FROM outbox WHERE address = '' ORDER BY number"
+    return [Letter(*row) for row in home.state.run(sql)]
+
+
+def discard(home: Home, letter: Letter) -> None:
+    home.state.run("DELETE FROM outbox WHERE number = ?", letter.number)
+
+
+def retry_later(home: Home, letter: Letter, cause: str) -> None:
+    if letter.failures == len(RETRY_SECONDS):
+        return give_up(home, letter, cause)
+    due = clock.now().timestamp() + RETRY_SECONDS[letter.failures]
+    sql = "UPDATE outbox SET failures = failures + 1, due = ? WHERE number = ?"
+    home.state.run(sql, due, letter.number)
+    return None
+
+
+def give_up(home: Home, letter: Letter, cause: str) -> None:
+    note = home.redact(f"Not delivered to {letter.address}: {cause}\n\n")
+    sql = "UPDATE outbox SET address = '', file = x'', text = ? || text WHERE number = ?"
+    home.state.run(sql, note, letter.number)

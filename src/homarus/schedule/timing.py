@@ -1,0 +1,156 @@
+"""When a job runs: once, at an interval, or by a cron line, always in a named zone."""
+
+import re
+import unicodedata
+from datetime import UTC, datetime, timedelta
+from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+
+from homarus.errors import HomarusError
+from homarus.store.text import clip
+
+SHORTEST_INTERVAL = timedelta(seconds=10)
+FURTHEST = timedelta(days=3660)
+
+_UNITS = {
+    1: "s|secs?|seconds?|秒钟?",
+    60: "m|mins?|minutes?|分钟?",
+    3600: "h|hrs?|hours?|个?小时",
+    86400: "d|days?|天",
+    604800: "w|weeks?|周",
+}
+_AMOUNT = rf"(\d{{1,9}}(?:\.\d{{1,3}})?) ?({'|'.join(_UNITS.values())})(?![a-z]) ?"
+_NAMED_LINES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+
+
+class Timing(NamedTuple):
+    kind: Literal["at", "every", "cron"]
+    value: str
+    zone: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.value}" + f" ({self.zone})" * (self.kind != "every")
+
+    def after(self, moment: float, start: float) -> float | None:
+        """The first run later than `moment`, if there is one. Intervals count from `start`."""
+        if self.kind == "at":
+            only = datetime.fromisoformat(self.value).timestamp()
+            return only if only > moment else None
+        if self.kind == "every":
+            step = duration(self.value).total_seconds()
+            return start + (max(moment - start, 0) // step + 1) * step
+        times = CronSim(self.value, datetime.fromtimestamp(moment, ZoneInfo(self.zone)))
+        # In the hour that autumn repeats, the next time on the clock may have passed already.
+        return next((time.timestamp() for time in times if time.timestamp() > moment), None)
+
+    def local(self, moment: float) -> str:
+        return datetime.fromtimestamp(moment, ZoneInfo(self.zone)).isoformat(timespec="seconds")
+
+
+def parse(
+    now: datetime, *, at: str = "", every: str = "", cron: str = "", zone: str = ""
+) -> Timing:
+    at, every, cron = (
+        " ".join(unicodedata.normalize("NFKC", t).split()) for t in (at, every, cron)
+    )
+    if bool(at) + bool(every) + bool(cron) != 1:
+        raise HomarusError(
+            'Give exactly one of at ("2030-03-06T15:00"), every ("2h") and cron ("0 9 * * 1-5").'
+        )
+    zone = zone_name(zone)
+    if at:
+        return Timing("at", _moment(at, now.astimezone(ZoneInfo(zone))).isoformat(), zone)
+    if every:
+        if duration(every) < SHORTEST_INTERVAL:
+            raise HomarusError(
+                f"An interval is at least {SHORTEST_INTERVAL.seconds}s, such as 30m."
+            )
+        return Timing("every", every, zone)
+    line = _NAMED_LINES.get(cron.lower(), cron)
+    try:
+        if len(line.split()) != 5 or len(line) > 400:
+            raise CronSimError("it needs five fields")
+        next(CronSim(line, now))
+    except (CronSimError, StopIteration) as error:
+        raise HomarusError(
+            f"{clip(cron, 20)!r} is not a cron line ({str(error).lower() or 'it never comes'}). "
+            'Write minute, hour, day, month and weekday, such as "0 9 * * 1-5".'
+        ) from None
+    return Timing("cron", line, zone)
+
+
+def zone_name(written: str = "") -> str:
+    """The IANA name, whatever its letter case. The default is this machine's zone."""
+    if not written.strip():
+        import tzlocal
+
+        try:
+            written = tzlocal.get_localzone_name() or "UTC"
+        except LookupError:
+            raise HomarusError(
+                "This machine's time zone has no IANA name. Set TZ to one, such as Asia/Shanghai."
+            ) from None
+    try:
+        return ZoneInfo(written).key
+    except (LookupError, ValueError, OSError):
+        for name in available_timezones():
+            if name.casefold() == written.strip().replace(" ", "_").casefold():
+                return name
+    raise HomarusError(
+        f"{clip(written, 20)!r} is not a time zone. "
+        "Use an IANA name, such as Asia/Shanghai or America/Vancouver."
+    )
+
+
+def duration(written: str) -> timedelta:
+    text = written.lower().strip()
+    if len(text) > 60 or not re.fullmatch(f"(?:{_AMOUNT})+", text):
+        raise HomarusError(
+            f"{clip(written, 20)!r} is not a length of time. Write it like 30m, 2h or 1d."
+        )
+    seconds = sum(
+        float(amount) * size
+        for amount, unit in re.findall(_AMOUNT, text)
+        for size, spellings in _UNITS.items()
+        if re.fullmatch(spellings, unit)
+    )
+    if seconds > FURTHEST.total_seconds():
+        raise HomarusError(f"{written} is over ten years. Write it like 30m, 2h or 1d.")
+    return timedelta(seconds=round(seconds))
+
+
+def _moment(written: str, now: datetime) -> datetime:
+    """A date and time, the next such time on the clock, or a length of time from now."""
+    text = re.sub(r"^(?:in |\+)|后$", "", written.lower())
+    try:
+        if re.fullmatch(f"(?:{_AMOUNT})+", text):
+            moment = now.astimezone(UTC) + duration(text)
+        elif found := re.fullmatch(r"(\d\d?):(\d\d)", text):
+            moment = now.replace(hour=int(found[1]), minute=int(found[2]), second=0)
+            moment += timedelta(days=moment <= now)
+        else:
+            spelled = r"^(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)[t 日]+(\d\d?)(?=:)"
+            moment = datetime.fromisoformat(
+                re.sub(
+                    spelled, lambda m: "{}-{:0>2}-{:0>2}T{:0>2}".format(*m.groups()), text
+                ).upper()
+            )
+            if ":" not in text:
+                raise ValueError("no time of day")
+        moment = moment.replace(tzinfo=moment.tzinfo or now.tzinfo, microsecond=0)
+        moment = moment.astimezone(UTC).astimezone(now.tzinfo)  # skips spring's missing hour
+    except (ValueError, OverflowError):
+        raise HomarusError(
+            f"{clip(written, 20)!r} is not a time. Write it like 2030-03-06T15:00, 15:00 or 20m."
+        ) from None
+    if moment.timestamp() <= now.timestamp():
+        raise HomarusError(f"{written} has passed: it is {now:%Y-%m-%d %H:%M} in {now.tzinfo}.")
+    return moment
