@@ -61,11 +61,11 @@ def model(monkeypatch):
 
 
 class Homarus:
-    """The command line. A command must succeed unless `ok=False`, and must never crash."""
+    """The command line. A command must succeed, or fail if `ok=False`, and must never crash."""
 
     def __call__(self, *arguments, stdin=None, ok=True):
         result = CliRunner().invoke(cli, list(map(str, arguments)), stdin, catch_exceptions=False)
-        assert (result.exit_code == 0) == ok, result.output
+        assert ok in (None, result.exit_code == 0), result.output
         return result
 
     def json(self, *arguments, **options):

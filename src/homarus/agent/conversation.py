@@ -176,6 +176,7 @@ class Conversation:
             folder=folder,
             once=once,
             private=self.private,
+            from_owner=asked.origin in ("owner", "schedule"),
         )
         limits = workspace.settings(ToolSettings)
         run = Run(

@@ -22,7 +22,7 @@ from homarus.store.queue import Turn
 async def capture(models: Models, turn: Turn) -> list[Receipt]:
     """What to tell the user. Makes no call for a turn without a cue, which waits for Dream."""
     workspace = models.workspace
-    found = {s.cue for s in cues.read(turn.text, after_reply=bool(turn.previous_reply))} - {""}
+    found = cues.found_in(turn)
     if not found:
         return []
     try:

@@ -7,6 +7,7 @@ import re
 from typing import Literal, NamedTuple
 
 from homarus.learning.words import is_question, statements, unquoted
+from homarus.store.queue import Turn
 
 Cue = Literal["remember", "standing", "correction", "wish", ""]
 
@@ -15,7 +16,10 @@ def _any(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-_OPENING = r"(?:(?:and|also|oh|ok|okay|so|hey|hi|btw|by the way|please|pls|just|now|one more thing)\b[,:]? )*"
+_OPENING = (
+    r"(?:(?:and|also|oh|ok|okay|so|hey|hi|btw|by the way|please|pls|just|now|one more thing)"
+    r"\b[,:]? ){0,4}"
+)
 _REMEMBER = (
     rf"(?:^|(?<=[,;] )){_OPENING}(?:(?:can|could|will|would) you (?:please )?|I (?:want|need"
     rf"|'d like|would like) you to )?"
@@ -161,6 +165,10 @@ def read(text: str, *, after_reply: bool) -> list[Statement]:
         else:
             found.append(statement)
     return found
+
+
+def found_in(turn: Turn) -> set[Cue]:
+    return {s.cue for s in read(turn.text, after_reply=bool(turn.previous_reply))} - {""}
 
 
 def has_cue(text: str, *, after_reply: bool) -> bool:

@@ -102,7 +102,8 @@ def decide(finding: Finding, shown: Mapping[str, Fact]) -> list[Decision]:
         if s.quote in quote or quote in s.quote
     ]
     found_cues = {statement.cue for statement in said} - {""}
-    states_nothing = words.is_question(quote) or _MACHINE_OUTPUT.search(quote)
+    errand = finding.kind == "fact" and words.is_request(quote)
+    states_nothing = errand or words.is_question(quote) or _MACHINE_OUTPUT.search(quote)
     if states_nothing and not (found_cues or finding.also):
         return []
     kind = finding.kind

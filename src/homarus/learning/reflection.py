@@ -52,19 +52,20 @@ async def reflect(models: Models, purpose: str, turns: Sequence[Turn]) -> Reflec
             problem = str(error)
     for turn in turns:
         _check(reflection, turn, [f for f in findings if f.turn == turn], known, problem)
-        # A weak model behind a name that does not say so still gets the simple questions.
-        if small or (turn in reflection.failed and cues.has_cue(turn.text, after_reply=False)):
+        if small or _needs_second_look(turn, reflection.decided.get(turn)):
             try:
-                _check(
-                    reflection,
-                    turn,
-                    await labelling.label(models, purpose, turn, known),
-                    known,
-                    problem,
-                )
+                labelled = await labelling.label(models, purpose, turn, known)
+                _check(reflection, turn, labelled, known, problem)
             except AnswerError as error:
-                reflection.failed[turn] = str(error) if small else reflection.failed[turn]
+                if small:
+                    reflection.failed[turn] = str(error)
     return reflection
+
+
+def _needs_second_look(turn: Turn, decisions: list[Decision] | None) -> bool:
+    """A cue that got no valid answer, or a "remember" that was skipped, gets simple questions."""
+    found = cues.found_in(turn)
+    return bool(found) if decisions is None else "remember" in found and not decisions
 
 
 def _check(

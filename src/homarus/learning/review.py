@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from homarus.learning.applying import accept_teaching
 from homarus.lessons import review as lessons
+from homarus.lessons import tidy
 from homarus.memory import editing
 from homarus.skills import review as skills
 from homarus.store import proposals
@@ -20,6 +21,7 @@ HANDLERS: dict[str, Callable[[Workspace, Proposal, str | None], str]] = {
 
 
 def waiting(workspace: Workspace) -> list[Proposal]:
+    tidy.propose(workspace)
     return proposals.with_status(workspace, "pending")
 
 

@@ -31,6 +31,12 @@ _QUESTION = re.compile(
     r"|^(?:what|where|who|why|how|which|when) (?:is|are|was|do|does|did|can|should|would|will)\b",
     re.IGNORECASE,
 )
+_REQUEST = re.compile(
+    r"(?:please )?(?:(?:give|tell|show|help|find|get) me|write|draft|create|generate|search"
+    r"|translate"
+    r"|summari[sz]e|explain|list)\b|请?(?:帮我|给我|麻烦|翻译|总结)",
+    re.IGNORECASE,
+)
 
 
 def own_words(text: str) -> str:
@@ -74,6 +80,10 @@ def is_question(statement: str) -> bool:
         )
         is not None
     )
+
+
+def is_request(statement: str) -> bool:
+    return _REQUEST.match(statement) is not None
 
 
 def find_quote(quote: str, text: str) -> str | None:

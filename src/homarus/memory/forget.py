@@ -145,7 +145,8 @@ def _traces(workspace: Workspace, target: str) -> Traces:
     shared = {q for i, said in quotes.items() if i not in ids for q in said}
     phrases += [*versions, *(q for i in ids for q in quotes.get(i, ()) if q not in shared)]
     others = " ".join(said[0] for i, said in current.items() if i not in ids)
-    phrases += [code for text in versions for code in codes(text) if code not in others]
+    # A short number that another entry also uses, such as a port, is no secret.
+    phrases += [c for text in versions for c in codes(text) if len(c) >= 6 or c not in others]
     return Traces(phrases, ids)
 
 

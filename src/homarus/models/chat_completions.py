@@ -143,12 +143,13 @@ class _Assembly:
         self.fields: dict[str, Any] = {}
         self.calls: list[dict[str, Any]] = []
         self.usage: dict[str, Any] = {}
-        self.finish = ""
+        self.finish = self.served_by = ""
 
     def add(self, chunk: dict[str, Any]) -> None:
         if chunk.get("error"):
             raise refused(self.endpoint.label, 200, _error_text(chunk))
         self.usage = chunk.get("usage") or self.usage
+        self.served_by = str(chunk.get("model") or self.served_by)
         for choice in (chunk.get("choices") or ())[:1]:
             self.finish = self.finish or choice.get("finish_reason") or ""
             delta = choice.get("delta") or choice.get("message") or {}
@@ -207,6 +208,7 @@ class _Assembly:
             self.usage.get("completion_tokens") or 0,
             details.get("cached_tokens") or self.usage.get("prompt_cache_hit_tokens") or 0,
             truncated=self.finish == "length",
+            served_by=self.served_by,
         )
 
 

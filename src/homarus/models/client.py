@@ -11,7 +11,14 @@ from typing import Any
 
 from homarus.errors import HomarusError
 from homarus.models import embedded, usage
-from homarus.models.providers import Endpoint, ModelSettings, configured_name, resolve
+from homarus.models.providers import (
+    COMPATIBLE,
+    Endpoint,
+    ModelSettings,
+    configured_name,
+    resolve,
+    served_by_key,
+)
 from homarus.models.request import AnswerError, CapError, ModelError, OnText, Reply, Request
 from homarus.store.files import parse_record
 from homarus.store.home import Workspace
@@ -121,6 +128,9 @@ class Models:
                 output_tokens=reply.output_tokens or reply.message.tokens(),
             )
             usage.record(self.workspace, purpose, background, endpoint.label, reply)
+            if endpoint.provider is COMPATIBLE:
+                key = served_by_key(endpoint.label, endpoint.base_url)
+                self.workspace.state.set_note(key, reply.served_by.rpartition("/")[2])
             if self.budget:
                 self.budget.calls -= 1
                 self.budget.tokens -= reply.input_tokens + reply.output_tokens

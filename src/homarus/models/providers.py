@@ -83,6 +83,8 @@ class Endpoint:
     window: int
     tools: bool
     api_key: str = field(default="", repr=False)
+    small: bool = False
+    """Too weak for long instructions: it is asked one short question at a time."""
 
     @property
     def name(self) -> str:
@@ -91,11 +93,6 @@ class Endpoint:
     @property
     def embedded(self) -> bool:
         return self.label.startswith("local:")
-
-    @property
-    def small(self) -> bool:
-        """Too weak for long instructions: it is asked one short question at a time."""
-        return self.embedded or _SMALL.search(self.name) is not None
 
 
 def configured_name(workspace: Workspace) -> str:
@@ -134,8 +131,9 @@ def resolve(workspace: Workspace, label: str) -> Endpoint:
             )
     if not (key.isascii() and key.isprintable()):
         raise HomarusError("The API key has characters that no key has. Copy it again.")
-    # SmolLM2's chat template drops tools without an error.
-    known_limited = "smollm2" in name.lower()
+    # A local server takes any name, and then answers with the real one.
+    names = f"{name} {workspace.state.note(served_by_key(label, base_url.rstrip('/')))}"
+    known_limited = "smollm2" in names.lower()  # its chat template drops tools without an error
     own = label == own_name
     return Endpoint(
         label,
@@ -144,4 +142,9 @@ def resolve(workspace: Workspace, label: str) -> Endpoint:
         window=(own and settings.window) or (8192 if known_limited else provider.window),
         tools=settings.tools and not known_limited,
         api_key=key.strip(),
+        small=kind == "local" or _SMALL.search(names) is not None,
     )
+
+
+def served_by_key(label: str, base_url: str) -> str:
+    return f"served-by:{label}:{base_url}"

@@ -57,6 +57,8 @@ class Reply:
     output_tokens: int = 0
     cached_tokens: int = 0
     truncated: bool = False
+    served_by: str = ""
+    """The model's name as the server gives it."""
 
 
 class ModelError(HomarusError):

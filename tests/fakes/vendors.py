@@ -1,0 +1,98 @@
+"""The streamed answers of the three vendors' own protocols: think, call a tool, then reply."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+SIGNATURE = "c2lnbmF0dXJl"
+
+
+def anthropic(first):
+    usage = {"input_tokens": 10, "output_tokens": 5, "cache_read_input_tokens": 7}
+    message = {
+        "id": "m",
+        "type": "message",
+        "role": "assistant",
+        "model": "x",
+        "content": [],
+        "usage": usage,
+    }
+    yield {"type": "message_start", "message": message}
+    thinking = (
+        {"type": "thinking", "thinking": "Look.", "signature": ""},
+        {"type": "signature_delta", "signature": SIGNATURE},
+    )
+    tool = (
+        {"type": "tool_use", "id": "c1", "name": "list_dir", "input": {}},
+        {"type": "input_json_delta", "partial_json": "{}"},
+    )
+    text = ({"type": "text", "text": ""}, {"type": "text_delta", "text": "Empty."})
+    for index, (block, delta) in enumerate([thinking, tool] if first else [text]):
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    stop = {"stop_reason": "tool_use" if first else "end_turn"}
+    yield {"type": "message_delta", "delta": stop, "usage": usage}
+    yield {"type": "message_stop"}
+
+
+def gemini(first):
+    part = {"functionCall": {"name": "list_dir", "args": {}}, "thoughtSignature": SIGNATURE}
+    content = {"role": "model", "parts": [part if first else {"text": "Empty."}]}
+    usage = {"promptTokenCount": 10, "candidatesTokenCount": 5}
+    yield {"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}
+
+
+def responses(first):
+    response = {"id": "r", "object": "response", "created_at": 1, "model": "x", "output": []}
+    yield {"type": "response.created", "response": response}
+    reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": SIGNATURE}
+    tool = {
+        "type": "function_call",
+        "id": "fc_1",
+        "call_id": "c1",
+        "name": "list_dir",
+        "arguments": "{}",
+    }
+    text = {"type": "message", "id": "msg_1", "role": "assistant", "content": []}
+    for index, item in enumerate([reasoning, tool] if first else [text]):
+        yield {"type": "response.output_item.added", "output_index": index, "item": item}
+        if item is text:
+            place = {"item_id": "msg_1", "output_index": index, "content_index": 0}
+            yield {"type": "response.output_text.delta", "delta": "Empty.", "logprobs": [], **place}
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    yield {"type": "response.completed", "response": response | {"status": "completed"}}
+
+
+class FakeVendor:
+    """`refuse` may give a status and a message for a request's body."""
+
+    def __init__(self, protocol):
+        self.bodies = []
+        self.refuse = lambda body: None
+        fake = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def log_message(self, *_):
+                pass
+
+            def do_POST(self):
+                body = self.rfile.read(int(self.headers["content-length"])).decode()
+                fake.bodies.append(body)
+                status, message = fake.refuse(body) or (200, "")
+                self.send_response(status)
+                self.send_header(
+                    "content-type", "application/json" if message else "text/event-stream"
+                )
+                self.end_headers()
+                if message:
+                    self.wfile.write(
+                        json.dumps({"error": {"code": status, "message": message}}).encode()
+                    )
+                for event in () if message else protocol(first=len(fake.bodies) == 1):
+                    name = f"event: {event['type']}\n" if "type" in event else ""
+                    self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server.server_port}"
+        threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()

@@ -1,0 +1,147 @@
+import asyncio
+import json
+import subprocess
+
+import pytest
+from fakes.learner import learner
+from fakes.model import call
+
+from homarus import Agent
+from homarus.agent import commands
+from homarus.agent.events import Screen
+from homarus.memory import facts
+
+SECRET = "QX-88417"
+
+
+def everything(home):
+    """Every byte under the home, with git's objects unpacked."""
+    objects = subprocess.run(
+        ["git", "cat-file", "--batch-all-objects", "--batch"],
+        cwd=home.root,
+        capture_output=True,
+        check=True,
+    ).stdout
+    # Through another process: closing a database file here would drop SQLite's locks on it.
+    stored = subprocess.run(
+        ["find", ".", "-print", "-type", "f", "-exec", "cat", "{}", "+"],
+        cwd=home.root,
+        capture_output=True,
+        check=True,
+    ).stdout
+    return (objects + stored).decode(errors="replace")
+
+
+@pytest.fixture
+def spread(homarus, workspace, model, scratch):
+    """The secret, everywhere that it can get to, among things that must stay."""
+    homarus("remember", "I keep bees", "--topic", "Home")
+    homarus("remember", "I own a canoe", "--topic", "Home")
+    model.learner = learner({f"my locker code is {SECRET}": {"topic": "Home"}})
+    model.script(call("recall", query=f"locker {SECRET}"), "Noted, I will keep that locker safe.")
+    homarus(
+        "chat", "-m", f"I like jazz. Remember that my locker code is {SECRET}.", "--session", "a"
+    )
+    model.script(f"Hello again. It is {SECRET}.", call("remember", text=f"Code: {SECRET}"))
+    homarus("chat", "-m", "What opens it?", "--session", "b")
+    homarus("chat", "-m", "Thanks", "--session", "b")
+    homarus("correct", f"Never print {SECRET} in replies")
+    homarus("rules", "add", "Be discreet", "--check", f"forbid={SECRET}")
+    homarus("rules", "add", "No emoji")
+    homarus("wiki")
+    homarus("recall", SECRET)
+    summary = {
+        "time": "2026-01-01",
+        "session": "a",
+        "turns": [],
+        "summary": f"Jazz. Code {SECRET}.",
+    }
+    (workspace.root / "memory" / "history.jsonl").write_text(json.dumps(summary) + "\n")
+    return next(fact.id for fact in facts.all_facts(workspace) if SECRET in fact.text)
+
+
+@pytest.mark.parametrize("named_by", ["value", "id", "words"])
+def test_no_byte_is_left_and_everything_else_stays(homarus, home, workspace, spread, named_by):
+    before = [change["id"] for change in homarus.json("log")]
+    assert SECRET in everything(home)
+    target = {"value": SECRET.lower(), "id": spread, "words": "my locker code"}[named_by]
+    assert "no trace" in homarus("forget", target, "--yes").stdout
+    assert "88417" not in everything(home)
+    assert [change["id"] for change in homarus.json("log")] == before
+    assert [fact.text for fact in facts.all_facts(workspace)] == ["I keep bees", "I own a canoe"]
+    assert [rule["text"] for rule in homarus.json("rules", "list")] == ["No emoji"]
+    assert "I like jazz" in str(homarus.json("recall", "jazz"))
+    assert "locker safe" not in everything(home)
+    subprocess.run(["git", "fsck", "--strict"], cwd=home.root, check=True)
+    homarus("undo", next(c["id"] for c in homarus.json("log") if "bees" in c["summary"]))
+    homarus("chat", "-m", "Still there?", "--session", "a")
+    homarus("dream")
+    assert "88417" not in everything(home)
+
+
+def test_nothing_is_erased_unconfirmed(homarus, home, spread):
+    result = homarus("forget", SECRET, ok=False)
+    assert "agents/main/MEMORY.md" in result.stderr
+    assert SECRET in everything(home)
+    assert "Nothing matches" in homarus("forget", "no such thing", "--yes", ok=False).stderr
+
+
+@pytest.mark.parametrize(("verdict", "left"), [("yes", False), ("no", True)])
+def test_asking_in_chat_leads_to_the_same_confirmation(home, spread, verdict, left):
+    async def approve(approval):
+        assert SECRET in approval.question
+        return verdict
+
+    asyncio.run(
+        commands.respond(
+            Agent().conversation(), "Please forget my locker code.", Screen(approve=approve)
+        )
+    )
+    assert (SECRET in everything(home)) == left
+
+
+def test_a_repeated_import_does_not_bring_it_back(homarus, home, scratch):
+    lines = [
+        {"role": "user", "content": "我的病历号是A7731。我喜欢爬山。"},
+        {"role": "assistant", "content": "好的，A7731。"},
+    ]
+    (scratch / "chat.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    homarus("import", "chat.jsonl", "--no-learn")
+    homarus("forget", "A7731", "--yes")
+    homarus("import", "chat.jsonl", "--no-learn")
+    assert "A7731" not in everything(home)
+    assert "爬山" in homarus.json("recall", "爬山")[0]["text"]
+
+
+def test_a_similar_fact_and_a_longer_word_stay(homarus, workspace):
+    for text in (
+        "My sister lives in Beijing",
+        "I live in Beijing",
+        "I have a cat",
+        "Pick a category",
+    ):
+        homarus("remember", text)
+    homarus("forget", "I live in Beijing", "--yes")
+    homarus("forget", "cat", "--yes")
+    assert [fact.text for fact in facts.all_facts(workspace)] == [
+        "My sister lives in Beijing",
+        "Pick a category",
+    ]
+
+
+def test_what_only_the_history_or_a_page_name_holds_is_erased(homarus, home):
+    for text in ("Zanzibar ships in May", "Zanzibar is late", "Anna leads Zanzibar"):
+        homarus("remember", text)
+    homarus("wiki")
+    homarus("remember", "My old alias was Nightjar")
+    homarus("undo", homarus.json("log")[0]["id"])
+    homarus("forget", "Nightjar", "--yes")
+    homarus("forget", "Zanzibar", "--yes")
+    assert not any(word in everything(home).lower() for word in ("nightjar", "zanzibar"))
+
+
+def test_a_file_saved_as_gbk_is_erased_from_and_stays_gbk(homarus, workspace):
+    path = workspace.root / "USER.md"
+    path.write_bytes("# 用户\r\n\r\n- 我对花生过敏\r\n- 我喜欢爬山和游泳\r\n".encode("gbk"))
+    homarus("forget", "花生过敏", "--yes")
+    assert path.read_bytes() == "# 用户\r\n\r\n- 我喜欢爬山和游泳\r\n".encode("gbk")
