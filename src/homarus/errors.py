@@ -24,6 +24,6 @@ def explain(error: BaseException) -> str:
     if isinstance(error, sqlite3.DatabaseError):
         return (
             f"The home's database cannot be used: {error}. "
-            "Check the free space and the permissions of the home folder."
+            "Check that the disk has free space and that the home folder is not read-only."
         )
     return str(error) or type(error).__name__

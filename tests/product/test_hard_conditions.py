@@ -1,0 +1,92 @@
+import os
+import resource
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from homarus.memory import facts
+from homarus.store.home import Home
+
+WRITER = """
+import sys
+from homarus.memory.editing import remember
+from homarus.store.home import Home
+
+workspace = Home().workspace()
+for number in range(250):
+    remember(workspace, f"Writer {sys.argv[1]} noted {number}")
+"""
+
+
+def run(*arguments, before=(), **options):
+    command = [*before, sys.executable, "-m", "homarus", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def one_sentence(result):
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
+    return result.stderr
+
+
+def test_four_processes_that_start_on_a_new_home_leave_all_their_facts(homarus):
+    writers = [subprocess.Popen([sys.executable, "-c", WRITER, name]) for name in "ABCD"]
+    assert [writer.wait() for writer in writers] == [0] * 4
+    assert len(homarus.json("log")) == 1002
+    assert len({fact.text for fact in facts.all_facts(Home().workspace())}) == 1000
+
+
+@pytest.mark.parametrize("room", [0, 2_000, 40_000])
+def test_a_full_disk_is_named_and_loses_nothing(homarus, workspace, room):
+    (workspace.root / "MEMORY.md").write_text(
+        before := "".join(f"- Fact {n}\n" for n in range(9000))
+    )
+    homarus("log")
+
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    message = one_sentence(run("remember", "One more", preexec_fn=little_room))
+    assert "disk is full" in message or "free space" in message
+    assert (workspace.root / "MEMORY.md").read_text() == before
+    homarus("remember", "One more")
+
+
+def test_a_read_only_home_is_named_and_loses_nothing(homarus, home):
+    homarus("remember", "I keep bees")
+    if os.geteuid():
+        subprocess.run(["chmod", "-R", "a-w", home.root], check=True)
+        result = run("remember", "One more")
+        subprocess.run(["chmod", "-R", "u+w", home.root], check=True)
+    elif shutil.which("bwrap"):
+        result = run("remember", "One more", before=["bwrap", "--ro-bind", "/", "/"])
+    else:
+        pytest.skip("root ignores permissions, and there is no bubblewrap")
+    assert "read-only" in one_sentence(result)
+    assert [hit["text"] for hit in homarus.json("recall", "bees more")] == ["I keep bees"]
+
+
+def test_a_home_from_a_newer_version_is_left_alone(homarus, home, workspace):
+    homarus("remember", "I keep bees")
+    before = (workspace.root / "MEMORY.md").read_bytes()
+    home.state.run("PRAGMA user_version = 999")
+    assert "newer Homarus" in one_sentence(run("remember", "One more"))
+    assert (workspace.root / "MEMORY.md").read_bytes() == before
+
+
+def test_a_corrupt_index_is_rebuilt(home):
+    run("remember", "I keep bees")
+    run("recall", "bees")
+    for path in (path for path in home.cache.rglob("*") if path.is_file()):
+        path.write_bytes(b"rubbish" * 1000)
+    result = run("recall", "bees")
+    assert (result.returncode, "I keep bees" in result.stdout) == (0, True)
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, homarus.cli as c; c.cli(['-h'], standalone_mode=False); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert {"asyncio", "sqlite3", "pygit2", "rich", "numpy"}.isdisjoint(loaded)

@@ -1,0 +1,34 @@
+"""Runs each command that it reads in a child, and kills the child after the given delay.
+
+Forking from a process with everything imported makes each kill land in real work.
+"""
+
+import json
+import os
+import signal
+import sys
+import time
+
+import homarus.cli.learning
+import homarus.cli.transfer
+import homarus.memory.forget
+import homarus.models.chat_completions
+from homarus.agent import commands  # noqa: F401
+
+for line in sys.stdin:
+    delay, arguments = json.loads(line)
+    started = time.monotonic()
+    if not (child := os.fork()):
+        silence = os.open(os.devnull, os.O_RDWR)
+        for stream in range(3):
+            os.dup2(silence, stream)
+        try:
+            homarus.cli.cli.main(arguments, standalone_mode=False)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    if delay is not None:
+        time.sleep(delay)
+        os.kill(child, signal.SIGKILL)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    print(json.dumps([code, time.monotonic() - started]), flush=True)
