@@ -50,6 +50,15 @@ def tightens(text: str, other_text: str) -> bool:
     return any(c.kind in limits and int(c.value) < limits[c.kind] for c in checks_for(text))
 
 
+def overruled(advice: str, stronger: Sequence[str]) -> bool:
+    about, has_checks = subject(advice), bool(checks_for(advice))
+    return any(
+        opposes(text, checks_for(text), advice) and not tightens(advice, text)
+        for text in stronger
+        if has_checks or subject(text) == about
+    )
+
+
 def winners(rules: Sequence[Rule]) -> list[Rule]:
     """The rules in force, from rules given weakest first.
 

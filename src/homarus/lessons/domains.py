@@ -14,7 +14,7 @@ LEAST_COSINE = 0.4
 LEAST_SHARED_TERMS = 2
 LONGEST_MESSAGE = 8000
 
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)---[ \t]*(?:\n|$)", re.DOTALL)
+_FRONT_MATTER = re.compile(r"---[ \t\r]*\n(.*?\n)---[ \t\r]*(?:\n|$)", re.DOTALL)
 
 
 class Domain(NamedTuple):
@@ -81,7 +81,7 @@ def _parse(document: str) -> Domain:
     fields = front[1] if front else "".join(f"{line}\n" for line in plain)
     values = (re.search(_field(key), fields) for key in ("description", "triggers"))
     description, triggers = (found[1] if found else "" for found in values)
-    words = (word.strip(" \t-[]'\"") for word in re.split(r"[,，、;\n]", triggers))
+    words = (word.strip(" \t\r-[]'\"") for word in re.split(r"[,，、;\n]", triggers))
     return Domain(
         one_line(description).strip("'\">| ").replace("''", "'"), tuple(filter(None, words))
     )

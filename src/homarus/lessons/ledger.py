@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from homarus.errors import HomarusError
 from homarus.lessons.prose import fenced_lines
-from homarus.lessons.scope import Scope
+from homarus.lessons.scope import GLOBAL, Scope
 from homarus.store import clock, items
 from homarus.store.home import Workspace
 from homarus.store.text import one_line, read_parsed
@@ -59,8 +59,7 @@ class Entry(NamedTuple):
 
     @property
     def scope(self) -> Scope:
-        shared = self.path.parent.parent.name == "global" and self.path.parts[-4] != "agents"
-        return Scope("global") if shared else Scope.parse(self.fields.get("scope", ""))
+        return _scope(self.path, self.fields.get("scope", ""))
 
     @property
     def occasions(self) -> list[items.Item]:
@@ -216,6 +215,12 @@ def _splice(files: "Transaction", entry: Entry, change: Callable[[list[str]], No
     change(own)
     files.write(entry.path, "\n".join([*lines[: entry.start], *own, *lines[end:]]))
     return _current(files, entry)
+
+
+@lru_cache(maxsize=256)
+def _scope(path: Path, written: str) -> Scope:
+    shared = path.match("global/.learnings/*") and not path.match("agents/global/*/*")
+    return GLOBAL if shared else Scope.parse(written)
 
 
 @lru_cache(maxsize=4096)

@@ -87,12 +87,17 @@ _LEAD_IN = (
     rf"|respond|remember|preference|{_REPLIES}|{NAMES}|{'|'.join(FORMATS.values())}"
     r"|对了|另外|还有|规则|注意|格式|语言|回答|回复|简[短洁]|啰嗦|重写|一点|不要|怎么|[你我太长了又用别说过都跟不对错点多的要]"
 )
+_HINT = (
+    rf"""{"|".join(FORMATS.values())}|{NAMES}|(?<![a-z])(?:{PROGRAMS})(?![a-z])|["“「‘`/]|(?<![a-z])'"""
+    r"|\.[a-z]|word|char|字|词|force|强|dash|comma|semicolon|exclam|号"
+)
+"""Every phrasing has one of these. Most rules have none, and a hook has no time to read them."""
 
 
 @lru_cache(maxsize=4096)
 def checks_for(text: str) -> tuple[Check, ...]:
     """The checks that common phrasings of a rule, in English or Chinese, plainly call for."""
-    if len(text) > MAX_RULE_CHARACTERS:
+    if len(text) > MAX_RULE_CHARACTERS or not re.search(_HINT, text.lower()):
         return ()
     found: list[Check] = []
     for clause in _clauses(text):

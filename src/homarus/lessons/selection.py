@@ -10,7 +10,6 @@ from homarus.errors import EXPECTED, explain
 from homarus.lessons import conflicts, domains, ledger, rules
 from homarus.lessons.checks import Check
 from homarus.lessons.ledger import Entry
-from homarus.lessons.phrasing import checks_for
 from homarus.lessons.requests import asks_for
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import AGENT, GLOBAL, Scope
@@ -125,14 +124,16 @@ class Selection:
         """Lessons that are not rules yet. They are sent, and never enforced."""
         lessons = [lesson for lesson in self._open_lessons if lesson.scope in self.scopes]
         lessons.sort(key=lambda lesson: (lesson.scope.rank, lesson.last_seen, lesson.start))
-        chosen: list[Entry] = []
-        for lesson in self._relevant(lessons):
-            stronger = [rule.text for rule in self.rules if rule.scope.rank >= lesson.scope.rank]
-            stronger += [other.summary for other in lessons if other.scope.rank > lesson.scope.rank]
-            against = (t for t in stronger if conflicts.opposes(t, checks_for(t), lesson.summary))
-            if all(conflicts.tightens(lesson.summary, text) for text in against):
-                chosen.append(lesson)
-        return chosen
+        stronger = [(rule.scope.rank + 1, rule.text) for rule in self.rules]
+        weakest = min((lesson.scope.rank for lesson in lessons), default=0)
+        stronger += [(e.scope.rank, e.summary) for e in lessons if e.scope.rank > weakest]
+        return [
+            lesson
+            for lesson in self._relevant(lessons)
+            if not conflicts.overruled(
+                lesson.summary, [text for rank, text in stronger if rank > lesson.scope.rank]
+            )
+        ]
 
     def _seen(self, rule: Rule) -> Rule | None:
         if self.coding and rule.scope.kind in ("agent", "domain"):

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from homarus.lessons.languages import CODES, LANGUAGES
 from homarus.lessons.prose import fold
 from homarus.recall.terms import terms
-from homarus.store.text import HAN
 
 # Words for one end of a scale, then for the other.
 _SCALES = {
@@ -76,9 +75,10 @@ _TERMS = {
 }
 _NEGATORS, _STOP_WORDS = set(_AGAINST.split()), set(_EMPTY.split())
 _PHRASES = sorted(w for w in {*_TERMS, *_NEGATORS, *_STOP_WORDS} if len(w) > 1 and not w.isascii())
+_LETTER = "a-z\u00c0-\u06ff"
 _WORD = (
-    rf"{'|'.join(reversed(_PHRASES))}|特别|别[人的]|[{HAN}]|\d+(?:[.:]\d+)?"
-    rf"|[^\W\d{HAN}][^\W{HAN}]*(?:'\w+|[+#]+)?"
+    rf"[{_LETTER}][{_LETTER}0-9]*(?:'[a-z]+|[+#]+)?|\d+(?:[.:]\d+)?"
+    rf"|{'|'.join(reversed(_PHRASES))}|特别|别[人的]|\w"
 )
 
 
