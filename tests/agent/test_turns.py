@@ -215,3 +215,10 @@ def test_a_breaking_reply_is_rewritten_before_it_is_printed_or_stored(homarus, w
     assert homarus("chat", "-m", "hi", "--session", "s").stdout == "Short now.\n"
     assert Transcript(workspace, "s").messages()[-1].notes["caught"] == ["Be brief"]
     assert "far too many" in homarus("chat", "-m", "/once hi").stdout
+
+
+def test_a_group_conversation_stays_without_private_memory_when_resumed(homarus, model):
+    homarus("remember", "My canary is yellow")
+    asyncio.run(Agent().conversation("club", private=False).send("hello all"))
+    homarus("chat", "-m", "What colour is my canary?", "--session", "club")
+    assert "yellow" not in str(model.requests)

@@ -90,7 +90,7 @@ def test_changes_can_be_undone_in_any_order(workspace, seed):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_a_file_keeps_the_encoding_and_line_ends_it_was_saved_with(workspace, encoding, newline):
     path = workspace.root / "MEMORY.md"
     saved = "# 记忆\n\n- 我对花生过敏，住在上海\n".replace("\n", newline).encode(encoding)

@@ -20,6 +20,7 @@ from homarus.memory.editing import Receipt
 from homarus.memory.why import why
 from homarus.models.client import Models
 from homarus.recall import search
+from homarus.schedule import team
 from homarus.store import changes, items
 from homarus.store.home import Workspace
 from homarus.store.messages import Attachment, Origin
@@ -177,6 +178,14 @@ async def _correct(call: Call) -> Receipt:
         m for m in call.conversation.transcript.live()[1] if m.role == "assistant" and m.content
     ]
     return await correct_reply(call.workspace, text, replies[-1] if replies else None, scope)
+
+
+@_command
+async def _feedback(call: Call) -> Receipt:
+    """TEXT: correct every agent of the team"""
+    learned, logged = await team.feedback(call.workspace, call.required("/feedback TEXT"))
+    call.screen.show(learned)
+    return logged
 
 
 @_command

@@ -70,12 +70,18 @@ class Conversation:
     agent: Agent
     session: str
     folder: Path
-    private: bool
-    """False if anyone but the owner can read it."""
+    started_private: bool
     model: str = ""
     reply_to: str = ""
     depth: int = 0
     budget: Budget | None = None
+    background: bool = False
+    """Its calls use the background model and count to the daily cap."""
+
+    @property
+    def private(self) -> bool:
+        """False if anyone but the owner can read it, also when resumed from elsewhere."""
+        return self.started_private and bool(self.transcript.header().get("private", True))
 
     @property
     def transcript(self) -> Transcript:
@@ -83,7 +89,7 @@ class Conversation:
 
     @property
     def models(self) -> Models:
-        return Models(self.agent.workspace, self.model, self.budget)
+        return Models(self.agent.workspace, self.model, self.budget, background=self.background)
 
     async def send(
         self,
@@ -105,6 +111,7 @@ class Conversation:
             raise HomarusError("The message is empty.")
         if len(text) > MAX_MESSAGE_CHARACTERS:
             raise HomarusError(f"A message holds at most {MAX_MESSAGE_CHARACTERS:,} characters.")
+        self.background |= origin == "schedule"
         redact = workspace.home.redact
         files = tuple(dataclasses.replace(a, text=redact(a.text)) for a in attachments)
         asked = Message(
@@ -113,7 +120,7 @@ class Conversation:
         summary, history = self.transcript.live()
         queued = self._store(asked, history)
         embedder.preload(workspace)
-        endpoint = await self.models.ready(background=origin == "schedule")
+        endpoint = await self.models.ready()
         turn = await self._prepare(asked, endpoint, summary, history, screen, once, purpose)
         answer = await turn.answer()
         screen.show(answer)
@@ -229,14 +236,18 @@ class Conversation:
     async def _delegate(self, run: Run, task: str, agent_name: str) -> str:
         own = agent_name in ("", run.workspace.name)
         async with Agent(agent_name or run.workspace.name, home=self.agent.home) as agent:
+            folder = run.folder
+            if not own and folder.is_relative_to(agent.home.root):  # that one is not for it to see
+                (folder := agent.workspace.root / "work").mkdir(exist_ok=True)
             helper = Conversation(
                 agent,
                 new_id("task"),
-                run.folder,
+                folder,
                 True,
                 self.model * own,
                 depth=self.depth + 1,
                 budget=run.spawn_budget,
+                background=self.background,
             )
             screen = Screen(approve=run.screen.approve)
             answer = await helper.send(

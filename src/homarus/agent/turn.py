@@ -66,9 +66,7 @@ class Turn:
         for retries_left in range(OVERFLOW_RETRIES, -1, -1):
             request = await self._fitting_request()
             try:
-                reply = await run.models.complete(
-                    request, self.purpose, on_text=on_text, background=run.origin == "schedule"
-                )
+                reply = await run.models.complete(request, self.purpose, on_text=on_text)
                 break
             except ModelError as error:
                 if error.fault != "overflow" or not retries_left:
@@ -170,7 +168,5 @@ class Turn:
         asked = self.request()
         more = [Message("assistant", draft), Message("user", instruction)]
         request = dataclasses.replace(asked, messages=[*asked.messages, *more])
-        reply = await self.run.models.complete(
-            request, "rewrite", background=self.run.origin == "schedule"
-        )
+        reply = await self.run.models.complete(request, "rewrite")
         return reply.message.content or draft

@@ -28,6 +28,7 @@ COMMANDS = {
     "import": ("transfer", "Bring in chats, notes or a workspace."),
     "export": ("transfer", "Write a profile, or an archive of the home."),
     "agents": ("agents", "Add, list and remove agents."),
+    "team": ("team", "Share files between agents, and correct them all."),
     "jobs": ("jobs", "Schedule work."),
     "serve": ("serve", "Run the web page, API, channels and schedule."),
     "pair": ("serve", "Admit someone on a chat channel."),

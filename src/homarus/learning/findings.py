@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from homarus.learning import cues, words
+from homarus.learning import cues, phrases, words
 from homarus.lessons.scope import Scope
 from homarus.lessons.teaching import Teaching
 from homarus.memory import claims
@@ -107,12 +107,14 @@ def decide(finding: Finding, shown: Mapping[str, Fact]) -> list[Decision]:
     if states_nothing and not (found_cues or finding.also):
         return []
     kind = finding.kind
-    if kind == "rule" and not found_cues & {"remember", "standing"}:
-        kind = "correction" if turn.previous_reply or found_cues else "preference"
+    if kind == "rule" and found_cues == {"correction"}:  # one "too long" is no lasting limit
+        kind = "correction"
+    if kind in ("rule", "correction") and phrases.FOR_NOW.search(quote) and not found_cues:
+        return []
     own = " ".join(s.text for s in said if s.quote in quote) or cues.Statement(quote, "").text
     if kind in _FILES:
         return _about_facts(finding, kind, turn.evidence(quote), own, shown, cued=bool(found_cues))
-    if kind != "feature" and not (turn.previous_reply or found_cues):
+    if kind not in ("feature", "rule") and not (turn.previous_reply or found_cues):
         return []
     lesson = _teaching(finding, kind, turn.evidence(quote), own)
     if kind != "knowledge_gap":

@@ -35,10 +35,12 @@ EXAMPLES = [
 ]
 
 _ABOUT_USER = re.compile(
-    r"^(?:\w+,? )?(?:I|I'm|I've|my|we|we're|we've|our)\b|^(?:其实|另外|对了)?[，,]?(?:我|咱)", re.I
+    r"^(?:\w+,? )?(?:I|I'?m|I'?ve|my|we|we're|we've|our)\b|^(?:其实|另外|对了)?[，,]?(?:我|咱)",
+    re.I,
 )
 _TO_ASSISTANT = re.compile(
-    r"\byour?\b|\b(?:repl(?:y|ies)|answers?|responses?)\b|[你您]|回[答复]|叫我|称呼"
+    r"\b(?:whenever|every time|any ?time) I\b|\byour?\b|\b(?:repl(?:y|ies)|answers?|responses?)\b"
+    r"|[你您]|回[答复]|叫我|称呼"
     r"|^(?:always|never|don'?t|do not|stop|no|use|keep|call|write|be|give|put|add|start|end|avoid"
     r"|only|speak"
     r"|respond|talk|show|include|skip|make|run|ask|say|sign|address|format|explain|when(?:ever)?"
@@ -104,8 +106,10 @@ def _kind(statement: Statement, label: str) -> Kind | None:
     fact: Kind = "preference" if _LIKES.search(text) else "fact"
     if _TO_ASSISTANT.search(text):
         grammar = "instruction"
+    elif _ABOUT_USER.search(text) or (statement.cue != "standing" and _DESCRIBES.search(text)):
+        grammar = "fact"
     else:
-        grammar = "fact" if _ABOUT_USER.search(text) or _DESCRIBES.search(text) else ""
+        grammar = ""
     match statement.cue:
         case "wish":
             return "feature"
@@ -118,7 +122,7 @@ def _kind(statement: Statement, label: str) -> Kind | None:
                 if commands or (cues.is_standing(statement.quote) and grammar != "fact")
                 else fact
             )
-        case "standing" if grammar == "instruction" or (not grammar and label == "instruction"):
+        case "standing" if grammar == "instruction" or (not grammar and label != "other"):
             return "rule"
         case "standing":
             return fact if label == "fact" and _may_be_a_fact(text) else None

@@ -14,11 +14,17 @@ _TAGGED = re.compile(
 _QUOTED_LINE = re.compile(r"^(?:[ \t]*>|(?:From|To|Subject|Sent|发件人|主题)[:：]).*", re.MULTILINE)
 _INTRODUCES_PASTE = re.compile(
     r"(?:\b(?:translate|summari[sz]e|proofread|rephrase|reword|review|explain|analy[sz]e|check|fix"
-    r"|edit|read|what does|what do you think|here(?:'s| is| are)|the following|below|forwarded"
+    r"|edit|read|how many|what does|what do you think|here(?:'s| is| are)|the following|below"
+    r"|forwarded"
     r"|(?<!I )(?<!I just )(?<!I already )(?:wrote|writes|said|says|sent|told me|reads))\b"
     r"|翻译|总结|润色|改写|看看|看一?下|分析|如下|以下|下面|这段|这封|这篇|转发|写着|写道|(?<!我)"
     r"(?<!跟你)说)"
     r"[^\n:：.。!?！？]{0,60}(?::(?=\s)|：|:(?=[^\x00-\x7f])|[.。?？]?\n\n)",
+    re.IGNORECASE,
+)
+_ABOUT_THE_ABOVE = re.compile(
+    r"\b(?:translate|summari[sz]e|proofread|typos|the above|(?:this|that) (?:mean|sound|look|read))"
+    r"|翻译|总结|润色|错别字|上面这|以上|什么意思|怎么回",
     re.IGNORECASE,
 )
 _ASKS_TO_KEEP = re.compile(r"remember|from now on|记住|以后", re.IGNORECASE)
@@ -28,6 +34,7 @@ _QUOTED_SPAN = re.compile(
 )
 _QUESTION = re.compile(
     r"[?？]\W*$|[吗么呢][。!！]*$|是不是|有没有|什么|怎么|哪[里儿个些]|为啥"
+    r"|^how (?:long|many|much|often)\b|^(?:do|did|have|are) you\b"
     r"|^(?:what|where|who|why|how|which|when) (?:is|are|was|do|does|did|can|should|would|will)\b",
     re.IGNORECASE,
 )
@@ -47,6 +54,9 @@ def own_words(text: str) -> str:
         if not _ASKS_TO_KEEP.search(lead_in):
             text = text[: found.end()]
             break
+    lines = text.strip().split("\n")
+    if len(lines) > 1 and _ABOUT_THE_ABOVE.search(lines[-1]):
+        text = lines[-1]
     paragraphs = [paragraph for paragraph in re.split(r"\n\s*\n", text) if paragraph.strip()]
     if len(text) > 3 * PASTED_PARAGRAPH:
         paragraphs = paragraphs[:1]
@@ -76,7 +86,9 @@ def statements(text: str) -> list[str]:
 def is_question(statement: str) -> bool:
     return (
         _QUESTION.search(
-            re.sub("不管|无论|别问|没什么|什么都|不怎么", "\n", unquoted(statement)).split("\n")[0]
+            re.sub(
+                "不管|无论|别问|没什么|什么都|不怎么|只要|凡是|每次", "\n", unquoted(statement)
+            ).split("\n")[0]
         )
         is not None
     )

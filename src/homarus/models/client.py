@@ -42,11 +42,20 @@ class Budget:
 class Models:
     """An agent's chat model, and its background model if it has one. Cheap to make."""
 
-    def __init__(self, workspace: Workspace, name: str = "", budget: Budget | None = None) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        name: str = "",
+        budget: Budget | None = None,
+        *,
+        background: bool = False,
+    ) -> None:
         self.workspace = workspace
         self.name = name
         """Overrides the configured model."""
         self.budget = budget
+        self.background = background
+        """Makes every call a background call."""
 
     def endpoint(self, *, background: bool = False) -> Endpoint:
         """What is known of the model without downloading or loading it."""
@@ -94,7 +103,7 @@ class Models:
         """Raises `ModelError`. A background call uses the cheaper model and counts to the cap."""
         if self.budget and min(self.budget.calls, self.budget.tokens) <= 0:
             raise CapError("This run has reached its limit of model calls or tokens.")
-        if background:
+        if background := background or self.background:
             usage.check_cap(self.workspace)
         endpoint = await self.ready(background=background)
         request = self._redacted(request if endpoint.tools else _without_tools(request))
@@ -164,7 +173,9 @@ class Models:
         return found
 
     def _label(self, background: bool) -> str:
-        cheaper = self.workspace.settings(ModelSettings).background if background else ""
+        cheaper = self.workspace.settings(ModelSettings).background * (
+            background or self.background
+        )
         label = cheaper or self.name or configured_name(self.workspace)
         return "local:" if label in ("", "local") else label
 

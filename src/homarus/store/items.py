@@ -17,7 +17,7 @@ from homarus.store.text import one_line, wording
 Meta = Iterable[tuple[str, str]]
 
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]+(.*))?$")
-_MARKER = re.compile(r"[ \t]*(?:[-*+•]|\d{1,9}[.)])(?:[ \t]+|$)")
+_MARKER = re.compile(r"\s*(?:[-*+•]|\d{1,9}[.)])(?:\s+|$)")
 _FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})")
 _RULER = re.compile(r"[-*_=|:§ \t]*")
 _META = re.compile(r"<!-- (id:[^<>]*) -->")

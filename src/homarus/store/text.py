@@ -62,6 +62,8 @@ def decode(data: bytes, name: object) -> Document:
     # A file with mixed line ends keeps them, so that an edit changes no other byte.
     if "\r\n" in text and text.count("\r\n") == text.count("\n"):
         return Document(text.replace("\r\n", "\n"), encoding, "\r\n", bom)
+    if "\r" in text and "\n" not in text:
+        return Document(text.replace("\r", "\n"), encoding, "\r", bom)
     return Document(text, encoding, "\n", bom)
 
 
