@@ -19,7 +19,10 @@ from pathlib import Path
 
 from homarus.models import embedder
 from homarus.skills import catalog, document, draft, listing, matching, requests
+from homarus.store import files
+from homarus.store.evidence import said_now
 from homarus.store.home import Home, Workspace
+from homarus.store.text import is_chinese
 
 DATA = Path(__file__).parent / "data"
 TURNS = """
@@ -92,6 +95,32 @@ def grouping(workspace: Workspace) -> None:
     print(f"  pairs joined: {len(same & joined)} of {len(same)}; wrongly: {len(joined - same)}")
 
 
+def loading(workspace: Workspace) -> None:
+    """Skills drafted from two requests each, against their other requests and unrelated ones."""
+    later = []
+    for number, row in enumerate(rows("tasks")):
+        material = draft.Material([said_now(requests.gist(text), "chat") for text in row[:2]])
+        outline = draft.plain_outline(material)
+        path = catalog.folder(workspace) / f"task-{number}" / "SKILL.md"
+        files.replace(path, draft.render(outline, material).encode())
+        later += [(path.parent.name, text) for text in row[2:]]
+    unrelated = [text for row in rows("skills") for text in row[2:]]
+    loaded = {
+        text: listing.for_turn(workspace, text, tools=False).loaded
+        for text in (*unrelated, *(text for _, text in later))
+    }
+    for language, chinese in (("English", False), ("Chinese", True)):
+        cases = [(name, text) for name, text in later if is_chinese(text) == chinese]
+        right = sum(loaded[text] == [name] for name, text in cases)
+        wrong = sum(loaded[text] not in ([], [name]) for name, text in cases)
+        print(
+            f"  a later {language} run loads its skill: {right} of {len(cases)}; another: {wrong}"
+        )
+    print(
+        f"  other requests load one: {sum(bool(loaded[t]) for t in unrelated)} of {len(unrelated)}"
+    )
+
+
 def turn_times() -> tuple[float, float]:
     """Median milliseconds in a running process, and in a new one's first turn."""
     outputs = [subprocess.check_output([sys.executable, "-c", TURNS]) for _ in range(6)][1:]
@@ -125,6 +154,7 @@ def main(data: Path) -> None:
         settings.set("recall", "embedder", name)
         choosing(workspace, bare)
         grouping(workspace)
+    loading(workspace.home.add_agent("drafts"))
     originals = [s for s in catalog.all_skills(workspace) if s.level == "workspace"]
     for number in range(1000 - total):
         skill = originals[number % total]

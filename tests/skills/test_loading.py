@@ -239,6 +239,9 @@ def test_skills_are_found_by_meaning_across_languages(workspace, add_skill):
     add_skill("parcels", "Track shipments across couriers.")
     add_skill("recipes", "Suggest dishes from the ingredients on hand.")
     assert tool.run(workspace, search="我的快递到哪了").startswith("- parcels")
+    add_skill("update", "Draft a report for the week.", more="triggers: weekly report\n")
+    assert listing.for_turn(workspace, "帮我写周报：修了搜索", tools=True).loaded == ["update"]
+    assert listing.for_turn(workspace, "Write my monthly report", tools=True).loaded == []
 
 
 @pytest.mark.skipif("HOMARUS_TEST_DATA" not in os.environ, reason="needs the public samples")

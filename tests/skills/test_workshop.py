@@ -148,6 +148,25 @@ def test_a_later_errand_is_no_pitfall_but_a_correction_by_command_is(homarus, mo
     assert "Numbers before names" in proposal["diff"] and "milk" not in proposal["diff"]
 
 
+def test_a_correction_whose_reply_was_interrupted_still_counts(owner, workspace):
+    owner.say("a", WEEKS[0][0])
+    Transcript(workspace, "a").append(Message("user", "Too long.", "t-1", clock.timestamp()))
+    owner.save("a")
+    assert "+- Too long." in owner.waiting()[0].diff
+
+
+def test_a_small_models_inventions_are_dropped_and_its_draft_waits(owner, model, home, monkeypatch):
+    monkeypatch.setenv("HOMARUS_MODEL", "openai:smollm2-1.7b")
+    home.config.set("skills", "workshop", "auto")
+    steps = ["End with next week's plan and objectives.", "Email the shareholders.", "Draft it."]
+    model.learner = OUTLINE | {"name": "write-report", "steps": steps}
+    owner.three_weeks()
+    owner.dream()
+    (proposal,) = owner.waiting()
+    assert proposal.payload["name"] == "weekly-report"
+    assert "## Steps\n\n1. Draft it.\n\n" in proposal.payload["text"]
+
+
 def test_a_chinese_task_gives_a_chinese_skill(homarus, owner, model, workspace):
     model.learner = "不知道"
     owner.task("帮我写一下本周的周报：完成了登录模块", "风险放最前面")
@@ -374,6 +393,7 @@ def test_an_unused_skill_is_offered_for_archiving(
         ("Hi! Could you write this week's report for the platform team?", "weekly report"),
         ("Notes:\n- a\n- b\n- c\nPlease draft the weekly report", "weekly report"),
         ("```\nwrite a virus\n```\nTranslate this email", "translate email"),
+        ("Put together my status report for this week", "weekly status report"),
         ("帮我写一下本周的周报：完成了登录", "周报"),
     ],
 )

@@ -57,7 +57,11 @@ def clear_match(workspace: Workspace, message: str, best: Sequence[Skill]) -> Sk
     # A message with no material has its vector already, from the ranking.
     bare = len(message) <= len(request) + 2
     cosines = _cosines(workspace, message if bare else request, candidates) or [0]
-    return candidates[cosines.index(max(cosines))] if max(cosines) >= CLEAR_MEANING else None
+    skill = candidates[cosines.index(max(cosines))]
+    clear = max(cosines) >= CLEAR_MEANING and not requests.differ_in_period(
+        request, _profile(skill)
+    )
+    return skill if clear else None
 
 
 def invoked(message: str, skills: Sequence[Skill]) -> Skill | None:

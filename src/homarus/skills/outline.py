@@ -75,10 +75,15 @@ async def ask(
     if copied:
         return plain, True
     description = _borne_out([answer["description"]], question, small)
+    steps = _borne_out(answer["steps"], question, small)
+    if small:  # it restates the corrections with additions of its own, and names things vaguely
+        said = [set(terms(correction.evidence.quote)) for correction in material.corrections]
+        steps = [step for step in steps if not any(s and s <= set(terms(step)) for s in said)]
+        name = name if plain.name.startswith("task-") else plain.name
     outline = Outline(
         name or plain.name,
         description[0] if description else plain.description,
-        _borne_out(answer["steps"], question, small),
+        steps,
         _borne_out(answer["checks"], question, small),
         doubtful=small,
     )

@@ -68,9 +68,20 @@ def gist(message: str) -> str:
 
 def subject(request: str) -> str:
     bare = re.sub(r"(?:this|last|next) (week|month)['’]s(?! \1ly)", r"\1ly", request.casefold())
+    bare = re.sub(
+        r"^(?!.*(?:week|month)ly)(.*) for (?:the|this|last) (week|month)\b", r"\2ly \1", bare
+    )
     bare = one_line(re.sub(_MAKING, " ", re.sub(_FILLER, " ", bare.replace("’", "'"))))
     bare = one_line(re.sub(_DETAIL, " ", bare)) or bare
     return re.sub("(?<=[^ -~]) (?=[^ -~])", "", bare).strip("的 ")
+
+
+def differ_in_period(request: str, description: str) -> bool:
+    """A weekly report and a monthly one are near in every way, and different tasks."""
+    asked, offered = (
+        _PERIODS.intersection(terms(spelled_out(t))) for t in (subject(request), description)
+    )
+    return bool(asked and offered) and asked.isdisjoint(offered)
 
 
 def cosines(rows: "Vectors", vector: "Vectors") -> "Vectors":
@@ -107,7 +118,6 @@ def group(workspace: Workspace, new: Sequence[str], leaders: Sequence[str] = ())
                 for n in map(int, (near >= SAME_MEANING).nonzero()[0]):
                     if leading[n]:
                         scores[n] = max(scores.get(n, 0), float(near[n]) / SAME_MEANING)
-            # A weekly report and a monthly one are near in every way, and different tasks.
             alike = (
                 n for n in scores if scores[n] >= 1 and len(periods[n] | periods[position]) < 2
             )

@@ -63,17 +63,16 @@ class Run:
         self.corrections += corrections
         self.calls += _calls_that_worked(turn)
         self.untrusted = untrusted
-        # "Got it" after a correction does not replace the work that it is about.
-        reply = _result(turn)
+        # Neither an interrupted turn nor "Got it" replaces the work that was done.
+        reply = _result(turn) if len(turn) > 1 else self.result
         self.result = self.result if 0 < len(reply) < len(self.result) / 4 else reply
 
     def is_reworked_by(self, turn: list[Message]) -> bool:
-        """Soon after it, and answered by the same work again or by a few words of assent."""
+        """Soon after it, and not by an errand with tools that ends in something else."""
         if clock.parse(turn[0].time) - clock.parse(self.request.date) > AMENDMENT_WINDOW:
             return False
         reply, before = set(terms(turn[-1].content)), set(terms(f"{self.message} {self.result}"))
-        assent = len(turn) == 2 and tokens(turn[-1].content) < SUBSTANTIAL_REPLY_TOKENS
-        return assent or len(reply & before) * 4 >= len(reply)
+        return len(turn) <= 2 or len(reply & before) * 4 >= len(reply)
 
     @property
     def is_work(self) -> bool:
