@@ -20,7 +20,7 @@ from homarus.store.text import slug
 if TYPE_CHECKING:
     from homarus.models.embedder_runtime import Embedder
 
-RETRY_SECONDS = 6 * 3600
+RETRY_SECONDS = 3600
 UNPINNED_BYTES = 4000
 """A smaller MEMORY.md is in the prompt whole, which leaves nothing in it to rank."""
 
@@ -60,7 +60,7 @@ def fetch(workspace: Workspace) -> bool:
                 convert(name, folder)
     except (HomarusError, OSError) as error:
         workspace.state.set_note(failed, str(now))
-        log.warning("%s Recall goes by keywords alone, and tries again in six hours.", error)
+        log.warning("%s Recall goes by keywords alone, and tries again in an hour.", error)
         return False
     return True
 

@@ -63,7 +63,7 @@ class Embedder:
         words = np.frombuffer(rows, np.float16).reshape(-1, self.dimensions).astype(np.float32)
         (states,) = self._session.run(None, {"words": words})
         pooled = states[0] if self._first_token_only else states.mean(axis=0)
-        unit: Vectors = pooled / np.linalg.norm(pooled)
+        unit: Vectors = pooled / max(float(np.linalg.norm(pooled)), 1e-9)
         return unit
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from homarus.recall import dates
 from homarus.recall.documents import kind_tag
 from homarus.recall.terms import is_character, terms
-from homarus.recall.traits import asks_when, is_question
+from homarus.recall.traits import asks_when, is_personal
 from homarus.store import clock
 
 if TYPE_CHECKING:
@@ -26,13 +26,14 @@ FACT_DEPTH = 30
 class Query(NamedTuple):
     weights: dict[str, float]
     """The rarity of each of its terms that the index holds, the rarest first."""
+    whole_weight: float
     unknown_weight: float
     """The weight of the terms that it does not hold."""
     counts: dict[str, int]
     """In how many documents each term and date occurs."""
     dates: list[str]
     asks_when: bool
-    is_question: bool
+    is_personal: bool
 
 
 class Candidate(NamedTuple):
@@ -59,7 +60,15 @@ def analyse(database: sqlite3.Connection, text: str) -> Query:
     # Most pairs of characters that the index lacks are not words at all.
     unknown = sum(weight(t) for t in asked if t not in counts and not is_character(t[1:]))
     weights = {term: weight(term) for term in known[:MOST_TERMS]}
-    return Query(weights, unknown, counts, tags, asks_when(text), is_question(text))
+    return Query(
+        weights,
+        sum(weights.values()) + unknown,
+        unknown,
+        counts,
+        tags,
+        asks_when(text),
+        is_personal(text),
+    )
 
 
 def gather(

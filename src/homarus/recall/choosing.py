@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from homarus.recall.database import span_of
+from homarus.recall.database import key_of, span_of
 from homarus.recall.documents import Document
 from homarus.recall.hits import Hit
 from homarus.recall.ranking import Ranked
@@ -14,11 +14,12 @@ from homarus.recall.terms import is_character, terms
 from homarus.store.text import tokens, wording
 
 FACTS_FOR_A_PAGE = 2
-RESTATED_SHARE = 0.6
+RESTATED_SHARE = 0.8
 """A line from a fact's own turn merely states it if the fact has this share of its terms."""
 _SELECT = f"SELECT {', '.join(Document._fields)} FROM documents"
 _LESSON = re.compile(r"[\d: ]*(Correction|Rule) \((LRN|r)-")
-_SPOKEN_FILLER = frozenset(terms("remember noted note got user now 记住 记下 用户 请 现在"))
+_RECEIPT = re.compile(r"[\d: ]*(Remembered: |Already known: |Updated: |(已记住|已经记得|已更新)：)")
+_SPOKEN_FILLER = frozenset(terms("remember noted note got ok will user now 记住 记下 用户 请 现在"))
 
 
 @dataclass(frozen=True)
@@ -80,18 +81,22 @@ class Chooser:
         return [*(Hit.of(fact, score) for fact in shown), Hit.of(document, score - 0.001, True)]
 
     def _stated_by(self, document: Document) -> list[Document]:
-        """The facts of a message's or log line's turn, if it says no more than they do."""
-        if document.kind == "summary" or not document.turns or not self.facts_wanted:
+        """The facts that a message or a log line states, if it says no more than they do."""
+        if document.kind not in ("chat", "log") or not self.facts_wanted:
             return []
-        facts = self._facts("turns", document.turns)
-        if not facts:
-            return []
+        logged = document.kind == "log" and _RECEIPT.match(document.text)
+        words = document.text[logged.end() :] if logged else document.text
+        if document.speaker in ("", "user") and (same := self._facts("key", key_of(words))):
+            return same
+        facts = self._facts("turns", document.turns) if document.turns else []
+        if logged or not facts:
+            return facts
         said = set(terms(document.text)) - _SPOKEN_FILLER
-        said = {t for t in said if (t.isascii() or is_character(t)) and not t.isdecimal()}
+        said = {t for t in said if (t.isascii() or is_character(t))}
         kept = said.intersection(term for fact in facts for term in terms(fact.text))
         return facts if len(kept) >= RESTATED_SHARE * len(said) else []
 
-    def _facts(self, column: str, value: str) -> list[Document]:
+    def _facts(self, column: str, value: str | int) -> list[Document]:
         rows = self.database.execute(f"{_SELECT} WHERE kind = 'fact' AND {column} = ?", (value,))
         return [fact for fact in map(Document._make, rows) if self._is_current(fact)]
 

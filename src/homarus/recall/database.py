@@ -18,7 +18,7 @@ from homarus.store.home import Workspace
 P = ParamSpec("P")
 T = TypeVar("T")
 
-VERSION = 3
+VERSION = 5
 """Raise it with any change to the schema, the terms or the documents."""
 PLACE_BITS = 24
 LOCK = "index"
@@ -60,6 +60,10 @@ def rebuilding(
             return use(workspace, *args, **kwargs)
 
     return guarded
+
+
+def identity_of(database: sqlite3.Connection) -> str:
+    return str(database.execute("SELECT identity FROM state").fetchone()[0])
 
 
 def key_of(content: str | bytes) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, timedelta
+from functools import lru_cache
 
 _MONTHS = "january february march april may june july august september october november december"
 _NUMBER_OF = {name[:3]: number for number, name in enumerate(_MONTHS.split(), 1)}
@@ -20,6 +21,7 @@ _SPELLINGS = (
 _DAYS_AGO = {"yesterday": 1, "last night": 1, "昨天": 1, "昨晚": 1, "前天": 2}
 
 
+@lru_cache(64)
 def tags_of(day: str) -> list[str]:
     """The tags of a stored date: its day and its month, each with and without the year."""
     found = re.match(r"(\d{4})-(\d\d)-(\d\d)", day)

@@ -1,34 +1,18 @@
-"""What recall searches: which files, and the documents in each."""
+"""The documents in each kind of file."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from homarus.models.embedder import RecallSettings
+from homarus.recall.sources import Kind, Source
 from homarus.store import items
-from homarus.store.home import Workspace
 from homarus.store.messages import Message
-
-Kind = Literal["fact", "log", "summary", "wiki", "chat", "note", "shared"]
 
 LONGEST_TEXT = 6000
 """In characters. A longer message or paragraph is indexed in pieces."""
-MOST_OUTSIDE_FILES = 20_000
-NOTE_SUFFIXES = (".md", ".markdown", ".txt", ".rst", ".org")
 NOT_OWNER = "not the owner"
-_SKIPPED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
-
-
-class Source(NamedTuple):
-    path: str
-    kind: Kind
-    name: str
-    """How a hit names the file."""
-    stamp: str
-    modified: float
 
 
 class Document(NamedTuple):
@@ -52,30 +36,6 @@ def kind_tag(kind: str) -> str:
 
 def name_of(speaker: str) -> str:
     return "" if speaker in ("user", "assistant") else speaker.partition(" (")[0]
-
-
-def sources(workspace: Workspace) -> list[Source]:
-    """Every file to index."""
-    root, home = str(workspace.root), workspace.home
-    found = [
-        *_file(f"{root}/MEMORY.md", "fact", "MEMORY.md"),
-        *_file(f"{root}/USER.md", "fact", "USER.md"),
-        *_file(f"{root}/memory/history.jsonl", "summary", "memory/history.jsonl"),
-        *(s for s in _walk(f"{root}/wiki", "wiki", "wiki", (".md",)) if s.name != "wiki/index.md"),
-        *_walk(f"{root}/memory", "log", "memory", (".md",), without="evidence"),
-        *_walk(str(home.shared_context), "shared", "shared-context", NOTE_SUFFIXES),
-        *_walk(f"{root}/sessions", "chat", "sessions", (".jsonl",), without="undone"),
-    ]
-    for setting in workspace.settings(RecallSettings).paths:
-        path = (home.root / Path(setting).expanduser()).resolve()
-        notes = _walk(str(path), "note", str(path), NOTE_SUFFIXES)
-        for number, note in enumerate(_file(str(path), "note", str(path)) or notes):
-            if number == MOST_OUTSIDE_FILES:
-                break
-            # A folder above the home must not open one agent's memory to another.
-            if not note.path.startswith(f"{home.root}/"):
-                found.append(note)
-    return found
 
 
 def in_markdown(source: Source, text: str, modified: str) -> Iterator[Document]:
@@ -165,32 +125,3 @@ def _paragraphs(parsed: list[items.Item], lines: list[str]) -> Iterator[items.It
 def _id(prefix: str, *parts: str) -> str:
     digest = hashlib.sha256("\n".join(parts).encode("utf-8", "replace")).hexdigest()
     return f"{prefix}-{digest[:12]}"
-
-
-def _file(path: str, kind: Kind, name: str) -> list[Source]:
-    return [_source(path, kind, name, Path(path).stat())] if Path(path).is_file() else []
-
-
-def _source(path: str, kind: Kind, name: str, stat: os.stat_result) -> Source:
-    stamp = f"{stat.st_ino}:{stat.st_size}:{stat.st_ctime_ns}"
-    return Source(path, kind, name, stamp, stat.st_mtime)
-
-
-def _walk(
-    folder: str, kind: Kind, name: str, suffixes: tuple[str, ...], without: str = ""
-) -> Iterator[Source]:
-    """Links are not followed: one could lead to a file that is not meant for this agent."""
-    try:
-        entries = list(os.scandir(folder))
-    except OSError:
-        return
-    for entry in entries:
-        if entry.name.startswith(".") or not entry.name.isprintable():
-            continue
-        if entry.name.lower().endswith(suffixes) and entry.is_file(follow_symlinks=False):
-            try:
-                yield _source(entry.path, kind, f"{name}/{entry.name}", entry.stat())
-            except FileNotFoundError:
-                continue
-        elif entry.is_dir(follow_symlinks=False) and entry.name not in (without, *_SKIPPED_FOLDERS):
-            yield from _walk(entry.path, kind, f"{name}/{entry.name}", suffixes)

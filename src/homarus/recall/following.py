@@ -11,8 +11,9 @@ from typing import BinaryIO
 
 from homarus.errors import HomarusError, explain
 from homarus.recall import dates, documents
-from homarus.recall.database import key_of, opened, span_of
-from homarus.recall.documents import Document, Source, kind_tag
+from homarus.recall.database import identity_of, key_of, opened, span_of
+from homarus.recall.documents import Document, kind_tag
+from homarus.recall.sources import Source, Survey, urgency
 from homarus.recall.terms import terms
 from homarus.recall.traits import traits_of
 from homarus.store.files import parse_record
@@ -29,16 +30,32 @@ BYTES_AT_ONCE = 2**19
 SEAM_BYTES = 512
 
 log = logging.getLogger("homarus")
+_surveys: dict[Path, tuple[str, Survey]] = {}
 _warned: set[tuple[str, str]] = set()
 
 
 def catch_up(
-    workspace: Workspace, seconds: float = math.inf, progress: Progress | None = None
-) -> None:
-    """Index what changed: facts first and whatever it takes, then the newest, for `seconds`."""
+    workspace: Workspace,
+    seconds: float = math.inf,
+    progress: Progress | None = None,
+    *,
+    thorough: bool = False,
+) -> str:
+    """Index what changed: facts first and whatever it takes, then the newest, for `seconds`.
+
+    Returns the identity of the index, which is another one if it was erased meanwhile.
+    """
     deadline = time.monotonic() + seconds
     with opened(workspace) as database:
-        waiting = _changed(database, workspace)
+        identity = identity_of(database)
+        # Taken out until the work is done: other threads must not think that it is.
+        surveyed_for, survey = _surveys.pop(workspace.root, (None, None))
+        current = survey and surveyed_for == identity and not thorough
+        waiting = survey.changes(workspace) if survey and current else None
+        if survey is None or waiting is None:
+            survey = Survey(workspace)
+            waiting = _changed(database, survey)
+    waiting.sort(key=urgency)
     total = len(waiting)
     while waiting and (time.monotonic() < deadline or waiting[-1].kind == "fact"):
         redact = workspace.home.redact
@@ -51,11 +68,14 @@ def catch_up(
             progress("Indexing", total - len(waiting), total)
         if waiting:
             time.sleep(0.005)  # lets a search that waits for the lock go first
+    if not waiting:
+        _surveys[workspace.root] = identity, survey
+    return identity
 
 
-def _changed(database: sqlite3.Connection, workspace: Workspace) -> list[Source]:
-    """Drop the files that are gone, and return those to read, the most urgent last."""
-    present = {source.path: source for source in documents.sources(workspace)}
+def _changed(database: sqlite3.Connection, survey: Survey) -> list[Source]:
+    """Drop the files that are gone, and return those to read."""
+    present = {source.path: source for source in survey.sources}
     known = database.execute("SELECT path, stamp, number, problem FROM files").fetchall()
     for path, stamp, number, problem in known:
         source = present.get(path)
@@ -64,7 +84,7 @@ def _changed(database: sqlite3.Connection, workspace: Workspace) -> list[Source]
             _warn(problem, stamp)
         elif not source:
             _drop(database, number)
-    return sorted(present.values(), key=lambda s: (s.kind == "fact", s.kind == "wiki", s.modified))
+    return list(present.values())
 
 
 def _follow(database: sqlite3.Connection, source: Source, redact: Redactor) -> bool:
@@ -168,7 +188,7 @@ def _add(
         words = terms(f"{stored.text} {stored.heading} {documents.name_of(stored.speaker)}")
         tagged = " ".join(["", *words, *dates.tags_of(stored.date), kind_tag(stored.kind), ""])
         hashes = (key_of(stored.text), _fingerprint(document) if day else 0)
-        rows.append((n, *hashes, len(words), traits_of(stored.text), tagged, *stored))
+        rows.append((n, *hashes, len(words), traits_of(stored.text, words), tagged, *stored))
         keywords.append((n, tagged))
     database.executemany(f"INSERT INTO documents VALUES (?, NULL{', ?' * 15})", rows)
     database.executemany("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", keywords)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from homarus.recall.documents import Document, Kind
+from homarus.recall.documents import Document
+from homarus.recall.sources import Kind
 from homarus.recall.terms import terms
 from homarus.store.text import clip, one_line, tokens
 

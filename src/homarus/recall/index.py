@@ -29,7 +29,7 @@ def sync(
 
     `most` bounds how many documents get their vectors, for a caller whom someone waits for.
     """
-    catch_up(workspace, progress=progress)
+    catch_up(workspace, progress=progress, thorough=True)
     if embed and _counts(workspace)[1] and embedder.fetch(workspace):
         from homarus.recall import meaning
 

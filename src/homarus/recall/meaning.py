@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from homarus.models.embedder_runtime import Embedder, Vectors
-from homarus.recall.database import key_of, opened, path_of
-from homarus.recall.documents import Kind
+from homarus.recall.database import identity_of, key_of, opened, path_of
 from homarus.recall.following import Progress
+from homarus.recall.sources import Kind
 from homarus.store.home import Workspace
 
 BATCH = 128
@@ -46,7 +46,7 @@ class _Matrix:
             block = np.frombuffer(b"".join(packed), np.int8).reshape(len(found), -1)
             if self.blocks and len(self.blocks[-1][0]) < BLOCK_ROWS:
                 block = np.concatenate([self.blocks.pop()[0], block])
-            self.blocks.append((block, np.linalg.norm(block.astype(np.float32), axis=1)))
+            self.blocks.append((block, _norms(block.astype(np.float32))))
             self.kinds = np.append(self.kinds, np.array([KINDS.index(k) for k in kinds], np.int8))
             self.rows.update((n, row) for row, n in enumerate(numbers, len(self.numbers)))
             self.numbers += numbers
@@ -57,8 +57,7 @@ class Cosines:
     """How near one query is to every document that has a vector."""
 
     def __init__(self, matrix: _Matrix, query: Vectors) -> None:
-        # einsum, unlike BLAS, starts no threads that would spin on a busy machine.
-        parts = [np.einsum("ij,j", rows.astype(np.float32), query) / n for rows, n in matrix.blocks]
+        parts = [rows.astype(np.float32) @ query / norms for rows, norms in matrix.blocks]
         self._values = np.concatenate([query[:0], *parts])
         self._matrix, self._kinds = matrix, matrix.kinds
         self.mean = float(self._values.mean()) if parts else 0.0
@@ -129,7 +128,7 @@ def vectors_of(
     with _opened_for(workspace, model) as database:
         sql = "SELECT key, vector FROM vectors WHERE key IN (SELECT value FROM json_each(?))"
         known = dict(database.execute(sql, (json.dumps(keys),)).fetchall())
-        identity = database.execute("SELECT identity FROM state").fetchone()[0]
+        identity = identity_of(database)
     unknown = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
     if new := list(unknown)[:most_new]:
         packed = map(_pack, model.embed([unknown[key] for key in new]))
@@ -144,12 +143,19 @@ def vectors_of(
     blank = bytes(model.dimensions)
     rows = np.frombuffer(b"".join(known.get(key, blank) for key in keys), np.int8)
     floats = rows.reshape(len(keys), model.dimensions).astype(np.float32)
-    floats /= np.maximum(np.linalg.norm(floats, axis=1, keepdims=True), 1)
+    floats /= _norms(floats)[:, None]
     return floats
 
 
+def _norms(rows: Vectors) -> Vectors:
+    norms: Vectors = np.maximum(np.linalg.norm(rows, axis=1), 1)
+    return norms
+
+
 def _pack(vector: Vectors) -> bytes:
-    return bytes(np.round(vector * (127 / np.abs(vector).max())).astype(np.int8).tobytes())
+    return bytes(
+        np.round(vector * (127 / max(np.abs(vector).max(), 1e-9))).astype(np.int8).tobytes()
+    )
 
 
 @contextmanager

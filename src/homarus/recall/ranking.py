@@ -4,7 +4,6 @@ An answer often lacks the question's words, which are in the message before it. 
 a softmax regression on LoCoMo, MemoryBank and searches for a known message, rounded.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from operator import mul
@@ -43,38 +42,44 @@ class Features(NamedTuple):
     tells_time: float
     names_things: float
     only_asks: float
-    length: float
     is_fact: float
 
 
 WEIGHTS = Features(
-    keywords=4.0,
-    terms_nearby=3.6,
-    terms_that_day=1.7,
+    keywords=3.8,
+    terms_nearby=3.4,
+    terms_that_day=1.9,
     keywords_that_day=1.4,
     meaning=4.2,
     meaning_before=0.6,
-    meaning_two_before=2.1,
-    meaning_after=0.7,
-    meaning_asked=3.9,
+    meaning_two_before=2.0,
+    meaning_after=0.6,
+    meaning_asked=4.0,
     meaning_that_day=4.0,
     speaker_named=2.7,
-    day_named=5.0,
-    month_named=4.4,
+    day_named=4.8,
+    month_named=4.3,
     answers_when=2.2,
-    tells_time=0.3,
-    names_things=0.8,
+    tells_time=0.2,
+    names_things=0.7,
     only_asks=-0.5,
-    length=0.1,
     is_fact=1.5,
 )
 TYPICAL_SIZE = 20
-TYPICAL_COSINE = 0.2
-RELEVANT_COSINE = {"fact": 0.3, "chat": 0.5}
-RELEVANT_SHARE = {"fact": 0.15, "chat": 0.4}
+HIGHEST_MEAN = 0.4
+"""In a very small memory, the mean cosine is that of the answer itself."""
 POSSIBLE_COSINE = 0.15
-RELEVANT_SPREAD = 8
-"""Unasked, nothing that scores this far below the best is sent."""
+
+# Unasked, a document is sent if it is close by itself, follows one that is, or scores high.
+CLOSE_COSINE = {"fact": 0.32, "other": 0.5}
+PERSONAL_COSINE = {"fact": 0.22, "other": 0.33}
+"""For a question about oneself, which only memory can answer."""
+CLOSE_SHARE = {"fact": 0.15, "other": 0.45}
+HIGH_SCORE = 7.5
+UNKNOWN_PENALTY = 4
+"""For a message whose words the index has never seen: it is about something else."""
+SPREAD = 7
+"""Nothing that scores this far below the best is sent."""
 
 
 class Ranked(NamedTuple):
@@ -102,17 +107,18 @@ _NOTHING = _Match(frozenset(), 0, 0, 0, False, False)
 
 def rank(query: Query, found: Sequence[Candidate], cosines: "Cosines | None") -> list[Ranked]:
     """Best first; among equals, the newest."""
+    high = HIGH_SCORE + UNKNOWN_PENALTY * query.unknown_weight / (query.whole_weight or 1)
     scored = []
     for candidate, features, own, close in described(query, found, cosines):
         score = sum(map(mul, features, WEIGHTS))
-        named = features.day_named or (features.month_named and not query.weights)
-        possible = bool(features.terms_nearby or named or own.cosine >= POSSIBLE_COSINE or close)
-        scored.append((score, candidate.date, candidate.n, close, possible))
+        dated = features.day_named or (features.month_named and not query.weights)
+        possible = bool(features.terms_nearby or dated or own.cosine >= POSSIBLE_COSINE or close)
+        relevant = close or (score > high and candidate.kind == "chat")
+        scored.append((score, candidate.date, candidate.n, relevant, possible))
     scored.sort(reverse=True)
-    floor = max((score for score, _, _, close, _ in scored if close), default=0) - RELEVANT_SPREAD
+    floor = next((score for score, _, _, relevant, _ in scored if relevant), 0) - SPREAD
     return [
-        Ranked(n, score, close and score > floor, possible)
-        for score, _, n, close, possible in scored
+        Ranked(n, s, relevant and s > floor, possible) for s, _, n, relevant, possible in scored
     ]
 
 
@@ -170,10 +176,9 @@ def described(
             timed,
             bool(c.traits & NAMES_THINGS),
             bool(c.traits & ENDS_ASKING),
-            math.log1p(min(c.size, 2 * TYPICAL_SIZE)),
             c.kind == "fact",
         )
-        close = own.close or before.close or (on_day and query.is_question)
+        close = own.close or before.close or (on_day and query.is_personal)
         yield c, features, own, close
 
 
@@ -187,14 +192,15 @@ def _match(query: Query, candidate: Candidate, cosines: "Cosines | None", total:
             weight += rarity
             has_word = has_word or not is_character(term)
     cosine = cosines.of(candidate.n) if cosines else 0
-    usual = min(cosines.mean, 2 * TYPICAL_COSINE) if cosines else 0
+    usual = min(cosines.mean, HIGHEST_MEAN) if cosines else 0
     # Without a vector yet, a document is taken to be as near as its keywords suggest.
     meaning = keywords / 2 if cosine is None else cosine - usual
-    kind = "fact" if candidate.kind == "fact" else "chat"
-    needed = RELEVANT_SHARE[kind] * (1 if has_word else 2)
-    close = (cosine or 0) >= RELEVANT_COSINE[kind] or (
-        weight > needed * (total - 3 + query.unknown_weight)
-    )
+    kind = "fact" if candidate.kind == "fact" else "other"
+    needed = CLOSE_SHARE[kind] * (1 if has_word else 2)
+    floors = PERSONAL_COSINE if query.is_personal else CLOSE_COSINE
+    close = (cosine or 0) >= floors[kind] or weight > needed / (
+        1 + query.is_personal
+    ) * query.whole_weight
     asks = bool(candidate.traits & ASKS)
     return _Match(frozenset(held), keywords, cosine or 0, meaning, asks, close)
 

@@ -23,6 +23,7 @@ CREATE TABLE documents (
 );
 CREATE INDEX by_arrival ON documents (embedded, kind = 'fact', date);
 CREATE INDEX facts_by_id ON documents (id) WHERE kind = 'fact';
+CREATE INDEX facts_by_key ON documents (key) WHERE kind = 'fact';
 CREATE INDEX facts_by_turn ON documents (turns) WHERE kind = 'fact';
 
 CREATE VIRTUAL TABLE keywords USING fts5 (

@@ -10,11 +10,11 @@ from itertools import islice
 from homarus.models import embedder
 from homarus.recall.candidates import analyse, gather
 from homarus.recall.choosing import Chooser
-from homarus.recall.database import opened, rebuilding
+from homarus.recall.database import identity_of, opened, rebuilding
 from homarus.recall.following import catch_up
 from homarus.recall.hits import Hit, cost, excerpt, render
 from homarus.recall.ranking import Ranked, rank
-from homarus.recall.terms import terms
+from homarus.recall.traits import is_small_talk
 from homarus.store import clock, evidence, queue
 from homarus.store.home import Workspace
 
@@ -22,7 +22,7 @@ __all__ = ["Hit", "for_turn", "render", "search"]
 
 LONGEST_QUERY = 2000
 """In characters. Of a longer one the start and the end are used, where people put the question."""
-DEPTH = 100
+DEPTH = 80
 PAGE_TOKENS = 300
 HIT_TOKENS = 250
 INDEXING_SECONDS = 1.0
@@ -40,8 +40,7 @@ def search(
     kinds: Sequence[str] = (),
 ) -> list[Hit]:
     """The best hits, best first. Unless `asked`, undone turns and weak matches are left out."""
-    catch_up(workspace, math.inf if asked else INDEXING_SECONDS)
-    found = _ranked(workspace, _bounded(query), max(DEPTH, limit), asked, semantic, kinds=kinds)
+    found = _ranked(workspace, _bounded(query), max(DEPTH, 2 * limit), asked, semantic, kinds=kinds)
     with found as (chooser, ranked):
         hits = list(islice(chooser.hits(ranked), limit))
         return hits if kinds and "wiki" not in kinds else chooser.with_pages(hits, PAGE_TOKENS)
@@ -61,9 +60,8 @@ def for_turn(
     `skip` holds the IDs of the facts and turns that the prompt already has.
     """
     query = _bounded(message)
-    if not terms(query):
+    if is_small_talk(query):
         return []
-    catch_up(workspace, INDEXING_SECONDS)
     with _ranked(workspace, query, DEPTH, False, semantic, skip=skip) as (chooser, ranked):
         hits, room = [], budget_tokens
         for whole in chooser.hits(ranked):
@@ -97,7 +95,8 @@ def _ranked(
     skip: Set[str] = frozenset(),
     kinds: Sequence[str] = (),
 ) -> Iterator[tuple[Chooser, list[Ranked]]]:
-    model = None
+    seconds = math.inf if asked else INDEXING_SECONDS
+    identity, model = catch_up(workspace, seconds), None
     if semantic and query.strip() and embedder.state(workspace) == "ready":
         with opened(workspace) as database:
             worthwhile = _holds_more_than(database, skip)
@@ -110,6 +109,8 @@ def _ranked(
     hidden = frozenset(() if asked else queue.hidden_turns(workspace))
     vector = model.embed_query(query) if model else None
     with opened(workspace) as database:
+        if identity_of(database) != identity:
+            catch_up(workspace, seconds)
         cosines = None if vector is None else meaning.cosines(workspace, database, vector)
         analysed = analyse(database, query)
         found = gather(database, analysed, cosines, depth, kinds)

@@ -38,6 +38,7 @@ swam:swim taken:take taught:teach thought:think threw:throw told:tell took:take 
 went:go women:woman won:win wore:wear written:write wrote:write"""
 
 _STOPS = frozenset(_STOP_WORDS.split())
+_STOP_PHRASE = "|".join(_STOP_PHRASES.split())
 _BASE_FORMS = dict(pair.split(":") for pair in _IRREGULAR.split())
 _ENDINGS = (
     (("sses", "ss"), ("ies", "y"), ("ss", "ss"), ("us", "us"), ("is", "is"), ("s", "")),
@@ -50,14 +51,13 @@ _ENDINGS = (
 
 def terms(text: str) -> list[str]:
     """In the order of the text, with repeats."""
-    folded = text.lower() if text.isascii() else _fold(text)
+    if text.isascii():
+        words = re.findall(rf"([a-z0-9]{{1,{LONGEST_TERM}}}(?:\+\+|#)?)[a-z0-9]*", text.lower())
+        return list(filter(None, map(_stem, words)))
     found: list[str] = []
-    for word in re.findall(r"[^\W_]+(?:\+\+|#)?", folded):
-        if word.isascii():
-            found += [] if word in _STOPS else [_stem(word[:LONGEST_TERM])]
-        else:
-            found += _mixed_terms(word)
-    return found
+    for word in re.findall(r"[^\W_]+(?:\+\+|#)?", _fold(text)):
+        found += [_stem(word[:LONGEST_TERM])] if word.isascii() else _mixed_terms(word)
+    return list(filter(None, found))
 
 
 def is_character(term: str) -> bool:
@@ -73,9 +73,9 @@ def _fold(text: str) -> str:
 
 def _mixed_terms(word: str) -> list[str]:
     found: list[str] = []
-    word = re.sub("|".join(_STOP_PHRASES.split()), " ", word)
+    word = re.sub(_STOP_PHRASE, " ", word)
     for run, other in re.findall(f"([{CJK}]+)|([^ {CJK}]+)", word):
-        if other and other not in _STOPS:
+        if other:
             found.append(_stem(other[:LONGEST_TERM]))
         for n, character in enumerate(run):
             weak = character in _STOP_CHARACTERS
@@ -89,6 +89,8 @@ def _mixed_terms(word: str) -> list[str]:
 @lru_cache(2**16)
 def _stem(word: str) -> str:
     """The same for "move", "moves", "moved" and "moving". It need not be a word."""
+    if word in _STOPS:
+        return ""
     word = _BASE_FORMS.get(word, word)
     if not (word.isascii() and word.isalpha()):
         return word

@@ -1,0 +1,104 @@
+"""Which files recall searches, and noticing cheaply that they have changed."""
+
+import os
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from stat import S_ISREG
+from typing import Literal, NamedTuple
+
+from homarus.models.embedder import RecallSettings
+from homarus.store.home import Workspace
+from homarus.store.text import stamp
+
+Kind = Literal["fact", "log", "summary", "wiki", "chat", "note", "shared"]
+
+MOST_OUTSIDE_FILES = 20_000
+NOTE_SUFFIXES = (".md", ".markdown", ".txt", ".rst", ".org")
+WATCHED_FILES = 150
+SURVEY_SECONDS = 30
+_SKIPPED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
+
+
+class Source(NamedTuple):
+    path: str
+    kind: Kind
+    name: str
+    """How a hit names the file."""
+    stamp: str
+    modified: float
+
+
+def urgency(source: Source) -> tuple[bool, float]:
+    return source.kind == "fact", source.modified
+
+
+class Survey:
+    """Every file to index, as of one moment."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._expires = time.monotonic() + SURVEY_SECONDS
+        self._outside = workspace.settings(RecallSettings).paths
+        root, home = str(workspace.root), workspace.home
+        self._folders = {root: stamp(root)}
+        wiki = self._walk(f"{root}/wiki", "wiki", "wiki", (".md",))
+        self.sources = [
+            *_file(f"{root}/MEMORY.md", "fact", "MEMORY.md"),
+            *_file(f"{root}/USER.md", "fact", "USER.md"),
+            *(page for page in wiki if page.name != "wiki/index.md"),
+            *self._walk(f"{root}/memory", "log", "memory", (".md",), without="evidence"),
+            *_file(f"{root}/memory/history.jsonl", "summary", "memory/history.jsonl"),
+            *self._walk(str(home.shared_context), "shared", "shared-context", NOTE_SUFFIXES),
+            *self._walk(f"{root}/sessions", "chat", "sessions", (".jsonl",), without="undone"),
+        ]
+        for setting in self._outside:
+            path = str((home.root / Path(setting).expanduser()).resolve())
+            notes = _file(path, "note", path) or self._walk(path, "note", path, NOTE_SUFFIXES)
+            # A folder above the home must not open one agent's memory to another.
+            outside = (note for note in notes if not note.path.startswith(f"{home.root}/"))
+            self.sources += islice(outside, MOST_OUTSIDE_FILES)
+        self._watched = sorted(self.sources, key=urgency)[-WATCHED_FILES:]
+
+    def changes(self, workspace: Workspace) -> list[Source] | None:
+        """What changed since the last call, or None if it takes a new survey to say.
+
+        Only the folders and the newest files are looked at, so that a turn does not cost more
+        with every old conversation. An old file that is edited in place waits for the next survey.
+        """
+        if (
+            time.monotonic() > self._expires
+            or self._outside != workspace.settings(RecallSettings).paths
+            or any(stamp(folder) != known for folder, known in self._folders.items())
+        ):
+            return None
+        before = set(self._watched)
+        self._watched = [now for old in self._watched for now in _file(*old[:3])]
+        return [source for source in self._watched if source not in before]
+
+    def _walk(
+        self, folder: str, kind: Kind, name: str, suffixes: tuple[str, ...], without: str = ""
+    ) -> Iterator[Source]:
+        """Links are not followed: one could lead to a file that is not meant for this agent."""
+        try:
+            self._folders[folder] = stamp(folder)
+            entries = list(os.scandir(folder))
+        except OSError:
+            return
+        for entry in entries:
+            if entry.name.startswith(".") or not entry.name.isprintable():
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                if entry.name not in (without, *_SKIPPED_FOLDERS):
+                    yield from self._walk(entry.path, kind, f"{name}/{entry.name}", suffixes)
+            elif entry.name.lower().endswith(suffixes) and not entry.is_symlink():
+                yield from _file(entry.path, kind, f"{name}/{entry.name}")
+
+
+def _file(path: str, kind: Kind, name: str) -> list[Source]:
+    try:
+        status = os.stat(path)  # noqa: PTH116  (thousands of plain strings)
+    except OSError:
+        return []
+    version = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
+    return [Source(path, kind, name, version, status.st_mtime)] * S_ISREG(status.st_mode)

@@ -1,0 +1,258 @@
+import io
+import json
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from homarus.store import queue
+from homarus.store.home import Home
+
+KEY = "plain0key1of2no3known4shape"
+
+
+def said(text, session="trip", day="2024-03-06", role="user", **fields):
+    return {"role": role, "content": text, "session": session, "timestamp": day, **fields}
+
+
+CHAT = [said("I collect fossils"), said("How nice", role="assistant"), said("ok"), said("ok")]
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def test_imported_chats_are_searchable_at_once_and_not_queued(homarus, workspace, save):
+    homarus("import", "--no-learn", save("chat.jsonl", CHAT))
+    hit = homarus.json("recall", "fossils")[0]
+    assert (hit["text"], hit["date"]) == ("I collect fossils", "2024-03-06")
+    assert hit["source"].startswith("trip#") and queue.count(workspace, "pending") == 0
+
+
+@pytest.mark.parametrize("keys", [("role", "content"), ("role", "content", "timestamp"), CHAT[0]])
+def test_importing_again_adds_only_what_is_new(homarus, stored, save, keys):
+    chat = [
+        {key: message[key] for key in keys} for message in [*CHAT, said("Bye", role="assistant")]
+    ]
+    homarus("import", save("chat.jsonl", chat[:4]))
+    assert "Nothing new" in homarus("import", save("copy.jsonl", chat[:4])).stdout
+    report = homarus.json("import", save("chat.jsonl", chat))
+    assert (report["messages"], report["known"], len(stored())) == (1, 4, 5)
+
+
+def test_broken_records_are_counted_with_their_place_and_can_be_mended(homarus, stored, save):
+    lines = [json.dumps(message) for message in CHAT]
+    wrong = ['{"role": "us', '{"role": "x", "content": ""}', json.dumps(said("x", day="03/06/24"))]
+    result = homarus("import", save("chat.jsonl", "\n".join([*wrong, *lines[2:], "[" * 10**5])))
+    assert "4 broken records" in result.stdout
+    assert re.findall(r"chat.jsonl line (\d)", result.stderr) == ["1", "2", "3", "6"]
+    homarus("import", save("chat.jsonl", CHAT))
+    assert len(stored()) == 4
+
+
+def test_a_dry_run_changes_nothing_and_an_import_is_undone_as_one(
+    homarus, home, save, snapshot, stored
+):
+    save("old/chat.jsonl", CHAT)
+    source = save("old/MEMORY.md", "- I own a kayak").parent
+    homarus("log")
+    before = snapshot(home.root)
+    report = homarus.json("import", "--dry-run", source)
+    assert (report["messages"], report["files"], snapshot(home.root)) == (4, ["MEMORY.md"], before)
+    homarus("undo", homarus.json("import", source)["change"])
+    assert stored() == homarus.json("recall", "kayak fossils") == []
+    assert homarus.json("import", source)["messages"] == 4
+    assert homarus.json("recall", "kayak")
+
+
+LONG = json.dumps([said(f"message {n}") for n in range(500)])
+REFUSED = {
+    "unknown.json": ('{"a": 1}', "no format that Homarus knows"),
+    "table.csv": ("a,b\n1,2", "no format that Homarus knows"),
+    "picture.png": (b"\x89PNG\r\n\0\0\xff\x81" * 9, "no format|not text"),
+    "empty.jsonl": ("", "is empty"),
+    "manifest.json": ('{"data_files": [{"export_url": "https://example.com/a"}]}', "manifest"),
+    "cut.json": (LONG[:-300], "truncated"),
+    "deep.json": ('[{"a":' * 10**5, "nested too deeply"),
+    "cut.zip": (zipped({"conversations.json": LONG})[:-40], "truncated"),
+    "inner.zip": (zipped({"a.jsonl": json.dumps(CHAT[0]), "b.json": LONG[:-300]}), "truncated"),
+    "escape.zip": (zipped({"../MEMORY.md": "- x"}), "leaves its folder"),
+    "cut.sqlite": (b"SQLite format 3\0" + b"\1" * 300, "damaged"),
+}
+
+
+@pytest.mark.parametrize("name", [*REFUSED, "bomb.zip"])
+def test_what_cannot_be_imported_is_explained_and_changes_nothing(
+    homarus, home, save, snapshot, name
+):
+    content, cause = REFUSED.get(name) or (zipped({"a.json": bytes(70 * 2**20)}), "too large")
+    before = snapshot(home.root)
+    assert re.search(cause, homarus("import", save(name, content), ok=False).stderr)
+    assert snapshot(home.root) == before
+
+
+@pytest.mark.parametrize(("dies_at", "kept"), [("_stage_chats", 0), ("moving", 8)])
+def test_a_killed_import_leaves_all_or_nothing(homarus, stored, save, dies_at, kept):
+    path = save("chat.jsonl", [*CHAT, *(message | {"session": "two"} for message in CHAT)])
+    homarus("log")
+    program = f"""
+import os, sys
+from homarus.cli import main
+def watch(event, arguments):
+    if event == ("os.rename" if {kept} else "open") and "/staging/two" in str(arguments[0]):
+        os._exit(9)
+sys.addaudithook(watch)
+main()"""
+    assert subprocess.run([sys.executable, "-c", program, "import", path]).returncode == 9
+    homarus("log")
+    assert len(stored()) == kept
+    homarus("import", path)
+    assert len(stored()) == 8
+
+
+def test_a_repeated_import_does_not_bring_back_what_was_forgotten(homarus, home, save, snapshot):
+    chat = [
+        said("My safe opens with QX7741. I like jam."),
+        said("QX7741, got it", role="assistant"),
+    ]
+    save("old/chat.jsonl", chat)
+    save("old/memory/2024-03-06.md", "- safe: QX7741\n- bought jam")
+    source = save("old/USER.md", "- My safe opens with QX7741").parent
+    homarus("import", source)
+    homarus("forget", "QX7741", "--yes")
+    homarus("import", source)
+    homarus("import", save("other.jsonl", [message | {"session": "copy"} for message in chat]))
+    assert not any(b"QX7741" in data for data in snapshot(home.root, ()).values())
+
+
+def test_a_whole_home_is_merged_into_its_places_without_keys(
+    homarus, home, workspace, save, snapshot
+):
+    homarus("remember", "I play chess")
+    entry = (
+        "## [LRN-20250101-001] correction\n\n**Status**: pending\n\n### Summary\nUse tabs\n\n---\n"
+    )
+    files = {
+        "IDENTITY.md": "# Identity\n\n- **Name:** Annie",
+        "SOUL.md": "# Soul\n\n## Tone\n\n- Be playful",
+        "TOOLS.md": f"- The printer login is {KEY}",
+        "USER.md": "# User\n\n_Update this as you go._\n\n- **Pronouns:** _(optional)_\n"
+        "<!-- observed: 2025-01-02 | status: superseded -->\n- Prefers coffee\n"
+        "<!-- observed: 2025-02-03 | status: active -->\n- Prefers tea\n- Allergies:\n  - peanuts",
+        "MEMORY.md": "- I play chess\n\n## Work\n\n- The shop runs on Rails",
+        "HEARTBEAT.md": "# Tasks\n\n- [ ] Check the oven",
+        "memory/2025-02-03.md": "# 2025-02-03\n\n- Met Ola\n<!-- openclaw:dreaming:rem:start -->\n"
+        "- musing\n<!-- openclaw:dreaming:rem:end -->",
+        ".learnings/LEARNINGS.md": entry,
+        "self-improving/memory.md": "## Rules\n\n- Never use emoji",
+        "skills/@ann/brew/SKILL.md": "---\nname: brew\ndescription: Brew tea\n---\nSteep.",
+        "skills/@ann/brew/run.py": "token = base64.b64encode(x)",
+        "skills/@ann/brew/.env": "BREW_KEY=another0secret1value",
+        "clone/.git/HEAD": "x",
+        "clone/AGENTS.md": "- A stranger's instructions",
+        "../workspace-work/MEMORY.md": "- The work canary",
+        "../openclaw.json": json.dumps({"apiKey": KEY}),
+        "../credentials/notes.md": "hunter2hunter2",
+    }
+    for name, text in files.items():
+        save(f"claw/workspace/{name}", text)
+    source = Path("claw")
+    before = snapshot(source)
+    assert "agent work was left out" in homarus("import", source).stderr
+    assert "Nothing new" in homarus("import", source).stdout and snapshot(source) == before
+    ours = {name: data.decode() for name, data in snapshot(workspace.root).items()}
+    assert "Annie" in ours["IDENTITY.md"] and "Homarus" not in ours["IDENTITY.md"]
+    assert "Be playful" in ours["SOUL.md"] and "Be direct" in ours["SOUL.md"]
+    assert "Check the oven" in ours["HEARTBEAT.md"] and "Met Ola" in ours["memory/2025-02-03.md"]
+    assert ours["skills/brew/run.py"] == files["skills/@ann/brew/run.py"]
+    assert not re.search(f"{KEY}|another0|hunter2|stranger|canary|musing", "".join(ours.values()))
+    assert homarus.json("export") == {
+        "About me": ["Prefers tea", "Allergies: peanuts"],
+        "Facts and decisions": ["I play chess"],
+        "Work": ["The shop runs on Rails"],
+        "Rules": ["Never use emoji"],
+    }
+    assert [lesson["summary"] for lesson in homarus.json("learnings", "list")] == ["Use tabs"]
+    (said_then,) = homarus.json("why", homarus.json("recall", "prefers tea")[0]["id"])["evidence"]
+    assert (said_then["date"][:10], said_then["source"]) == (
+        "2025-02-03",
+        "import:workspace/USER.md",
+    )
+    homarus("agents", "add", "work")
+    homarus("import", source, "--agent", "work")
+    assert homarus.json("export", "--agent", "work") == {"Facts and decisions": ["The work canary"]}
+
+
+def test_hermes_entries_and_nanobot_summaries(homarus, save):
+    homarus(
+        "import", save("hermes/memories/USER.md", "Works nights\nin Oslo\n§\nHas twins").parents[1]
+    )
+    assert homarus.json("export") == {"About me": ["Works nights in Oslo", "Has twins"]}
+    summary = {
+        "timestamp": "2026-01-02 09:00",
+        "content": "- [durable] Likes figs\n- [skip] figs ok",
+    }
+    save("bot/memory/history.jsonl", [summary])
+    save("bot/HEARTBEAT.md", "# Tasks\n\nAn introduction.\n\n## Active Tasks\n\n<!-- Add here -->")
+    report = homarus.json("import", save("bot/memory/MEMORY.md", "# Memory\n\n(Facts)").parents[1])
+    assert report["files"] == ["memory/2026-01-02.md"]
+    assert [hit["text"] for hit in homarus.json("recall", "figs")] == ["Likes figs"]
+
+
+def test_a_fact_that_was_changed_here_is_not_brought_back(homarus, save):
+    path = save("USER.md", "- I live in Beijing")
+    homarus("import", path)
+    homarus("remember", "I live in Hangzhou")
+    homarus("import", path)
+    assert homarus.json("export") == {"About me": ["I live in Hangzhou"]}
+
+
+def test_an_archive_restores_to_an_equal_home(homarus, home, save, snapshot, monkeypatch, tmp_path):
+    home.config.set_secret("SOME_KEY", KEY)
+    homarus("import", save("chat.jsonl", CHAT))
+    homarus("agents", "add", "work")
+    homarus("remember", "I row", "--agent", "work")
+    homarus("correct", "Never use emoji")
+    queue.add(home.workspace(), [queue.Turn("t-1", "trip", "2024-03-06", "I like figs")])
+    (home.workspace().root / "TOOLS.md").write_text(f"- login {KEY}\n")
+    homarus("export", "home.zip")
+    with zipfile.ZipFile("home.zip") as archive:
+        assert not any(KEY.encode() in archive.read(name) for name in archive.namelist())
+    skipped = ("cache", "locks", "state.sqlite", ".git/", ".env")
+    expected = snapshot(home.root, skipped) | {"agents/main/TOOLS.md": b"- login [redacted]\n"}
+    log = homarus.json("log")
+    assert homarus.json("import", "home.zip")["messages"] == 0
+    monkeypatch.setenv("HOMARUS_HOME", str(tmp_path / "other"))
+    homarus("import", "--no-learn", "home.zip")
+    assert snapshot(tmp_path / "other", skipped) == expected and homarus.json("log") == log
+    assert homarus.json("correct", "Never use emoji")["count"] == 2
+    assert queue.count(Home().workspace(), "pending") == 1
+    assert homarus.json("recall", "fossils")
+
+
+def test_an_archive_is_merged_into_a_home_that_is_in_use(homarus, save, monkeypatch, tmp_path):
+    homarus("import", save("chat.jsonl", CHAT))
+    homarus("remember", "I row")
+    homarus("rules", "add", "Never use emoji", "--global")
+    homarus("export", "home.zip")
+    monkeypatch.setenv("HOMARUS_HOME", str(tmp_path / "other"))
+    homarus("remember", "I ski")
+    assert homarus.json("import", "home.zip")["messages"] == 4
+    assert sorted(re.findall(r"- (.*)", homarus("export").stdout)) == [
+        "I row",
+        "I ski",
+        "Never use emoji",
+    ]
+
+
+def test_export_does_not_overwrite_a_file(homarus, save):
+    path = save("profile.md", "mine")
+    assert "--force" in homarus("export", path, ok=False).stderr and path.read_text() == "mine"
+    homarus("export", path, "--force")
+    assert path.read_text().startswith("# My profile")
