@@ -22,7 +22,9 @@ from homarus.store import clock, queue
 from homarus.store.home import Home
 
 TURNS = Path(__file__).parent / "data" / "turns.model-labelled.jsonl"
-KEYWORDS = re.compile(r"(?i)\b(?:remember|from now on|always|never|wrong|don'?t|no)\b|记住|以后|别|不要|错")
+KEYWORDS = re.compile(
+    r"(?i)\b(?:remember|from now on|always|never|wrong|don'?t|no)\b|记住|以后|别|不要|错"
+)
 
 
 def learned(workspace):
@@ -37,19 +39,27 @@ def learned(workspace):
 async def outcome(row):
     with tempfile.TemporaryDirectory() as folder:
         workspace = Home(folder).workspace()
-        reply = {"previous_turn": "t-0" * bool(row["previous_reply"]), "previous_reply": row["previous_reply"]}
+        reply = {
+            "previous_turn": "t-0" * bool(row["previous_reply"]),
+            "previous_reply": row["previous_reply"],
+        }
         turn = queue.Turn("t-1", "chat", clock.timestamp(), row["user"], **reply)
         queue.add(workspace, [turn])
         await capture(Models(workspace), turn)
         at_once = learned(workspace)
         await learn_now(Models(workspace), queue.pending(workspace))
-        return {"keywords": KEYWORDS.search(row["user"]), "at once": at_once, "with Dream": learned(workspace)}
+        return {
+            "keywords": KEYWORDS.search(row["user"]),
+            "at once": at_once,
+            "with Dream": learned(workspace),
+        }
 
 
 def score(rows, way):
     noticed = [row for row in rows if row[way]]
     right = sum(row["label"] != "none" for row in noticed)
-    return f"precision {right}/{len(noticed)}, recall {right}/{sum(r['label'] != 'none' for r in rows)}"
+    teaching = sum(row["label"] != "none" for row in rows)
+    return f"precision {right}/{len(noticed)}, recall {right}/{teaching}"
 
 
 async def main():
@@ -61,7 +71,8 @@ async def main():
             print(f"  {language}: {score([r for r in rows if r['language'] == language], way)}")
     for label in ("correction", "rule", "fact"):
         own = [row["with Dream"] for row in rows if row["label"] == label]
-        print(f"{label}: {sum(map(bool, own))}/{len(own)} noticed, {sum(label in k for k in own)} as that")
+        same_kind = sum(label in kinds for kinds in own)
+        print(f"{label}: {sum(map(bool, own))}/{len(own)} noticed, {same_kind} as that")
 
 
 if __name__ == "__main__":

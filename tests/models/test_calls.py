@@ -2,6 +2,7 @@ import json
 import socket
 
 import pytest
+from fakes.learner import learner
 from fakes.model import Raw, call, failure
 
 from homarus.models import usage
@@ -116,7 +117,7 @@ def test_the_background_model_learns_until_the_daily_cap(homarus, home, model, c
     home.config.path.write_text(
         '[model]\nbackground = "openai:cheap"\ndaily_background_tokens = 50'
     )
-    model.learner = {"operations": [{"turn": 1, "action": "skip"}]}
+    model.learner = learner({"I keep bees": {}})
     for _ in range(3):
         homarus("chat", "-m", "Remember that I keep bees")
     assert [r["model"] for r in model.requests] == ["fake", "cheap", "fake", "fake"]

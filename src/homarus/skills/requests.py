@@ -41,6 +41,7 @@ _FILLER = (
 )
 _DETAIL = (
     r"\b(?:about|for|from|based on|using|with|covering|week \d+)\b.*|关于.{1,20}?的|第.{1,3}周的?"
+    r"|(?<=\S )(?:of|on)\b.*|^[^的]{1,12}的(?=.{4})"
 )
 _ABBREVIATIONS = {"日报": "daily report", "周报": "weekly report", "月报": "monthly report"}
 _PERIODS = frozenset(terms("daily weekly monthly quarterly annual"))

@@ -1,0 +1,59 @@
+from fakes.learner import learner
+from fakes.model import text_of
+
+from benchmarks import four_weeks
+
+RAMBLING = "🚀 Here is my view.\n" + "- They have many features and a large loyal audience\n" * 8
+OUTLINE = {
+    "name": "competitor-analysis",
+    "description": "Write a competitor analysis of a rival product.",
+    "steps": ["Compare the rival with our product."],
+    "checks": ["It names the rival."],
+    "reusable": True,
+}
+
+
+def stubborn(request):
+    """Heeds nothing in its prompt, only a demand to rewrite. What holds, the runtime holds."""
+    last = request["messages"][-1]
+    if "<context>" not in last["content"]:
+        return "They are strong, but not in clinics."
+    return RAMBLING if last["content"].rpartition("\n")[2].startswith("Write a") else "Noted."
+
+
+def other_questions(request):
+    if "Write the procedure" in text_of(request):
+        return OUTLINE
+    pair = request["messages"][-1]["content"]
+    return {"verdict": "same" if 2 in (pair.count("50 words"), pair.count("bullet")) else "new"}
+
+
+def test_four_weeks_of_use(home, model, scratch):
+    facts = {
+        text.removeprefix("Remember that ").rstrip("."): {"topic": "Tidewater"}
+        for text in four_weeks.DAY_ONE[:3]
+    }
+    complaints = [*four_weeks.WISHES["short"][1], *four_weeks.WISHES["no lists"][1]]
+    script = (
+        facts | {"no emoji": {"kind": "rule"}} | {c: {"kind": "correction"} for c in complaints}
+    )
+    model.default, model.learner = stubborn, learner(script, other_questions)
+
+    seen = four_weeks.play(four_weeks.User(home.root, scratch), 2, second_model="openai:second")
+
+    assert [(e["count"], e["status"]) for e in seen["lessons after week 1"]] == [
+        (3, "promoted")
+    ] * 2
+    checks = sorted(check for rule in seen["rules after week 1"] for check in rule["checks"])
+    assert [check.partition("=")[0] for check in checks] == ["max-words", "no-emoji", "no-lists"]
+    for answer in (*seen["week 2"], *seen["week 3"], *seen["week 4"]):
+        assert len(answer["notes"]["rules"]) == 3
+        assert answer["text"] == "They are strong, but not in clinics."
+    assert model.chats[-1]["model"] == "second"
+    assert all(part in seen["wiki"]["Tidewater"] for part in ("12 dollars", "Canada in May"))
+    assert seen["second agent"]["notes"]["skills"] == ["competitor-analysis"]
+    assert "under 50 words" in text_of(model.chats[-1])
+    assert "12 dollars" not in text_of(model.chats[-1])
+    rates = [week["per_100_turns"] for week in seen["report"]["weeks"]]
+    assert rates[0] > 40
+    assert rates[1:] == [0, 0, 0]
