@@ -55,6 +55,8 @@ def test_chatgpt_custom_instructions_come_once_from_a_zip_of_split_files(dialogu
             archive.writestr(f"conversations-00{number}.json", json.dumps([conversation]))
         archive.writestr("user.json", '{"email": "me@example.com"}')
         archive.writestr("chat.html", "<html>")
+        archive.writestr("file-upload.jsonl", '{"role": "user", "content": "A data set"}')
+        archive.writestr("file-upload.zip", "not a ZIP")
     said = sorted(line for line in dialogue(scratch / "export.zip") if line.startswith("user"))
     assert said == ["user: I am a vet", "user: Question 0", "user: Question 1"]
 

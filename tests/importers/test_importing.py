@@ -7,7 +7,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from fakes.learner import learner
+from fakes.model import failure
 
+from homarus.cli import transfer
 from homarus.store import queue
 from homarus.store.home import Home
 
@@ -154,6 +157,7 @@ def test_a_whole_home_is_merged_into_its_places_without_keys(
         "skills/@ann/brew/SKILL.md": "---\nname: brew\ndescription: Brew tea\n---\nSteep.",
         "skills/@ann/brew/run.py": "token = base64.b64encode(x)",
         "skills/@ann/brew/.env": "BREW_KEY=another0secret1value",
+        "data/train.jsonl": [said("A stranger's words")],
         "clone/.git/HEAD": "x",
         "clone/AGENTS.md": "- A stranger's instructions",
         "../workspace-work/MEMORY.md": "- The work canary",
@@ -256,3 +260,85 @@ def test_export_does_not_overwrite_a_file(homarus, save):
     assert "--force" in homarus("export", path, ok=False).stderr and path.read_text() == "mine"
     homarus("export", path, "--force")
     assert path.read_text().startswith("# My profile")
+
+
+def test_notes_are_searchable_and_never_facts(homarus, save):
+    save("vault/Psychology/Memory.md", "- Recall fades within a week")
+    save("vault/broken.md", b"\0\xff\x81\0\x81")
+    result = homarus("import", save("vault/2024-03-06.md", "Planted leeks").parent)
+    assert "broken.md is not text" in result.stderr and homarus.json("export") == {}
+    assert [(h["kind"], h["date"]) for h in homarus.json("recall", "leeks")] == [
+        ("log", "2024-03-06")
+    ]
+    assert homarus.json("recall", "fades")[0]["source"] == "memory/imported/Psychology/Memory.md"
+
+
+def test_an_export_that_comes_as_several_zips(homarus, save):
+    save("parts/manifest.json", {"data_files": [{"export_url": "https://example.com/a"}]})
+    path = save("parts/a.zip", zipped({"conversations.json": json.dumps(CHAT)}))
+    assert homarus.json("import", path.parent)["messages"] == 4
+
+
+SCRIPT = {
+    "I collect fossils": {},
+    "I keep bees": {},
+    "I live in Beijing": {},
+    "Don't use emoji": {"kind": "correction"},
+}
+
+
+def test_nothing_is_learned_until_the_user_agrees(homarus, model, save):
+    model.learner, path = learner(SCRIPT), save("chat.jsonl", CHAT)
+    homarus("import", path, "--no-learn")
+    assert re.search(r"3 turns takes about \d+ tokens(.|\n)*--yes", homarus("import", path).stderr)
+    homarus("dream")
+    assert model.requests == []
+    shown = homarus("import", path, "--yes").stdout
+    assert "I collect fossils\n     “I collect fossils” (2024-03-06, trip#t-" in shown
+    asked = len(model.requests)
+    homarus("import", path, "--yes")
+    assert len(model.requests) == asked
+
+
+def test_learning_resumes_after_an_outage_and_outlasts_the_cap_of_one_dream(
+    homarus, home, model, save
+):
+    home.config.set("dream", "max_calls", 1)
+    path = save("chat.jsonl", [*(said(f"Sort list {n}") for n in range(45)), said("I keep bees")])
+    model.learner = failure(400, "Out of credit")
+    assert "stays queued" in homarus("import", path, "--yes", ok=False).stderr
+    model.learner = learner(SCRIPT)
+    assert [fact["text"] for fact in homarus.json("import", path, "--yes")["learned"]] == [
+        "I keep bees"
+    ]
+
+
+@pytest.mark.parametrize("day", ["2024-03-06", None])
+def test_an_old_statement_does_not_replace_a_newer_one(homarus, model, save, day):
+    model.learner = learner(SCRIPT)
+    homarus("remember", "I live in Hangzhou")
+    homarus("import", save("chat.jsonl", [said("I live in Beijing", day=day)]), "--yes")
+    assert model.requests and "Beijing" not in homarus("export").stdout
+
+
+def test_a_correction_made_three_times_is_proposed_as_a_rule(homarus, model, save):
+    model.learner = learner(SCRIPT)
+    turns = [("Name my boat", "user"), ("Breeze 😀", "assistant"), ("Don't use emoji", "user")]
+    chat = [said(text, f"s{n}", f"2024-03-0{n}", role) for n in (1, 2, 3) for text, role in turns]
+    shown = homarus("import", save("chat.jsonl", chat), "--yes").stdout
+    assert re.search("Waiting in `homarus review`.*emoji", shown)
+    assert homarus.json("rules", "list") == []
+
+
+def test_a_chat_among_several_people_teaches_nothing(homarus, model, save):
+    chat = [said("I collect fossils", name="Ann"), said("I keep bees", name="Bo")]
+    assert "several named users" in homarus("import", save("chat.jsonl", chat), "--yes").stderr
+    assert model.requests == []
+
+
+def test_what_was_learned_can_be_edited_or_rejected(homarus, model, save, monkeypatch):
+    model.learner = learner(SCRIPT)
+    monkeypatch.setattr(transfer, "can_ask", lambda: True)
+    path = save("chat.jsonl", [said("I collect fossils"), said("I keep bees")])
+    homarus("import", path, stdin="y\nreject 9\nedit 1\nI collect ammonites\nreject 2\n\n")
+    assert re.findall(r"- (.*)", homarus("export").stdout) == ["I collect ammonites"]

@@ -68,7 +68,7 @@ class Report:
     def skip(self, place: object, cause: object) -> None:
         self.skipped += 1
         if len(self.problems) < PLACES_KEPT:
-            self.problems.append(f"{place}: {cause}")
+            self.problems.append(str(cause) if str(place) in str(cause) else f"{place}: {cause}")
 
 
 def time_of(value: Any) -> str:

@@ -151,10 +151,12 @@ def _recognised(
         return formats.read(entry, keys, report)
     except formats.ManifestError:
         raise
-    except HomarusError:
+    except HomarusError as error:
         # A folder holds all sorts of JSON. Only an export that cannot be read stops the import.
         if not is_text and (alone or entry.path.name.startswith("conversations")):
             raise
+        if not is_text:
+            report.skip(entry.path, error)
         return None
 
 
@@ -184,6 +186,8 @@ def _undated(home: Home, entry: Entry) -> str:
 def _unknown(path: Path, entries: Sequence[Entry], report: Report) -> HomarusError:
     if report.problems:
         return HomarusError(f"Nothing in {path} could be read. {report.problems[0]}")
+    if [placed.role for placed in layout.place(entries)] == ["credentials"]:
+        return HomarusError(f"{path} is named like a file of keys, and those are never imported.")
     if all(entry.size < 16 and not re.search(rb"\w", entry.read()) for entry in entries):
         return HomarusError(f"{path} is empty, so there is nothing to import.")
     return HomarusError(f"{path} is in no format that Homarus knows. It imports {KNOWN}.")

@@ -28,6 +28,8 @@ _GENERATED = re.compile(
     r"|sessions/undone/|(plugins|cache|logs|locks|extensions|hermes-agent|sandboxes)/"
     r"|\.(?!(learnings|openclaw[^/]*|nanobot|hermes|homarus|claude|codex|agents)/))"
 )
+_EXPORTED = re.compile(r"(^|/)(conversations[^/]*|memories|projects(/[^/]*)?)\.json$")
+_CHAT_FOLDER = re.compile(r"(?i)session|chat|conversation")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -39,38 +41,48 @@ class Placed(NamedTuple):
 
 
 def place(entries: Sequence[Entry]) -> list[Placed]:
+    """Files that have no place are left out. One that was given by itself always has one."""
     paths = {entry.path for entry in entries}
-    skills = _outermost({path.parent for path in paths if path.name in SKILL_FILES})
-    free = [p for p in paths if skills.isdisjoint(p.parents) and not _GENERATED.search(_below(p))]
+    # Beside an export's own files lie the user's uploads, which are not the user's words.
+    exports = {p.parent for p in paths if p.name in ("chat.html", "users.json", "user.json")}
+    exports &= {path.parent for path in paths if _EXPORTED.search(path.name)}
+    wanted = {
+        path
+        for path in paths
+        if len(paths) == 1
+        or (
+            not _GENERATED.search(_below(path))
+            and (exports.isdisjoint(path.parents) or _EXPORTED.search(str(path)))
+        )
+    }
+    skills = _outermost({path.parent for path in wanted if path.name in SKILL_FILES})
+    free = [path for path in wanted if skills.isdisjoint(path.parents)]
     lessons = _outermost({p.parent for p in free if _marks_lessons(p, paths)})
     roots = _outermost({r for p in free if lessons.isdisjoint(p.parents) and (r := _root_of(p))})
     # What was cloned into a workspace is somebody's project, not the agent's memory.
     repositories = {p.parent for p in paths if p.name == ".git" and len(p.parts) > 2} - roots
+    repositories = {folder for folder in repositories if not roots.isdisjoint(folder.parents)}
     placed = []
     for entry in entries:
-        path, below = entry.path, _below(entry.path)
+        path = entry.path
         skill, lesson, root = (
             next((folder for folder in path.parents if folder in folders), None)
             for folders in (skills, lessons, roots)
         )
-        if _CREDENTIALS.search(below) or (not skill and below and path.name in _CONFIGURATION):
+        if _CREDENTIALS.search(_below(path)) or (not skill and path.name in _CONFIGURATION):
             placed.append(Placed(entry, "credentials", path))
-        elif skill is not None:
-            inside = path.relative_to(skill)
-            if not _GENERATED.search(_below(skill) + "/") and ".git" not in inside.parts:
-                placed.append(
-                    Placed(
-                        entry, "skill", "skills" / PurePosixPath(skill.name or "imported") / inside
-                    )
-                )
-        elif _GENERATED.search(below) or repositories.intersection(path.parents):
+        elif ".git" in path.parts[1:]:
             continue
-        elif lesson is not None and path.suffix.lower() == ".md":
+        elif skill:
+            placed.append(Placed(entry, "skill", "skills" / path.relative_to(skill.parent)))
+        elif path not in wanted or repositories.intersection(path.parents):
+            continue
+        elif lesson and path.suffix.lower() == ".md":
             inside = path.relative_to(lesson)
             name = inside.name.lower() if len(inside.parts) == 1 else inside.name
             placed.append(Placed(entry, "text", "self-improving" / inside.with_name(name)))
-        else:
-            placed.append(_in_workspace(entry, root))
+        elif found := _in_workspace(entry, root):
+            placed.append(found)
     return placed
 
 
@@ -116,14 +128,16 @@ def _marks_lessons(path: PurePosixPath, paths: set[PurePosixPath]) -> bool:
 def _root_of(path: PurePosixPath) -> PurePosixPath | None:
     """The workspace that this file shows to be there."""
     name, folder = path.name.lower(), path.parent
-    if name in _NAMES or name in _LEDGERS:
+    # Deep in a folder of notes, `Memory.md` is a note about memory.
+    spelled = path.stem.isupper() or (path.stem.islower() and len(path.parts) == 2)
+    if spelled and (name in _NAMES or name in _LEDGERS):
         return folder.parent if folder.name in ("memory", "memories", ".learnings") else folder
     return folder.parent if folder.name == "memory" and _DAY.match(name) else None
 
 
-def _in_workspace(entry: Entry, root: PurePosixPath | None) -> Placed:
+def _in_workspace(entry: Entry, root: PurePosixPath | None) -> Placed | None:
     path = entry.path
-    inside = path.relative_to(root) if root is not None else PurePosixPath(_below(path) or path)
+    inside = path.relative_to(root) if root is not None else PurePosixPath(_below(path))
     name, folder = inside.name.lower(), inside.parent.as_posix()
     is_text = path.suffix.lower() in NOTE_SUFFIXES
     if root is not None:
@@ -142,4 +156,8 @@ def _in_workspace(entry: Entry, root: PurePosixPath | None) -> Placed:
     if inside.parts[-2:] == ("global", "rules.md"):
         return Placed(entry, "text", PurePosixPath("global/rules.md"))
     top = "memory" if _DAY.fullmatch(inside.stem) and folder == "." else "memory/imported"
-    return Placed(entry, "loose", top / inside.with_suffix(".md"))
+    target = top / inside.with_suffix(".md")
+    if root is None or folder == "." or _CHAT_FOLDER.search(folder):
+        return Placed(entry, "loose", target)
+    # What an agent worked on may look like a chat, but is none of the user's.
+    return Placed(entry, "text", target) if is_text else None

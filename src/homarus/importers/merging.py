@@ -74,10 +74,20 @@ def merged_text(ours: str, theirs: str, is_gone: IsGone) -> str:
             section += [""] * bool(section and section[-1])
         elif not re.match(r"#{1,6} ", block) and wording(items.for_prompt(block)) not in known:
             section.append(block)
-    for heading, section in sections.items():
-        if section:
-            ours = items.add(ours, "\n".join(section).rstrip().split("\n"), heading)
-    return ours
+    lines = {h: "\n".join(new).rstrip().split("\n") for h, new in sections.items() if new}
+    return with_sections(ours, lines)
+
+
+def with_sections(document: str, sections: dict[str, list[str]]) -> str:
+    """Add lines under their headings. New headings are appended at once, however many."""
+    present = {wording(heading) for heading, _ in _blocks(document)} | {""}
+    appended = []
+    for heading, lines in sections.items():
+        if wording(heading) in present:
+            document = items.add(document, lines, heading)
+        else:
+            appended.append(items.add("", lines, heading))
+    return "\n".join([document.rstrip("\n") + "\n", *appended]) if appended else document
 
 
 def without_generated(text: str) -> str:

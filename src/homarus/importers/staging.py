@@ -5,6 +5,7 @@ A turn's ID follows from its words, time and conversation, so a repeated import 
 
 import dataclasses
 import hashlib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -53,6 +54,7 @@ class Stage:
         self._sessions: dict[str, list[str]] = {}
         self._names: set[str] = set()
         self._buffers: dict[str, list[bytes]] = {}
+        self._last_times: dict[str, str] = {}
         self._buffered = 0
         for path in sorted(workspace.root.glob("sessions/*.jsonl")):
             self._names.add(session_of(path).casefold())
@@ -126,6 +128,7 @@ class Stage:
             message = Message(said.role, said.text, chat.turn, said.time, said.origin, said.name)
             data = b"".join(map(json_line, [*lines, message.to_record()]))
             self._buffers.setdefault(self.new[chat.key], []).append(data)
+            self._last_times[self.new[chat.key]] = said.time
             self._buffered += len(data)
             if self._buffered > BUFFERED_BYTES:
                 self._flush()
@@ -150,6 +153,8 @@ class Stage:
             path.touch(0o600)
             with path.open("ab") as file:
                 file.writelines(lines)
+            # Lists of conversations go by this, and old chats must not bury the current one.
+            os.utime(path, (last := _instant(self._last_times[session]), last))
         self._buffers, self._buffered = {}, 0
 
 

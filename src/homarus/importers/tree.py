@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import stat
 import zipfile
 import zlib
@@ -20,12 +21,13 @@ MOST_BYTES = 32 * 2**30
 HIGHEST_RATIO = 500
 """Text packs to a tenth or so. Only a ZIP made to fill a disk packs like this."""
 
+_CONTENT = re.compile(r"\.md$|\.jsonl$|^conversations.*\.json$")
 _CLUTTER = frozenset({"__MACOSX", "__pycache__", "node_modules", ".venv", "venv", ".DS_Store"})
 
 
 class Entry(NamedTuple):
     path: PurePosixPath
-    """Starts with the name of what the user gave, which may say what the files are."""
+    """Starts with the name of the folder or the ZIP, which may say what the files are."""
     size: int
     modified: float
     executable: bool
@@ -43,7 +45,7 @@ class Entry(NamedTuple):
 
 @contextmanager
 def opened(path: Path) -> Iterator[list[Entry]]:
-    """The files in order of path. ZIPs that lie beside an export's files are opened too."""
+    """The files in order of path. An export that comes as several ZIPs has them opened too."""
     if not path.exists():
         raise HomarusError(f"There is no file or folder {path}.")
     if not (path.is_dir() or path.is_file()):
@@ -52,11 +54,14 @@ def opened(path: Path) -> Iterator[list[Entry]]:
     try:
         with ExitStack() as archives:
             top = PurePosixPath(path.name or "root")
-            found = list(_walk(path, top)) if path.is_dir() else [_on_disk(path, top)]
-            if path.is_file() and _is_zip(found[0]):
-                found = _unpacked(found[0], archives)
-            if all(entry.path.suffix != ".md" for entry in found):
-                for entry in [e for e in found if e.path.suffix == ".zip" and _is_zip(e)]:
+            if path.is_dir():
+                found = list(_walk(path, top))
+            elif _is_zip(entry := _on_disk(path, top)):
+                found = _unpacked(entry, archives)
+            else:
+                found = [entry._replace(path=(path.parent.name or "root") / top)]
+            if not any(_CONTENT.search(entry.path.name) for entry in found):
+                for entry in [e for e in found if e.path.suffix == ".zip"]:
                     found.remove(entry)
                     found += _unpacked(entry, archives)
             yield sorted(found, key=lambda entry: entry.path)

@@ -108,11 +108,8 @@ class Writer:
             sections.setdefault(heading, []).append(items.render(item.text, meta))
             said = Evidence(item.text, time, item.get("source") or source)
             steps.append(Step(item.id("f"), "added", item.text, said))
-        document = self.files.read(path)
-        for heading, lines in sections.items():
-            document = items.add(document, lines, heading)
         if steps:
-            self._save(path, document)
+            self._save(path, merging.with_sections(self.files.read(path), sections))
             evidence.record(self.files, root, *steps)
 
     def _summaries(self, entry: Entry) -> None:

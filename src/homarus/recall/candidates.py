@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from homarus.recall import dates
 from homarus.recall.documents import kind_tag
-from homarus.recall.terms import is_character, terms
+from homarus.recall.terms import is_character, strength, terms
 from homarus.recall.traits import asks_when, is_personal
 from homarus.store import clock
 
@@ -54,7 +54,7 @@ def analyse(database: sqlite3.Connection, text: str) -> Query:
     total = database.execute("SELECT added - removed FROM state").fetchone()[0] + IMAGINED_DOCUMENTS
 
     def weight(term: str) -> float:
-        return math.log((total + 1) / (counts.get(term, 1) + 0.5)) / (1 + is_character(term))
+        return math.log((total + 1) / (counts.get(term, 1) + 0.5)) * strength(term)
 
     known = sorted((term for term in asked if term in counts), key=weight, reverse=True)
     # Most pairs of characters that the index lacks are not words at all.

@@ -65,13 +65,15 @@ WEIGHTS = Features(
     only_asks=-0.5,
     is_fact=1.5,
 )
+DAMPING = 2
+"""Added to the weight of a query, so that matching one common word is not matching it all."""
 TYPICAL_SIZE = 20
 HIGHEST_MEAN = 0.4
 """In a very small memory, the mean cosine is that of the answer itself."""
 POSSIBLE_COSINE = 0.15
 
 # Unasked, a document is sent if it is close by itself, follows one that is, or scores high.
-CLOSE_COSINE = {"fact": 0.32, "other": 0.5}
+CLOSE_COSINE = {"fact": 0.3, "other": 0.5}
 PERSONAL_COSINE = {"fact": 0.22, "other": 0.33}
 """For a question about oneself, which only memory can answer."""
 CLOSE_SHARE = {"fact": 0.15, "other": 0.45}
@@ -126,7 +128,7 @@ def described(
     query: Query, found: Sequence[Candidate], cosines: "Cosines | None"
 ) -> Iterator[tuple[Candidate, Features, _Match, bool]]:
     """Each candidate with its features, its own match, and whether it is close to the query."""
-    total = sum(query.weights.values()) + 3
+    total = sum(query.weights.values()) + DAMPING
 
     @lru_cache(None)
     def share(held: frozenset[str]) -> float:
@@ -196,7 +198,7 @@ def _match(query: Query, candidate: Candidate, cosines: "Cosines | None", total:
     # Without a vector yet, a document is taken to be as near as its keywords suggest.
     meaning = keywords / 2 if cosine is None else cosine - usual
     kind = "fact" if candidate.kind == "fact" else "other"
-    needed = CLOSE_SHARE[kind] * (1 if has_word else 2)
+    needed = CLOSE_SHARE[kind] * (1 if has_word else 1.5)
     floors = PERSONAL_COSINE if query.is_personal else CLOSE_COSINE
     close = (cosine or 0) >= floors[kind] or weight > needed / (
         1 + query.is_personal

@@ -27,6 +27,10 @@ _STOP_PHRASES = """为什么 怎么样 什么 怎么 哪些 哪个 哪里 哪儿
 _STOP_CHARACTERS = (
     "的了吗呢吧啊呀哦嗯嗨我你您他她它是在和与也都就还又很把被这那有个对过给到不么哪谁"
 )
+_COMMON_CHARACTERS = frozenset(
+    "一人大中上下为来时出会可以要去说到子生能而得于着自之年发后作里用道行所然家种事成方多经法如都同现"
+    "当没动面起看定天分进好小部其些主样理心本前开但因只从想实日者意无力长机十第公此已工使情明性知全三"
+)
 _IRREGULAR = """ate:eat eaten:eat became:become began:begin begun:begin bought:buy broke:break
 broken:break brought:bring built:build came:come caught:catch children:child chose:choose
 chosen:choose drank:drink drawn:draw drew:draw driven:drive drove:drive feet:foot fell:fall
@@ -63,6 +67,11 @@ def terms(text: str) -> list[str]:
 def is_character(term: str) -> bool:
     """One character of Chinese is only part of a word, and so weaker evidence than other terms."""
     return len(term) == 1 and term >= "\u3040"
+
+
+def strength(term: str) -> float:
+    """How much a term says, before the index has counted it: 搬 says more of 搬家 than 家 does."""
+    return 0.2 if term in _COMMON_CHARACTERS else 0.6 if is_character(term) else 1
 
 
 def _fold(text: str) -> str:
