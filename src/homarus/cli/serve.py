@@ -55,7 +55,10 @@ def serve_command(port: int | None, host: str) -> None:
 
 
 def _announce(gateway: "Gateway", running: Running) -> None:
+    from homarus.web import signin
+
     tell(f"Serving {gateway.home.root} at {running.url}")
+    tell(f"Open the web page: {signin.link(gateway, running.url)}")
     source = "your environment" if os.environ.get("HOMARUS_TOKEN") else gateway.home.config.env_path
     tell(f"OpenAI clients use {running.url}/v1 with HOMARUS_TOKEN from {source}.")
 

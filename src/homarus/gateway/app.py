@@ -12,6 +12,7 @@ from homarus.errors import EXPECTED
 from homarus.gateway import openai_api, relay, terminal_api
 from homarus.gateway.core import Gateway
 from homarus.gateway.protection import Protection, failure
+from homarus.web import routes as web
 
 
 def routes(gateway: Gateway) -> list[BaseRoute]:
@@ -19,6 +20,7 @@ def routes(gateway: Gateway) -> list[BaseRoute]:
     return [
         *openai_api.routes(gateway),
         *terminal_api.routes(gateway),
+        *web.routes(gateway),
     ]
 
 

@@ -1,0 +1,220 @@
+"""What each button does. A function's keyword arguments are its form's fields.
+
+It returns a receipt, or the values for the macro of its name in `panels.html`, or nothing if
+the page will show the result.
+"""
+
+import asyncio
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+from homarus.errors import HomarusError
+from homarus.health.doctor import doctor
+from homarus.learning import review
+from homarus.learning.capture import correct_reply
+from homarus.lessons import editing as lessons
+from homarus.lessons import rules, teaching
+from homarus.lessons.guard import Guard
+from homarus.lessons.scope import Scope, choose
+from homarus.memory import editing, forget, wiki
+from homarus.memory.editing import Receipt
+from homarus.schedule import jobs, outbox
+from homarus.skills import manage
+from homarus.store import changes, items
+from homarus.store.history import History
+from homarus.store.home import Workspace
+from homarus.store.proposals import StaleError
+from homarus.web.pages import Values, messages_of, path_of
+
+Action = Callable[..., Receipt | Values | None]
+ACTIONS: dict[str, Action] = {}
+
+
+def _action(function: Action) -> Action:
+    ACTIONS[function.__name__] = function
+    return function
+
+
+@_action
+def undo(workspace: Workspace, id: str) -> Receipt:
+    change = changes.undo(workspace, id)
+    return Receipt(change.summary, change.id)
+
+
+@_action
+def remember(workspace: Workspace, text: str) -> Receipt:
+    return editing.remember(workspace, text)
+
+
+@_action
+def edit_fact(workspace: Workspace, id: str, text: str, seen: str) -> Receipt:
+    return editing.edit(workspace, id, text, seen=seen)
+
+
+@_action
+def retire_fact(workspace: Workspace, id: str) -> Receipt:
+    return editing.retire(workspace, id)
+
+
+@_action
+def edit_line(workspace: Workspace, file: str, id: str, text: str, seen: str) -> Receipt:
+    """A line that is no fact, such as one of a daily log."""
+    path = path_of(workspace, file)
+    with workspace.transaction(f"Edit a line of {file}") as files:
+        document = files.read(path)
+        line = next((i for i in items.parse(document) if (i.id("f"), i.text) == (id, seen)), None)
+        if line is None:
+            raise StaleError("That line has changed in the meantime, so nothing was saved.")
+        meta = [("id", id), *(pair for pair in line.meta if pair[0] != "id")]
+        files.write(path, items.replace(document, line, items.render(text, meta)))
+    return Receipt(files.summary, files.id)
+
+
+@_action
+def plan_forgetting(workspace: Workspace, target: str) -> Values:
+    plan = forget.plan(workspace, target)
+    if not plan.matches:
+        raise HomarusError("Nothing matches that, so nothing was erased.")
+    return {"target": target, "matches": plan.matches, "seen": _digest(plan)}
+
+
+@_action
+def erase(workspace: Workspace, target: str, seen: str) -> Receipt:
+    plan = forget.plan(workspace, target)
+    if _digest(plan) != seen:
+        raise StaleError("The matches have changed, so nothing was erased. Look at them again.")
+    erasure = forget.erase(workspace, plan)
+    if erasure.remaining:
+        raise HomarusError(str(erasure))
+    return Receipt(str(erasure))
+
+
+@_action
+def compile_wiki(workspace: Workspace) -> None:
+    wiki.compile_pages(workspace)
+
+
+@_action
+def correct(
+    workspace: Workspace, text: str, scope: str, name: str = "", session: str = "", turn: str = ""
+) -> Receipt:
+    reply = messages_of(workspace, session, turn)[-1] if turn else None
+    return asyncio.run(correct_reply(workspace, text, reply, _scope(scope, name)))
+
+
+@_action
+def add_rule(workspace: Workspace, text: str, scope: str, name: str, checks: str) -> Receipt:
+    outcome = teaching.add_rule(workspace, text, _scope(scope, name), _listed(checks))
+    return Receipt(outcome.receipt, outcome.change)
+
+
+@_action
+def edit_rule(
+    workspace: Workspace, id: str, text: str, seen: str, checks: str, seen_checks: str
+) -> Receipt:
+    """Checks that were left as they were follow the new words."""
+    rule = rules.find(workspace, id)
+    if (rule.text, list(map(str, rule.checks))) != (seen, _listed(seen_checks)):
+        raise StaleError("That rule has changed in the meantime, so nothing was saved.")
+    changed = _listed(checks) != _listed(seen_checks)
+    rules.edit(workspace, id, text, (_listed(checks) or [rules.NO_CHECKS]) if changed else [])
+    return _latest(workspace)
+
+
+@_action
+def retire_rule(workspace: Workspace, id: str) -> Receipt:
+    rules.retire(workspace, id)
+    return _latest(workspace)
+
+
+@_action
+def try_text(workspace: Workspace, text: str, scope: str, name: str) -> Values:
+    chosen = _scope(scope, name)
+    guard = Guard(workspace, "", chosen.name * (chosen.kind == "project"), scopes=[chosen])
+    return {"violations": guard.violations(text), "checked": guard.has_reply_checks}
+
+
+@_action
+def promote(workspace: Workspace, id: str) -> Receipt:
+    lessons.promote(workspace, id)
+    return _latest(workspace)
+
+
+@_action
+def close_lesson(workspace: Workspace, id: str, status: str) -> Receipt:
+    lessons.set_fields(workspace, id, status=status)
+    return _latest(workspace)
+
+
+@_action
+def accept(workspace: Workspace, id: str, text: str | None = None) -> Receipt | None:
+    change = review.accept(workspace, id, text)
+    return _receipt(workspace, change) if change else None
+
+
+@_action
+def reject(workspace: Workspace, id: str) -> None:
+    review.reject(workspace, id)
+
+
+@_action
+def share_skill(workspace: Workspace, name: str) -> Receipt:
+    return _receipt(workspace, manage.share(workspace, name))
+
+
+@_action
+def remove_skill(workspace: Workspace, name: str) -> Receipt:
+    return _receipt(workspace, manage.remove(workspace, name))
+
+
+@_action
+def add_job(workspace: Workspace, text: str, kind: str, when: str) -> None:
+    at, every, cron = (when * (kind == name) for name in ("at", "every", "cron"))
+    jobs.add(workspace, jobs.draft(workspace, text, at=at, every=every, cron=cron))
+
+
+@_action
+def discard(workspace: Workspace, number: str) -> None:
+    for letter in outbox.inbox(workspace.home):
+        if str(letter.number) == number:
+            outbox.discard(workspace.home, letter)
+
+
+@_action
+def mend(workspace: Workspace) -> None:
+    doctor(workspace, fix=True)
+
+
+def _on_job(function: Callable[[Workspace, str], Any]) -> Action:
+    def action(workspace: Workspace, id: str) -> None:
+        function(workspace, id)
+
+    return action
+
+
+for _function in (jobs.make_due, jobs.pause, jobs.resume, jobs.remove):
+    ACTIONS[f"{_function.__name__}_job"] = _on_job(_function)
+
+
+def _scope(kind: str, name: str) -> Scope:
+    named = {kind: name}
+    return choose(named.get("domain"), named.get("project"), kind == "global")
+
+
+def _listed(checks: str) -> list[str]:
+    return [line for line in checks.split("\n") if line.strip()]
+
+
+def _digest(plan: forget.Plan) -> str:
+    return hashlib.sha256(ascii(sorted(plan.matches)).encode()).hexdigest()
+
+
+def _receipt(workspace: Workspace, change: str) -> Receipt:
+    return Receipt(History(workspace.home.root).find(change).summary, change)
+
+
+def _latest(workspace: Workspace) -> Receipt:
+    """For a function that does not return its change. The receipt names what it would undo."""
+    change = next(changes.log(workspace))
+    return Receipt(change.summary, change.id)

@@ -1,0 +1,237 @@
+"""What each page and panel shows. A function's keyword arguments are its query string."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import timedelta
+from itertools import islice, tee
+from pathlib import Path
+from typing import Any
+
+from homarus.errors import HomarusError
+from homarus.health.doctor import doctor
+from homarus.health.status import SPEND_DAYS
+from homarus.learning.review import waiting
+from homarus.lessons import ledger, rules
+from homarus.lessons.report import report
+from homarus.memory import facts, wiki
+from homarus.memory.why import why
+from homarus.models import usage
+from homarus.models.providers import configured_name
+from homarus.recall.database import opened
+from homarus.recall.hits import excerpt
+from homarus.recall.search import search
+from homarus.schedule import jobs as schedule
+from homarus.schedule import outbox
+from homarus.skills import catalog, uses
+from homarus.store import changes, clock, files, items, queue, records, transcripts
+from homarus.store.history import History
+from homarus.store.home import Workspace
+from homarus.store.messages import Message
+from homarus.store.text import read_parsed, read_text
+from homarus.store.transcripts import Transcript
+from homarus.web.rendering import ROWS, paged
+
+Values = dict[str, Any]
+TURNS_SHOWN = 20
+CHANGES_WITH_RECEIPTS = 300
+COLUMNS = 10
+
+
+def chat(
+    workspace: Workspace, session: str = "", turn: str = "", page: str = "1", listed: str = "1"
+) -> Values:
+    """`turn` opens the page that holds it."""
+    transcript = Transcript(workspace, session or transcripts.new_session_name())
+    if turn:
+        places = (n for n, found in enumerate(_turns(transcript)) if found[0].turn == turn)
+        page = str(next(places, 0) // TURNS_SHOWN + 1)
+    names = paged(transcripts.sessions(workspace), listed, 30)
+    log = History(workspace.home.root).changes() if session else ()
+    recent = list(islice(log, CHANGES_WITH_RECEIPTS))
+    undone = changes.undone_by(recent)
+    return {
+        "session": transcript.session,
+        "header": transcript.header(),
+        "turns": paged(_turns(transcript), page, TURNS_SHOWN),
+        "listed": names._replace(rows=[(n, Transcript(workspace, n).header()) for n in names.rows]),
+        # Undoing a change that many turns taught is a matter for the history page.
+        "taught": [c for c in reversed(recent) if len(c.turns) == 1 and c.id not in undone],
+    }
+
+
+def memory(
+    workspace: Workspace, tab: str = "facts", q: str = "", name: str = "", page: str = "1"
+) -> Values:
+    values: Values = {"tab": tab, "q": q, "name": name}
+    rows: Iterable[Any]
+    if q.strip():
+        found = search(workspace, q, 50)
+        values["tab"], rows = "search", [h._replace(text=excerpt(h.text, q, 120)) for h in found]
+    elif tab == "profile":
+        names = ("USER.md", "IDENTITY.md", "SOUL.md")
+        rows = [(file, item) for file in names for item in _lines(workspace.root / file)]
+    elif tab == "logs":
+        days = sorted(
+            (f"memory/{p.name}" for p in workspace.root.glob("memory/*.md")), reverse=True
+        )
+        rows = ((day, item) for day in days for item in _lines(workspace.root / day)[::-1])
+    elif tab == "wiki" and name:
+        rows = [i for i in _lines(path_of(workspace, f"wiki/{name}.md")) if not _is_link(i)]
+        values["title"] = next((p.title for p in wiki.pages(workspace) if p.name == name), name)
+    elif tab == "wiki":
+        rows = sorted(wiki.pages(workspace), key=lambda topic: not topic.conflicts)
+    else:
+        values["tab"], rows = "facts", facts.in_file(workspace, "MEMORY.md")[::-1]
+        rows = sorted(rows, key=lambda fact: fact.date, reverse=True)
+    return values | {"found": paged(rows, page)}
+
+
+def lessons(workspace: Workspace, page: str = "1", ruled: str = "1") -> Values:
+    found, entries = report(workspace), ledger.entries(workspace)[::-1]
+    entries.sort(key=lambda entry: (entry.status in ledger.OPEN, entry.last_seen), reverse=True)
+    failing_first = sorted(found["rules"], key=lambda rule: not rule["failing"])
+    return {
+        "rules": paged(failing_first, ruled),
+        "entries": paged(entries, page),
+        "problems": found["problems"],
+    }
+
+
+def review(workspace: Workspace, page: str = "1") -> Values:
+    return {"proposals": paged(waiting(workspace), page, 20)}
+
+
+def growth(workspace: Workspace) -> Values:
+    found = report(workspace)
+    spent = {count.day: count.amount for count in records.counts(workspace, "prompt-tokens")}
+    days = [count for count in records.counts(workspace, "prompts") if spent.get(count.day)]
+    spread = sorted({n * (len(days) - 1) // (COLUMNS - 1) for n in range(COLUMNS) if days})
+    dated = Counter(fact.date for fact in facts.all_facts(workspace))
+    repeated = [r for r in found["rules"] if r["repeats_before"] or r["repeats_after"]]
+    since = (clock.now() - timedelta(days=SPEND_DAYS - 1)).date().isoformat()
+    return {
+        "weeks": [week for week in found["weeks"] if week["turns"]][-COLUMNS:],
+        "rules": sorted(repeated, key=lambda rule: -rule["repeats_after"])[:COLUMNS],
+        "prompts": [
+            {
+                "day": day,
+                "tokens": spent[day] // prompts,
+                "facts": sum(amount for date, amount in dated.items() if date <= day),
+            }
+            for _, day, prompts in (days[n] for n in spread)
+        ],
+        "spend": usage.totals(workspace, since),
+        "days": SPEND_DAYS,
+    }
+
+
+def history(workspace: Workspace, page: str = "1") -> Values:
+    listed, again = tee(changes.log(workspace))
+    shown = paged(listed, page)
+    return {"changes": shown, "undone": changes.undone_by(islice(again, shown.number * ROWS))}
+
+
+def skills(workspace: Workspace, page: str = "1") -> Values:
+    return {
+        "skills": paged(catalog.all_skills(workspace), page),
+        "tallies": uses.tallies(workspace),
+        "problems": catalog.problems(workspace),
+    }
+
+
+def jobs(workspace: Workspace, page: str = "1") -> Values:
+    return {
+        "jobs": [(job, schedule.to_json(workspace, job)) for job in schedule.of(workspace)],
+        "letters": paged(reversed(outbox.inbox(workspace.home)), page, 10),
+    }
+
+
+def health(workspace: Workspace) -> Values:
+    return {
+        "report": doctor(workspace),
+        "model": configured_name(workspace),
+        "pending": queue.count(workspace, "pending"),
+        "background": usage.background_today(workspace),
+    }
+
+
+def entry(workspace: Workspace, id: str, file: str = "") -> Values:
+    """A fact, lesson or rule with the words behind it, or else a line of `file` or of the index."""
+    lines = _lines(path_of(workspace, file)) if file else []
+    fact, line = facts.find(workspace, id), next((i for i in lines if i.id("f") == id), None)
+    if line and not fact:
+        source = line.get("source") or file
+        return {"id": id, "kind": "line", "text": line.text, "source": source, "file": file}
+    if not fact and (found := _indexed(workspace, [id]).get(id)) and found["kind"] != "fact":
+        return {"id": id, "kind": "recalled", "text": found["text"], "source": found["source"]}
+    known, rule = why(workspace, id), {r.id: r for r in rules.all_rules(workspace)}.get(id)
+    kind = "fact" if fact else "rule" if rule else "lesson" if known.current else "gone"
+    text = fact.text if fact else known.text
+    return {"id": id, "kind": kind, "text": text, "steps": known.steps, "rule": rule}
+
+
+def used(workspace: Workspace, session: str, turn: str) -> Values:
+    notes = messages_of(workspace, session, turn)[-1].notes
+    texts = {id: row["text"] for id, row in _indexed(workspace, notes.get("memories", [])).items()}
+    return {"notes": notes, "texts": texts | {r.id: r.text for r in rules.all_rules(workspace)}}
+
+
+def change(workspace: Workspace, id: str) -> Values:
+    return {"text": changes.diff(workspace, id)}
+
+
+def skill(workspace: Workspace, name: str) -> Values:
+    found = catalog.find(workspace, name)
+    return {"found": found, "text": workspace.home.redact(read_text(found.path))}
+
+
+def runs(workspace: Workspace, id: str) -> Values:
+    return {"found": schedule.runs(workspace, id)}
+
+
+def messages_of(workspace: Workspace, session: str, turn: str) -> list[Message]:
+    for found in _turns(Transcript(workspace, session)):
+        if found[0].turn == turn:
+            return found
+    raise HomarusError("That turn is no longer in this conversation.")
+
+
+def path_of(workspace: Workspace, file: str) -> Path:
+    """One of the Markdown files that the memory page shows, and no other."""
+    for pattern in ("*.md", "memory/*.md", "wiki/*.md"):
+        if workspace.root / file in workspace.root.glob(pattern):
+            return workspace.root / file
+    raise HomarusError(f"There is no {file} in this agent's memory.")
+
+
+def _lines(path: Path) -> list[items.Item]:
+    return read_parsed(path, items.parse)
+
+
+def _is_link(item: items.Item) -> bool:
+    return item.get("id").startswith("w-") and not (item.get("fact") or item.get("for"))
+
+
+def _turns(transcript: Transcript) -> Iterator[list[Message]]:
+    """Newest first, reading no further back than the caller goes."""
+    messages = []
+    for line in files.lines_backwards(transcript.path) if transcript.header() else ():
+        if message := Message.from_record(files.parse_record(line)):
+            messages.append(message)
+            if message.role == "user":
+                yield messages[::-1]
+                messages = []
+    yield from [messages[::-1]] * bool(messages)
+
+
+def _indexed(workspace: Workspace, ids: Sequence[str]) -> dict[str, dict[str, str]]:
+    columns = ("id", "kind", "text", "source")
+    sql = f"SELECT {', '.join(columns)} FROM documents WHERE id IN ({', '.join('?' * len(ids))})"
+    with opened(workspace) as database:
+        return {row[0]: dict(zip(columns, row, strict=True)) for row in database.execute(sql, ids)}
+
+
+View = Callable[..., Values]
+PAGES: list[View] = [chat, memory, lessons, review, growth, history, skills, jobs, health]
+PANELS: list[View] = [entry, used, change, skill, runs]
+"""Parts of a page that load when they are opened. Each is a macro in `panels.html`."""
