@@ -1,8 +1,11 @@
 """`jobs`."""
 
+import time
+
 import click
 
 from homarus.cli.common import group, json_option, open_workspace, show, show_json, tell
+from homarus.errors import HomarusError
 from homarus.gateway import client
 from homarus.schedule import jobs, outbox
 from homarus.store.home import Workspace
@@ -65,12 +68,21 @@ def history(job_id: str, as_json: bool) -> None:
 
 @jobs_command.command("run")
 @job_argument
-def run(job_id: str) -> None:
-    """Have the gateway run a job now."""
+@json_option
+def run(job_id: str, as_json: bool) -> None:
+    """Have the gateway run a job now, and wait for the result."""
     workspace = open_workspace()
+    if not client.find(workspace.home):
+        raise HomarusError("Jobs run in the gateway. Start `homarus serve` first.")
     job = jobs.make_due(workspace, job_id)
-    tell(f"{job.id} is due now. `homarus jobs history {job.id}` shows how it went.")
-    _mention_gateway(workspace)
+    while jobs.find(workspace, job.id).due == job.due:
+        if not client.find(workspace.home):
+            raise HomarusError("The gateway stopped. The job runs when it is started again.")
+        time.sleep(0.1)
+    last = jobs.runs(workspace, job.id)[0]
+    if last.status == "failed":
+        raise HomarusError(last.detail)
+    show_json(last._asdict()) if as_json else show(last.detail or "It had nothing to say.")
 
 
 @jobs_command.command("pause")

@@ -8,6 +8,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute
 
+from homarus.connect import routes as coding
 from homarus.errors import EXPECTED
 from homarus.gateway import openai_api, relay, terminal_api
 from homarus.gateway.core import Gateway
@@ -20,6 +21,7 @@ def routes(gateway: Gateway) -> list[BaseRoute]:
     return [
         *openai_api.routes(gateway),
         *terminal_api.routes(gateway),
+        *coding.routes(gateway),
         *web.routes(gateway),
     ]
 

@@ -63,7 +63,7 @@ class Gateway:
             folder.mkdir(exist_ok=True)
         conversation = own.conversation(session, folder=folder, private=private)
         # Whoever resumes a group's conversation, the group reads its history again later.
-        conversation.private = private and conversation.transcript.header().get("private", True)
+        conversation.started_private = private
         return conversation
 
     def respond(

@@ -27,7 +27,6 @@ from homarus.store.messages import Attachment, Message, Origin
 from homarus.store.secrets import Redactor
 
 MOST_MESSAGES = 10_000
-_ABOUT_TOOLS = ("forbid-command", "forbid-path", "forbid-edit")
 
 
 def routes(gateway: Gateway) -> list[Route]:
@@ -40,7 +39,11 @@ def routes(gateway: Gateway) -> list[Route]:
     async def completions(request: Request) -> Response:
         client = require_client(request)
         exchange = Exchange(gateway, client, await json_body(request))
-        return await (exchange.streamed() if exchange.stream else exchange.whole())
+        watching = gateway.start(exchange.stop_on_hang_up(request))
+        try:
+            return await (exchange.streamed() if exchange.stream else exchange.whole())
+        finally:
+            watching.cancel()  # a stream watches for itself once it has begun
 
     return [
         Route("/v1/models", models),
@@ -70,6 +73,10 @@ class Exchange:
         if self.conversation.is_repeat(self.asked):
             self.origin = "other"  # answered again, but it teaches and commands nothing
 
+    async def stop_on_hang_up(self, request: Request) -> None:
+        await request.receive()  # the body is read, so only a disconnect is left to come
+        self.gateway.cancel(self.conversation.agent.workspace.name, self.conversation.session)
+
     async def whole(self) -> Response:
         *_, last = [event async for event in relay.events(self.gateway, self._start)]
         if last["type"] == "Error":
@@ -85,7 +92,7 @@ class Exchange:
     async def streamed(self) -> Response:
         # Sent text cannot be taken back, so a reply that checks might change is held until then.
         every_rule = rules.all_rules(self.conversation.agent.workspace)
-        checked = any(check.kind not in _ABOUT_TOOLS for r in every_rule for check in r.checks)
+        checked = any(check.on_replies for r in every_rule for check in r.checks)
         events = relay.events(self.gateway, self._start, live=not checked)
         first = await anext(events)
         while first["type"] == "Notice":

@@ -12,14 +12,13 @@ from homarus.agent import consolidator
 from homarus.agent.conversation import Conversation
 from homarus.gateway.client import digest
 from homarus.gateway.core import Gateway
+from homarus.gateway.seen import first_sight
 from homarus.store import clock
-from homarus.store.home import Home, Workspace
 from homarus.store.messages import Message, split_turns
 from homarus.store.text import new_id
 from homarus.store.transcripts import Transcript
 
 RETRY_SECONDS = 600
-DAYS_KEPT = 90
 
 
 class _WithUnstored(Transcript):
@@ -88,19 +87,6 @@ def resume(
         earlier=[message for turn in kept for message in turn],
         instructions=[told] if instructions else [],
     )
-
-
-def first_sight(home: Home, key: str, within: float = 0) -> bool:
-    """False if the key was seen before: ever, or `within` so many seconds."""
-    now = clock.now().timestamp()
-    sql = "INSERT INTO seen VALUES (?, ?) ON CONFLICT DO UPDATE SET time = ?2 WHERE time < ?3"
-    return home.state.run(sql, digest(key), now, now - within if within else 0).rowcount == 1
-
-
-def prune(workspace: Workspace) -> None:
-    oldest = clock.now().timestamp() - DAYS_KEPT * 86400
-    for table in ("seen", "threads"):
-        workspace.state.run(f"DELETE FROM {table} WHERE time < ?", oldest)
 
 
 def _key(scope: str, messages: Sequence[Message]) -> str:

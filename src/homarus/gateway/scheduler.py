@@ -1,18 +1,22 @@
 """Running jobs when they are due. Each has its own task, so none can hold up or stop another."""
 
 import asyncio
+import contextlib
 import logging
+from functools import partial
 
 from homarus.errors import HomarusError
-from homarus.gateway.core import Gateway
+from homarus.gateway.core import FloodError, Gateway
 from homarus.gateway.work import Work
 from homarus.models import usage
 from homarus.models.request import CapError
-from homarus.schedule import jobs, outbox, upkeep
+from homarus.schedule import chats, jobs, outbox, upkeep
+from homarus.schedule.chats import Chat
 from homarus.schedule.jobs import Job
 from homarus.store import clock
 from homarus.store.home import Workspace
-from homarus.store.text import clip, one_line
+from homarus.store.messages import Message
+from homarus.store.text import clip, new_id, one_line
 from homarus.store.transcripts import Transcript
 
 TICK_SECONDS = 0.5
@@ -86,7 +90,7 @@ class Scheduler:
         missed, fresh = jobs.lateness(job, clock.now().timestamp(), grace)
         since = f"It was due at {job.timing.local(job.due)}, when the gateway was not running."
         with workspace.state.atomic():
-            if missed:
+            if not fresh or (missed and not job.failures):  # a retry skips times on purpose
                 jobs.record(workspace, job, "missed", since)
             if not fresh:
                 jobs.move_on(workspace, job)
@@ -110,12 +114,18 @@ class Scheduler:
         if work.session and not work.message and job.is_upkeep:
             Transcript(workspace, work.session).path.unlink(missing_ok=True)
             work.session = ""
+        where = ""
         with workspace.state.atomic():
             jobs.record(workspace, job, "ok" if done else "silent", done, work.session)
             jobs.move_on(workspace, job)
             if work.message:
                 where = outbox.post(workspace, work.message, work.to, private=work.private)
                 log.info("Job %s of %s has a message for %s.", job.id, job.agent, where)
+        chat = chats.paired(self.home, where)
+        if chat and chat.agent == job.agent and chat.private == work.private:
+            with contextlib.suppress(FloodError):
+                noting = partial(_note_in_chat, workspace, chat, job, work.message)
+                self.gateway.in_order(chat.agent, chat.session, noting)
 
     def _fail(self, workspace: Workspace, job: Job, cause: str, session: str = "") -> None:
         log.warning("Job %s of %s failed: %s", job.id, job.agent, cause)
@@ -131,6 +141,16 @@ class Scheduler:
         if (said := f"{what}: {error}") not in self._said:
             self._said.add(said)
             log.warning("%s: %s", what, self.gateway.cause(error))
+
+
+async def _note_in_chat(workspace: Workspace, chat: Chat, job: Job, said: str) -> None:
+    """So that the agent knows what an answer such as "tell me more" refers to."""
+    turn, time = new_id("t"), clock.timestamp()
+    Transcript(workspace, chat.session).append(
+        Message("user", f"(A scheduled job ran: {job.text})", turn, time, "schedule"),
+        Message("assistant", said, turn, time, "schedule"),
+        private=chat.private,
+    )
 
 
 def _named(job: Job) -> str:

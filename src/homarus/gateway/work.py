@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from homarus.errors import HomarusError
-from homarus.gateway import resent
+from homarus.gateway import seen
 from homarus.gateway.core import Gateway, download
 from homarus.learning.dream import dream
 from homarus.lessons import tidy
@@ -19,7 +19,7 @@ from homarus.schedule.jobs import Job
 from homarus.store import clock, files, proposals, queue, shared
 from homarus.store.home import Workspace
 from homarus.store.prompts import prompt
-from homarus.store.text import new_id
+from homarus.store.text import new_id, stamp
 
 SAME_ALERT_SECONDS = 86400
 
@@ -64,12 +64,12 @@ async def _owners_job(work: Work) -> str:
 async def _heartbeat(work: Work) -> str:
     settings = work.workspace.settings(HeartbeatSettings)
     checklist = heartbeat.checklist(work.workspace)
-    if not checklist or not settings.is_active(clock.now()):
+    if not (settings.timing(clock.now()) and checklist and settings.is_active(clock.now())):
         return ""
     asking = prompt(__file__, "heartbeat", checklist=checklist)
     alert = await work.ask(asking, "heartbeat", settings.deliver)
     key = f"alert {work.job.agent} {alert}"
-    if alert and resent.first_sight(work.gateway.home, key, SAME_ALERT_SECONDS):
+    if alert and seen.first_sight(work.gateway.home, key, SAME_ALERT_SECONDS):
         work.message = alert
     return work.message
 
@@ -88,9 +88,16 @@ async def _dream(work: Work) -> str:
 
 
 async def _wiki(work: Work) -> str:
-    retired = await asyncio.to_thread(editing.retire_expired, work.workspace)
-    change = await asyncio.to_thread(wiki.compile_pages, work.workspace)
-    return "\n".join([*(r.text for r in retired), *[f"Updated the wiki ({change})"] * bool(change)])
+    """Compiling may load the embedder, so it waits for changed facts, or for a new month."""
+    workspace = work.workspace
+    done = [receipt.text for receipt in await asyncio.to_thread(editing.retire_expired, workspace)]
+    stamps = (stamp(workspace.root / name) for name in ("MEMORY.md", "USER.md"))
+    note, sources = f"wiki-sources:{workspace.name}", " ".join([*stamps, clock.today()[:7]])
+    if workspace.state.note(note) != sources:
+        if change := await asyncio.to_thread(wiki.compile_pages, workspace):
+            done.append(f"Updated the wiki ({change})")
+        workspace.state.set_note(note, sources)
+    return "\n".join(done)
 
 
 async def _index(work: Work) -> str:
@@ -100,7 +107,7 @@ async def _index(work: Work) -> str:
 
 async def _archive(work: Work) -> str:
     await tidy.upkeep(work.workspace, None)
-    resent.prune(work.workspace)
+    seen.prune(work.gateway.home)
     return ""
 
 

@@ -9,6 +9,7 @@ from homarus.agent.context import ContextSettings
 from homarus.agent.tools import registry
 from homarus.agent.tools.mcp import McpServer
 from homarus.agent.tools.tool import ToolSettings
+from homarus.connect import checkup
 from homarus.errors import EXPECTED, explain
 from homarus.gateway import client
 from homarus.gateway.channels import kinds
@@ -184,6 +185,11 @@ def _sandbox(workspace: Workspace) -> Iterator[Fault]:
         yield Fault("Approved commands run unsandboxed, as bubblewrap is not installed.", False)
 
 
+def _coding(workspace: Workspace) -> Iterator[Fault]:
+    yield from map(Fault._make, checkup.findings(workspace))
+
+
 CHECKS: list[Check] = [
     _settings, _channels, _team, _files, _skills, _lessons, _learning, _schedule, _sandbox,
+    _coding,
 ]  # fmt: skip

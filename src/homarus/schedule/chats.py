@@ -76,6 +76,10 @@ def ask(home: Home, address: str, name: str, sender: str) -> str:
     return code if added.rowcount else ""
 
 
+def withdraw(home: Home, code: str) -> None:
+    home.state.run("DELETE FROM chats WHERE role = '' AND code = ?", code)
+
+
 def pair(workspace: Workspace, code: str, *, owner: bool = False) -> Chat:
     """Admit a chat by its code, or route a paired one anew by its address.
 

@@ -30,9 +30,12 @@ class HeartbeatSettings:
 
     def timing(self, now: datetime) -> timing.Timing | None:
         """None if the heartbeat is off."""
-        if self.every in ("off", "0") or not timing.duration(self.every):
-            return None
-        return timing.parse(now, every=self.every, zone=self.zone)
+        try:
+            if self.every in ("off", "0") or not timing.duration(self.every):
+                return None
+            return timing.parse(now, every=self.every, zone=self.zone)
+        except HomarusError as error:
+            raise HomarusError(f"Check heartbeat.every and heartbeat.zone: {error}") from None
 
     def is_active(self, now: datetime) -> bool:
         """The hours may run past midnight."""

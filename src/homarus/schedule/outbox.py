@@ -9,7 +9,7 @@ from homarus.schedule import chats
 from homarus.store import clock
 from homarus.store.home import Home, Workspace
 
-RETRY_SECONDS = (30, 120, 600, 1800, 3600)
+RETRY_SECONDS = (1, 2, 5, 15, 60, 300, 900, 1800, 3600, 3600, 3600)
 INBOX_KEPT = 1000
 
 
@@ -37,8 +37,11 @@ def post(
     file: bytes = b"",
 ) -> str:
     """`to` is a chat's address, "inbox", or empty for the owner. Returns where it goes."""
-    own = None if to else chats.of_owner(workspace)
-    address = own.address if own else "" if to == "inbox" else to
+    chat = chats.paired(workspace.home, to) if to else chats.of_owner(workspace)
+    address = chat.address if chat else "" if to == "inbox" else to
+    if chat and chat.agent != workspace.name:
+        text = f"[{workspace.name}]\n{text}"
+    text = text.encode("utf-8", "replace").decode()
     workspace.state.run(
         "INSERT INTO outbox (agent, time, address, text, private, file_name, file)"
         " VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -76,13 +79,24 @@ def discard(home: Home, letter: Letter) -> None:
     home.state.run("DELETE FROM outbox WHERE number = ?", letter.number)
 
 
-def retry_later(home: Home, letter: Letter, cause: str) -> None:
-    if letter.failures == len(RETRY_SECONDS):
-        return give_up(home, letter, cause)
-    due = clock.now().timestamp() + RETRY_SECONDS[letter.failures]
-    sql = "UPDATE outbox SET failures = failures + 1, due = ? WHERE number = ?"
-    home.state.run(sql, due, letter.number)
-    return None
+def keep_rest(home: Home, letter: Letter, rest: str) -> None:
+    """A piece has arrived, and is not sent again whatever happens to the others."""
+    home.state.run("UPDATE outbox SET text = ?, failures = 0 WHERE number = ?", rest, letter.number)
+
+
+def retry_later(home: Home, letter: Letter, cause: str, wait: float = 0) -> None:
+    if letter.failures >= len(RETRY_SECONDS):
+        give_up(home, letter, cause)
+    else:
+        due = clock.now().timestamp() + (wait or RETRY_SECONDS[letter.failures])
+        sql = "UPDATE outbox SET failures = failures + 1, due = ? WHERE number = ?"
+        home.state.run(sql, due, letter.number)
+
+
+def retry_now(home: Home, address: str) -> None:
+    """The chat has been heard from, so a long wait for the service to return is over."""
+    soon = clock.now().timestamp() + 60
+    home.state.run("UPDATE outbox SET due = 0 WHERE address = ? AND due > ?", address, soon)
 
 
 def give_up(home: Home, letter: Letter, cause: str) -> None:

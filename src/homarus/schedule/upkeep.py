@@ -1,5 +1,8 @@
 """The jobs that every agent has. Code defines them, so a lost one simply comes back."""
 
+from contextlib import suppress
+
+from homarus.errors import HomarusError
 from homarus.schedule import jobs, timing
 from homarus.schedule.heartbeat import HeartbeatSettings
 from homarus.schedule.jobs import Job
@@ -17,9 +20,16 @@ def wanted(workspace: Workspace) -> dict[str, tuple[str, Timing]]:
         "archive": ("Archive old lessons and records", Timing("cron", "30 3 * * *", zone)),
         "review": ("Say what awaits review", Timing("cron", "0 9 * * 1", zone)),
     }
-    if beat := workspace.settings(HeartbeatSettings).timing(clock.now()):
+    # With a bad setting its job runs all the same, and so fails where the owner will see it.
+    beat: Timing | None = Timing("every", HeartbeatSettings.every, zone)
+    merges = True
+    with suppress(HomarusError):
+        beat = workspace.settings(HeartbeatSettings).timing(clock.now())
+    with suppress(HomarusError):
+        merges = workspace.name in shared.writers(workspace.home).values()
+    if beat:
         found["heartbeat"] = ("Go through HEARTBEAT.md", beat)
-    if workspace.name in shared.writers(workspace.home).values():
+    if merges:
         found["merge"] = ("Merge other agents' posts", Timing("every", "1m", zone))
     return found
 

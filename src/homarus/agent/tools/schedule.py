@@ -8,8 +8,10 @@ from homarus.errors import HomarusError
 from homarus.memory.editing import Receipt
 from homarus.schedule import jobs, outbox
 from homarus.schedule.jobs import Job
+from homarus.store.messages import split_turns
 from homarus.store.transcripts import Transcript
 
+RECENT_TURNS = 5
 _BRING_NO_OUTSIDE_TEXT = ("schedule", "message", "remember", "skill", "write_file", "edit_file")
 
 
@@ -58,11 +60,12 @@ async def _add(run: Run, job: Job) -> str:
 
 
 def _is_owners_wish(run: Run) -> bool:
-    """False if anyone else's text is in the conversation: it could have asked for this."""
-    _, messages = Transcript(run.workspace, run.session).live()
+    """False if anyone else's text is in the latest turns: it could have asked for this."""
+    turns = split_turns(Transcript(run.workspace, run.session).live()[1])[-RECENT_TURNS:]
     return run.origin == "owner" and not any(
         message.attachments
         or (message.role == "user" and message.origin not in ("owner", "schedule"))
         or (message.role == "tool" and message.name not in _BRING_NO_OUTSIDE_TEXT)
-        for message in messages
+        for turn in turns
+        for message in turn
     )

@@ -3,6 +3,8 @@
 from importlib.util import find_spec
 
 from homarus.errors import HomarusError
+from homarus.gateway.channels.channel import Channel
+from homarus.gateway.settings import ChannelSettings
 from homarus.store.home import Home
 
 KINDS = {
@@ -22,3 +24,15 @@ def credentials(home: Home, name: str) -> list[str]:
     if missing := [variable for variable in variables if not home.config.secret(variable)]:
         raise HomarusError(f"Put {' and '.join(missing)} in {home.config.env_path}.")
     return [home.config.secret(variable) for variable in variables]
+
+
+def create(home: Home, name: str, settings: ChannelSettings) -> Channel:
+    """Imports an SDK, so call it in a thread."""
+    keys = credentials(home, name)
+    if name == "telegram":
+        from homarus.gateway.channels.telegram import Telegram
+
+        return Telegram(settings.base_url, *keys)
+    from homarus.gateway.channels.feishu import Feishu
+
+    return Feishu(settings.base_url, *keys)

@@ -1,0 +1,58 @@
+"""All that a chat service has to supply. The hub does the rest, the same way for each."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+from homarus.errors import HomarusError
+
+
+class File(NamedTuple):
+    name: str
+    fetch: Callable[[], Awaitable[bytes]]
+    """Called only once the sender is known to be admitted."""
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A message to the bot. In a group, that is one that names it or answers it."""
+
+    id: str
+    chat: str
+    sender: str
+    sender_name: str
+    group: str
+    """The group's name. Empty in a chat with one person."""
+    text: str
+    """The sender's own words."""
+    quoted: str = ""
+    """What they forwarded or answered, which teaches nothing."""
+    files: Sequence[File] = ()
+
+
+class SendError(HomarusError):
+    """What could help: plain text in place of Markdown, waiting, or nothing."""
+
+    def __init__(
+        self, message: str, fault: Literal["format", "passing", "lasting"], wait: float = 0
+    ) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.wait = wait
+
+
+class Channel(Protocol):
+    async def listen(
+        self, receive: Callable[[Incoming], None], report: Callable[[str], None]
+    ) -> None:
+        """Until cancelled. `report` takes what is wrong, or "" once connected.
+
+        If it raises, the hub makes a new channel after a while.
+        """
+
+    async def send(self, chat: str, text: str, key: str, *, markdown: bool) -> None:
+        """One piece. A retry has the same `key`. Raises `SendError`."""
+
+    async def send_file(self, chat: str, name: str, data: bytes, key: str) -> None: ...
+
+    async def show_typing(self, chat: str) -> None: ...

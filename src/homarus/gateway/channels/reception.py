@@ -1,0 +1,159 @@
+"""What becomes of a message from any channel: who may speak, as whom, and what they are told."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Callable
+from functools import partial
+
+from homarus.agent import attachments
+from homarus.agent.events import Answer, Approval, Event, Notice, Screen, Verdict
+from homarus.errors import HomarusError
+from homarus.gateway.channels.channel import Channel, File, Incoming
+from homarus.gateway.core import FloodError, Gateway
+from homarus.gateway.seen import first_sight
+from homarus.memory.editing import Receipt
+from homarus.schedule import chats, outbox
+from homarus.schedule.chats import Chat
+from homarus.store.messages import Attachment
+from homarus.store.text import new_id
+
+TYPING_SECONDS = 4.5
+_WORDS: dict[Verdict, str] = {
+    "yes": "yes y 是 同意",  # not "ok" or "好", which people say without being asked
+    "always": "always 总是",
+    "no": "no n 不 否 不要 不行 拒绝",
+}
+_IMAGE_MARKS = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpg", b"GIF8": "gif", b"RIFF": "webp"}
+
+log = logging.getLogger("homarus")
+
+
+class Reception:
+    def __init__(
+        self, gateway: Gateway, name: str, channel: Channel, posted: Callable[[], None]
+    ) -> None:
+        self.gateway = gateway
+        self.home = gateway.home
+        self.name = name
+        self.channel = channel
+        self.posted = posted
+
+    def receive(self, message: Incoming) -> None:
+        """Returns at once, so that the service gets its acknowledgement."""
+        address = f"{self.name}:{message.chat}"
+        if not first_sight(self.home, f"{address} {message.id}"):
+            return
+        chat = chats.paired(self.home, address)
+        if chat is None:
+            sender = "" if message.group else message.sender
+            if code := chats.ask(self.home, address, message.group or message.sender_name, sender):
+                self.gateway.start(self._offer_pairing(message, code))
+            return
+        outbox.retry_now(self.home, address)
+        word = message.text.strip(" /.。!！").lower()
+        verdict = next((v for v, words in _WORDS.items() if word in words.split()), None)
+        if message.text == "/stop" and (chat.role == "guest" or self._is_owner(chat, message)):
+            stopped = self.gateway.cancel("", address)
+            self._say(chat, "Stopped." if stopped else "Nothing is running.")
+        elif message.text == "/start":
+            self._say(chat, f"This chat is paired with the agent {chat.agent}.")
+        # Any other message declines an open question, and is then answered itself.
+        elif not (chat.private and self.gateway.decide(address, verdict or "no") and verdict):
+            try:
+                self.gateway.in_order("", address, partial(self._attend, address, message))
+            except FloodError as flood:
+                if first_sight(self.home, f"flood {address}", 60):
+                    self._say(chat, str(flood))
+
+    async def _offer_pairing(self, message: Incoming, code: str) -> None:
+        text = f"This chat is not paired. To admit it, the owner runs:\nhomarus pair {code}"
+        if not message.group:
+            text += f"\n\nIf you are the owner yourself:\nhomarus pair {code} --owner"
+        try:
+            await self.channel.send(message.chat, text, new_id("pair"), markdown=False)
+        except HomarusError as error:
+            chats.withdraw(self.home, code)
+            log.warning("A pairing code was not delivered: %s", self.gateway.cause(error))
+
+    async def _attend(self, address: str, message: Incoming) -> None:
+        chat = chats.paired(self.home, address)  # as the messages before this one have left it
+        if chat is None:
+            return
+        is_owner = self._is_owner(chat, message)
+        typing = self.gateway.start(self._keep_typing(message.chat))
+        try:
+            await self._answer(chat, message, is_owner)
+        except Exception as error:
+            cause = self.gateway.cause(error)
+            # A provider's or the system's words name addresses and paths.
+            if not (chat.private or (is_owner and type(error) is HomarusError)):
+                log.warning("No answer in %s: %s", address, cause)
+                cause = "Sorry, I could not answer that."
+            self._say(chat, cause)
+        finally:
+            typing.cancel()
+
+    async def _answer(self, chat: Chat, message: Incoming, is_owner: bool) -> None:
+        def show(event: Event) -> None:
+            if isinstance(event, Answer) or (isinstance(event, Notice) and chat.private):
+                self._say(chat, event.text)
+            elif isinstance(event, Receipt):
+                self._say(chat, event.with_undo("/undo") if chat.private else event.text)
+
+        async def approve(approval: Approval) -> Verdict:
+            choices = "/yes, /always or /no" if approval.can_remember else "/yes or /no"
+            self._say(chat, f"{_verbatim(approval.question)}\n\nAnswer {choices}.")
+            return await self.gateway.verdict(chat.address)
+
+        files = [await _attachment(file) for file in message.files]
+        files += [Attachment("quoted message", message.quoted)] * bool(message.quoted)
+        if not (message.text or files):
+            self._say(chat, "I can read text, images and text files, but not this.")
+            return
+        conversation = self.gateway.conversation(chat.agent, chat.session, private=chat.private)
+        conversation.reply_to, conversation.model = chat.address, chat.model
+        await self.gateway.respond(
+            conversation,
+            message.text,
+            Screen(show, approve if chat.private else None),
+            attachments=files,
+            origin="owner" if is_owner else "other",
+            speaker="" if chat.private else _speaker(message, is_owner),
+        )
+        if (conversation.session, conversation.model) != (chat.session, chat.model):
+            # /new names it as the terminal's are named, and `chat --continue` would resume it.
+            session = chats.new_session(chat) if conversation.session != chat.session else ""
+            chats.continue_in(self.home, chat, session or chat.session, conversation.model)
+
+    async def _keep_typing(self, chat: str) -> None:
+        while True:
+            await self.channel.show_typing(chat)
+            await asyncio.sleep(TYPING_SECONDS)
+
+    def _is_owner(self, chat: Chat, message: Incoming) -> bool:
+        return chat.role != "guest" and chats.is_owner(self.home, self.name, message.sender)
+
+    def _say(self, chat: Chat, text: str) -> None:
+        outbox.post(self.home.workspace(chat.agent), text, chat.address, private=chat.private)
+        self.posted()
+
+
+def _speaker(message: Incoming, is_owner: bool) -> str:
+    """Anyone can take the owner's display name, so the role is added to it."""
+    name = re.sub(r"[\[\]()]", "", message.sender_name)[:40]
+    return f"{name} ({'your owner' if is_owner else 'a guest'})"
+
+
+def _verbatim(text: str) -> str:
+    """In a code block, so that Markdown hides no part of what is being approved."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+async def _attachment(file: File) -> Attachment:
+    """An image's name may not say what it is."""
+    data = await file.fetch()
+    kind = next((kind for mark, kind in _IMAGE_MARKS.items() if data.startswith(mark)), "")
+    is_image = kind and (kind != "webp" or data[8:12] == b"WEBP")
+    return attachments.from_bytes(f"image.{kind}" if is_image else file.name, data)

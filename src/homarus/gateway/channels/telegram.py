@@ -1,0 +1,119 @@
+"""Telegram, by long polling."""
+
+import contextlib
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from functools import partial
+
+from telegram import Bot, Document, LinkPreviewOptions, Message, PhotoSize, error
+from telegram.request import HTTPXRequest
+from telegram.warnings import PTBDeprecationWarning
+
+from homarus.agent import attachments
+from homarus.errors import HomarusError
+from homarus.gateway.channels.channel import File, Incoming, SendError
+from homarus.gateway.channels.telegram_html import to_html
+
+POLL = timedelta(seconds=30)
+# Telegram would fetch a link that a model was tricked into writing, private words and all.
+_NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+
+
+class Telegram:
+    def __init__(self, base_url: str, token: str) -> None:
+        base_url = base_url.rstrip("/") or "https://api.telegram.org"
+        patient = HTTPXRequest(read_timeout=30, write_timeout=30, media_write_timeout=120)
+        self.bot = Bot(token, f"{base_url}/bot", f"{base_url}/file/bot", patient)
+
+    async def listen(
+        self, receive: Callable[[Incoming], None], report: Callable[[str], None]
+    ) -> None:
+        with _translated():
+            async with self.bot:
+                updates = await self.bot.get_updates(allowed_updates=["message"])
+                report("")
+                while True:
+                    for update in updates:
+                        if update.message and (incoming := self._incoming(update.message)):
+                            receive(incoming)
+                    offset = updates[-1].update_id + 1 if updates else None
+                    updates = await self.bot.get_updates(offset, timeout=POLL)
+
+    async def send(self, chat: str, text: str, key: str, *, markdown: bool) -> None:
+        with _translated():
+            await self.bot.send_message(
+                chat,
+                to_html(text) if markdown else text,
+                "HTML" if markdown else None,
+                link_preview_options=_NO_PREVIEW,
+            )
+
+    async def send_file(self, chat: str, name: str, data: bytes, key: str) -> None:
+        with _translated():
+            if name.lower().endswith((".png", ".jpg", ".jpeg")):
+                with contextlib.suppress(error.BadRequest):  # too large or too narrow for a photo
+                    await self.bot.send_photo(chat, data, filename=name)
+                    return
+            await self.bot.send_document(chat, data, filename=name)
+
+    async def show_typing(self, chat: str) -> None:
+        with contextlib.suppress(error.TelegramError):
+            await self.bot.send_chat_action(chat, "typing")
+
+    def _incoming(self, message: Message) -> Incoming | None:
+        sender, answered = message.from_user, message.reply_to_message
+        written = message.text or message.caption or ""
+        if sender is None or sender.is_bot or not (written or message.effective_attachment):
+            return None
+        text, mentions = re.subn(rf"(?i)@{self.bot.username}\b", "", written)
+        answers_bot = answered and answered.from_user and answered.from_user.id == self.bot.id
+        is_group = message.chat.type != "private"
+        if is_group and not (mentions or answers_bot or re.match(r"/\w+(\s|$)", written)):
+            return None
+        quoted = (answered.text or answered.caption or "") if answered else ""
+        if message.forward_origin:
+            text, quoted = "", written
+        files = [File("photo.jpg", partial(self._fetch, photo)) for photo in message.photo[-1:]]
+        if document := message.document:
+            files.append(File(document.file_name or "file", partial(self._fetch, document)))
+        return Incoming(
+            str(message.message_id),
+            str(message.chat_id),
+            str(sender.id),
+            sender.full_name,
+            (message.chat.title or "a group") if is_group else "",
+            text.strip(),
+            quoted,
+            files,
+        )
+
+    async def _fetch(self, file: Document | PhotoSize) -> bytes:
+        if (file.file_size or 0) > attachments.MAX_BYTES:
+            raise HomarusError(f"A file may hold at most {attachments.MAX_BYTES >> 20} MiB.")
+        with _translated():
+            return bytes(await (await self.bot.get_file(file)).download_as_bytearray())
+
+
+@contextlib.contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except error.RetryAfter as refusal:
+        with warnings.catch_warnings(action="ignore", category=PTBDeprecationWarning):
+            wait = refusal.retry_after
+        seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
+        raise SendError("Telegram asks for a pause.", "passing", seconds) from None
+    except error.InvalidToken:
+        raise SendError("Telegram refused TELEGRAM_BOT_TOKEN; check it.", "passing") from None
+    except error.Conflict:
+        raise SendError(
+            "Another program, or a webhook, takes this bot's messages.", "passing"
+        ) from None
+    except error.BadRequest as refusal:
+        raise SendError(f"Telegram refused it: {refusal}.", "format") from None
+    except error.NetworkError as failure:
+        raise SendError(f"Cannot reach Telegram: {failure}.", "passing") from None
+    except error.TelegramError as refusal:
+        raise SendError(f"Telegram refused it: {refusal}.", "lasting") from None

@@ -1,0 +1,97 @@
+"""What the Telegram and Feishu fakes share: a loopback server, and waiting for what is sent."""
+
+import json
+import sys
+import threading
+import time
+from email.parser import BytesParser
+from email.policy import HTTP
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+
+def eventually(look, seconds=20):
+    """The first true result of `look`."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return found
+
+
+class Sent(NamedTuple):
+    chat: str
+    text: str
+    """As a reader sees it, or the name of a file."""
+    kind: str
+    data: bytes = b""
+
+
+class ChatService:
+    """A subclass answers `handle(path, headers, fields)` with a status and JSON or bytes."""
+
+    def __init__(self):
+        self.sent = []
+        self.refusals = []
+        self.outages = []
+        """Answers, as (status, body), that the next messages get in place of being taken."""
+        self.files = {}
+        self._read = {}
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.service = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def sent_to(self, chat):
+        return [sent for sent in self.sent if sent.chat == chat]
+
+    def read(self, chat):
+        """The chat's next unread message, once it is there."""
+        count = self._read.get(chat, 0)
+        self._read[chat] = count + 1
+        return eventually(lambda: self.sent_to(chat)[count:])[0]
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Server(ThreadingHTTPServer):
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        fields = _fields(self.headers.get("content-type", ""), body)
+        status, answer = self.server.service.handle(self.path, self.headers, fields)
+        is_file = isinstance(answer, bytes)
+        data = answer if is_file else json.dumps(answer).encode()
+        self.send_response(status)
+        self.send_header(
+            "Content-Type", "application/octet-stream" if is_file else "application/json"
+        )
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    do_GET = do_POST
+
+
+def _fields(kind, body):
+    """An uploaded file is its name and its bytes."""
+    if kind.startswith("multipart/"):
+        form = BytesParser(policy=HTTP).parsebytes(f"content-type: {kind}\n\n".encode() + body)
+        found = {}
+        for part in form.iter_parts():
+            name, data = part.get_filename(), part.get_payload(decode=True)
+            field = part.get_param("name", header="content-disposition")
+            found[field] = (name, data) if name else data.decode()
+        return found
+    return json.loads(body) if body.startswith(b"{") else dict(parse_qsl(body.decode()))

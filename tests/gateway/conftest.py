@@ -1,0 +1,95 @@
+import asyncio
+import subprocess
+import sys
+import threading
+from concurrent.futures import Future
+
+import pytest
+from fakes.chat_service import eventually
+
+from homarus.gateway import client, scheduler, server
+from homarus.gateway.channels import hub
+from homarus.gateway.core import Gateway
+
+
+class Served:
+    """A gateway on a thread of the test's process."""
+
+    def __init__(self, home):
+        self.home, self._thread = home, None
+
+    def start(self):
+        ready = Future()
+
+        async def run():
+            stop = asyncio.Event()
+            try:
+                async with server.running(self.home, port=0) as (gateway, found):
+                    ready.set_result((gateway, found, asyncio.get_running_loop(), stop))
+                    await stop.wait()
+            except Exception as error:
+                ready.set_exception(error)
+
+        self._thread = threading.Thread(target=lambda: asyncio.run(run()), daemon=True)
+        self._thread.start()
+        self.gateway, found, self._loop, self._stop = ready.result(30)
+        self.url, self.token, self.port = found.url, found.token, found.port
+        return self
+
+    def stop(self):
+        if self._thread:
+            self._loop.call_soon_threadsafe(self._stop.set)
+            self._thread.join(30)
+            assert not self._thread.is_alive()
+            self._thread = None
+
+
+@pytest.fixture
+def gateway(home, model, monkeypatch):
+    """Not started yet."""
+    monkeypatch.setattr(scheduler, "TICK_SECONDS", 0.02)
+    monkeypatch.setattr(hub, "POLL_SECONDS", 0.02)
+    served = Served(home)
+    yield served
+    served.stop()
+
+
+@pytest.fixture
+def served(gateway):
+    return gateway.start()
+
+
+@pytest.fixture
+def serve_process(home, model):
+    """Starts `homarus serve`, and returns the process and its address."""
+    processes = []
+
+    def start(*python_options):
+        command = [sys.executable, *python_options, "-m", "homarus", "serve", "--port", "0"]
+        with (home.root.parent / "serve.log").open("w") as log:
+            processes.append(process := subprocess.Popen(command, stderr=log))
+        eventually(lambda: (found := client.find(home)) and found.pid == process.pid, 60)
+        return process, client.find(home)
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def tick(home, model):
+    """Has a freshly started scheduler do all that is due, now and after each of `moves`."""
+
+    def run(moves=()):
+        async def work():
+            gateway = Gateway(home)
+            schedule = scheduler.Scheduler(gateway)
+            await asyncio.gather(*schedule.tick())
+            for _ in moves:
+                await asyncio.gather(*schedule.tick())
+            await gateway.close()
+
+        asyncio.run(work())
+
+    return run
