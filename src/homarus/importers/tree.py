@@ -40,7 +40,8 @@ class Entry(NamedTuple):
             return file.read()
 
     def text(self) -> str:
-        return decode(self.read(), self.path).text.replace("\r\n", "\n").replace("\r", "\n")
+        text = decode(self.read(), self.path).text
+        return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
 
 
 @contextmanager

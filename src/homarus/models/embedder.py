@@ -9,6 +9,7 @@ import os
 import shutil
 import threading
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -88,7 +89,7 @@ def preload(workspace: Workspace) -> None:
     root = workspace.root
     memory = root / "MEMORY.md"
     if state(workspace) == "ready" and (
-        any(root.glob("sessions/*.jsonl"))
+        any(islice(root.glob("sessions/*.jsonl"), 1, None))  # one may be the current conversation
         or any(root.glob("memory/*.md"))
         or workspace.settings(RecallSettings).paths
         or (memory.exists() and memory.stat().st_size > UNPINNED_BYTES)
