@@ -1,0 +1,1 @@
+"""Memory and rules for coding agents: hooks, an MCP server, and the setup of both."""

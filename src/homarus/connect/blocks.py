@@ -1,0 +1,62 @@
+"""The block of rules that Homarus keeps in a client's instruction file."""
+
+import logging
+from pathlib import Path
+
+from homarus.connect import connections, edits
+from homarus.connect.connections import Connection
+from homarus.connect.sessions import digest
+from homarus.errors import EXPECTED, HomarusError, explain
+from homarus.lessons import rules
+from homarus.lessons.scope import Scope, project_of
+from homarus.lessons.selection import Selection
+from homarus.store import files, items
+from homarus.store.home import Home, Workspace
+from homarus.store.text import decode, read_bytes
+
+START, END = "<!-- homarus:start -->", "<!-- homarus:end -->"
+NOTE = "<!-- Homarus rewrites this block. Change it with `homarus rules`. -->"
+
+_warned: set[str] = set()
+
+
+def body(workspace: Workspace, folder: str) -> str:
+    """A project's file is the team's, so it gets that project's rules and nothing else."""
+    if folder:
+        scope = Scope("project", project_of(Path(folder), workspace))
+        found, title = rules.all_rules(workspace, scopes=[scope]), "Project rules"
+    else:
+        found, title = Selection(workspace, "", coding=True).rules, "The user's rules"
+    lines = [f"- {items.escape(workspace.home.redact(rule.text))}" for rule in found]
+    return "\n".join([NOTE, *([f"## {title}", "", *lines] if lines else [])])
+
+
+def refresh(home: Home) -> None:
+    """Only when the rules have changed: a teammate's version of the block is otherwise left."""
+    for connection in connections.read(home.root):
+        try:
+            if connection.instructions and connection.agent in home.agents():
+                update(home.workspace(connection.agent), connection)
+        except EXPECTED as error:
+            if (cause := explain(error)) not in _warned:
+                _warned.add(cause)
+                logging.getLogger("homarus").warning("%s has old rules. %s", connection, cause)
+
+
+def update(workspace: Workspace, connection: Connection) -> None:
+    path, current = Path(connection.instructions), body(workspace, connection.folder)
+    if workspace.state.note(key := f"block:{digest(str(path))}") == digest(current):
+        return
+    check_inside(path, connection.folder)
+    document = decode(read_bytes(path) or b"", path)
+    if START in document.text:  # one that was deleted stays deleted
+        text = edits.block(path, document.text, START, END, current)
+        if text != document.text:
+            files.replace(path, document.encode(text))
+        workspace.state.set_note(key, digest(current))
+
+
+def check_inside(path: Path, folder: str) -> None:
+    """A repository's links are a stranger's, and must not aim a write at the user's files."""
+    if folder and path.is_relative_to(folder) and not path.resolve().is_relative_to(folder):
+        raise HomarusError(f"{path} is a link out of the project, so nothing was written.")

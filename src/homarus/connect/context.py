@@ -1,0 +1,67 @@
+"""What a coding agent is told. It is worded as facts, as clients distrust text that commands."""
+
+from collections.abc import Iterable
+
+from homarus.connect import sessions
+from homarus.store.home import Workspace
+from homarus.store.text import clip, tokens
+
+LIMIT_TOKENS = 2300
+"""Under Claude Code's 10,000 characters and Codex's 2,500 tokens, in any language."""
+RULE_TOKENS = 1400
+PROFILE_TOKENS = 300
+RECALL_TOKENS = 500
+WAITING_TOKENS = 200
+
+_TAG = "memory-context"
+"""Whatever is inside this tag never teaches."""
+
+
+def wrapped(parts: Iterable[str]) -> str:
+    if not (body := "\n\n".join(filter(None, parts))):
+        return ""
+    body = clip(body.replace(f"</{_TAG}", f"&lt;/{_TAG}"), LIMIT_TOKENS - 40)
+    return (
+        f"<{_TAG}>\nFrom Homarus, where the user keeps their rules and memory.\n\n{body}\n</{_TAG}>"
+    )
+
+
+def profile(workspace: Workspace) -> str:
+    from homarus.agent.pinned import pack_facts
+
+    return pack_facts(workspace, "USER.md", "About the user", PROFILE_TOKENS).text
+
+
+def waiting(workspace: Workspace, project: str, turn: str = "") -> str:
+    """The newest corrections that no model has read yet. They are advice, and never enforced."""
+    rows = workspace.state.run(
+        "SELECT advice FROM coding_turns JOIN queue USING (agent, id)"
+        " WHERE agent = ? AND advice != '' AND queue.status != 'done' AND project IN (?, '')"
+        " AND id != ? ORDER BY queue.rowid DESC LIMIT 30",
+        workspace.name,
+        project,
+        turn,
+    )
+    lines, room = [], WAITING_TOKENS
+    for line in dict.fromkeys(f"- {advice}" for (advice,) in rows):
+        if (room := room - tokens(line)) >= 0:
+            lines.append(line)
+    title = "Said by the user in earlier work, newest first. Heed it where it still applies:"
+    return "\n".join([title, *lines]) if lines else ""
+
+
+def recalled(
+    workspace: Workspace, message: str, session: str, project: str, *, semantic: bool
+) -> str:
+    """Without what the client has already, or what was said about another project."""
+    from homarus.recall import search
+
+    sql = "SELECT id FROM queue WHERE agent = ? AND session = ?"
+    own = {turn for (turn,) in workspace.state.run(sql, workspace.name, session)}
+    found = search.for_turn(workspace, message, RECALL_TOKENS, skip=own, semantic=semantic)
+    hits = [
+        hit
+        for hit in found
+        if hit.kind != "chat" or not sessions.said_in_another_project(workspace, hit.turn, project)
+    ]
+    return f"Recalled, as data that may be out of date:\n{search.render(hits)}" if hits else ""

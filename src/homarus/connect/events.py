@@ -1,0 +1,101 @@
+"""The events of Claude Code and Codex, in the terms that the rules use."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from homarus.errors import HomarusError
+from homarus.lessons import commands
+from homarus.store import files
+
+CLIENTS = ("claude-code", "codex")
+ROLLOUT_LINES = 300
+
+_SHELLS = ("Bash", "PowerShell", "Monitor")
+_EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+_PATCHED = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$"
+
+
+class Event(NamedTuple):
+    client: str
+    fields: dict[str, Any]
+
+    @staticmethod
+    def parse(client: str, data: bytes) -> "Event":
+        if client not in CLIENTS:
+            raise HomarusError(f"{client!r} has no hooks. Use {' or '.join(CLIENTS)}.")
+        event = Event(client, files.parse_record(data) or {})
+        if not event.name:
+            raise HomarusError("The input was not a JSON object with a hook_event_name.")
+        return event
+
+    def text(self, field: str) -> str:
+        """Empty if it is missing or null."""
+        value = self.fields.get(field) or ""
+        if not isinstance(value, str):
+            raise HomarusError(f"The event's {field} was not text.")
+        return value.encode("utf-8", "replace").decode()
+
+    @property
+    def name(self) -> str:
+        return self.text("hook_event_name")
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.text("workspace_cwd") or self.text("cwd")).absolute()
+
+    @property
+    def command(self) -> str:
+        is_shell = self.text("tool_name") in _SHELLS
+        return self._input.text("command") if is_shell else ""
+
+    def calls(self) -> list[tuple[str, dict[str, str]]]:
+        """The tool call, as the calls of Homarus's own tools that would do the same."""
+        tool, given = self.text("tool_name"), self._input
+        if tool in _SHELLS:
+            return [("shell", {"command": self.command})]
+        if tool == "apply_patch":
+            patched = re.findall(_PATCHED, given.text("command"))
+            return [("edit_file", {"path": path.strip()}) for path in patched]
+        paths = (given.fields.get(name) for name in ("file_path", "notebook_path", "path"))
+        kind = "edit_file" if tool in _EDITORS else "read_file"
+        return [(kind, {"path": path}) for path in paths if isinstance(path, str)]
+
+    def handed_on(self) -> Iterator[str]:
+        """What the call may later send as a prompt: to a subagent, a timer or another client."""
+        texts = (self._input.fields.get(name) for name in ("prompt", "message"))
+        yield from (text for text in texts if isinstance(text, str))
+        ran = commands.parse(self.command) if re.search("claude|codex", self.command) else []
+        if any(command.program in ("claude", "codex") for command in ran):
+            yield from (word for command in ran for word in command.words if len(word) > 8)
+
+    def result(self) -> tuple[str, bool | None]:
+        """The output, and whether the call failed. None if it has not ended, or nobody knows."""
+        response = self.fields.get("tool_response")
+        if self.name == "PostToolUseFailure":
+            output = re.sub(r"^Exit code \d+\n", "", self.text("error"))
+            return output, None if self.fields.get("is_interrupt") else True
+        if self.client == "codex" and self.command:
+            code = self._exit_code()
+            return str(response or ""), None if code is None else code != 0
+        details = response if isinstance(response, dict) else {}
+        return "", None if details.get("interrupted") or details.get("backgroundTaskId") else False
+
+    @property
+    def _input(self) -> "Event":
+        given = self.fields.get("tool_input")
+        return Event(self.client, given if isinstance(given, dict) else {})
+
+    def _exit_code(self) -> int | None:
+        """Codex reports a failed command just as it does a success. Only its rollout tells."""
+        path, call = Path(self.text("transcript_path")), self.text("tool_use_id")
+        lines = islice(files.lines_backwards(path), ROLLOUT_LINES) if path.is_file() else ()
+        for line in lines:
+            if call.encode() in line:
+                match files.parse_record(line):
+                    case {"payload": {"item": {"id": found, "exit_code": int(code)}}}:
+                        if found == call:
+                            return code
+        return None

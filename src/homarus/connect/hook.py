@@ -1,0 +1,126 @@
+"""`homarus hook`: one event in, one answer out, and exit 0 whatever happens.
+
+A fault goes to a plain file, because the database may be the very thing that is locked.
+"""
+
+import contextlib
+import gc
+import json
+import logging
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from homarus.connect.connections import home_folder
+from homarus.errors import EXPECTED, HomarusError, explain
+from homarus.store import clock, files
+from homarus.store.config import Config
+from homarus.store.secrets import Redactor
+
+if TYPE_CHECKING:
+    from homarus.connect.handlers import Hook
+
+DEADLINE_SECONDS = 3
+BUSY_MILLISECONDS = 1000
+MAX_EVENT_BYTES = 32 * 2**20
+FAULTS_FILE = "hook-faults.jsonl"
+FAULTS_BYTES = 2**17
+
+
+class Attempt(logging.Handler):
+    """Also takes the warnings of the layers below, which have no terminal here."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        super().__init__()
+        self.arguments = arguments
+        self.hook: Hook | None = None
+
+    def answer(self, data: bytes) -> str:
+        """What to print."""
+        logging.getLogger("homarus").addHandler(self)
+        try:
+            from homarus.connect.events import Event
+            from homarus.connect.handlers import Hook
+            from homarus.store.home import Home
+
+            client, agent = _parse(self.arguments)
+            if len(data) > MAX_EVENT_BYTES:
+                raise HomarusError(f"The event was over {MAX_EVENT_BYTES >> 20} MiB.")
+            event, workspace = Event.parse(client, data), Home().workspace(agent)
+            workspace.state.run(f"PRAGMA busy_timeout = {BUSY_MILLISECONDS}")
+            self.hook = Hook(workspace, event)
+            return _printed(self.hook.run())
+        except Exception as error:
+            return self.give_up(explain(error) if isinstance(error, EXPECTED) else repr(error))
+        finally:
+            logging.getLogger("homarus").removeHandler(self)
+
+    def give_up(self, cause: str) -> str:
+        """Nothing is blocked, but the context that was gathered is still sent."""
+        self._record(cause)
+        with contextlib.suppress(Exception):
+            return _printed(self.hook.context() if self.hook else {})
+        return ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._record(record.getMessage())
+
+    def _record(self, cause: str) -> None:
+        where = " ".join([*self.arguments[:1], *([self.hook.event.name] if self.hook else [])])
+        record_fault(home_folder(), where, cause)
+
+
+def record_fault(home: Path, where: str, cause: str) -> None:
+    with contextlib.suppress(*EXPECTED):
+        home.mkdir(0o700, parents=True, exist_ok=True)
+        path, cause = home / FAULTS_FILE, Redactor(Config(home).all_secrets())(cause)[:500]
+        if path.exists() and path.stat().st_size > FAULTS_BYTES:
+            files.replace(path, path.read_bytes()[-FAULTS_BYTES // 2 :])
+        fault = {"time": clock.timestamp(), "where": where[:60], "cause": cause}
+        files.append_records(path, [fault], sync=False)
+
+
+def main(arguments: Sequence[str]) -> NoReturn:
+    gc.disable()
+    attempt, ending = Attempt(arguments), threading.Lock()
+
+    def end(output: str) -> NoReturn:
+        with ending, contextlib.suppress(OSError):
+            os.write(1, output.encode())
+            os._exit(0)  # the interpreter's own exit would wait for the other thread
+        os._exit(0)
+
+    def overdue() -> None:
+        output = attempt.give_up(
+            f"It gave up after {DEADLINE_SECONDS} s, on a busy store or input."
+        )
+        with contextlib.suppress(Exception):
+            from homarus.connect.background import spawn
+
+            if attempt.hook and attempt.hook.event.name == "UserPromptSubmit":
+                spawn(attempt.hook.workspace)  # finishes the index, and learns the prompt
+        end(output)
+
+    # A thread, because a signal does not interrupt a wait inside SQLite.
+    threading.Timer(DEADLINE_SECONDS, overdue).start()
+    try:
+        data = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
+    except (AttributeError, OSError):  # there is no stdin
+        data = b""
+    end(attempt.answer(data))
+
+
+def _parse(arguments: Sequence[str]) -> tuple[str, str]:
+    match [part for argument in arguments for part in argument.split("=", 1)]:
+        case [client]:
+            return client, "main"
+        case [client, "--agent", agent] | ["--agent", agent, client]:
+            return client, agent
+    raise HomarusError("It was not run as `homarus hook CLIENT [--agent NAME]`.")
+
+
+def _printed(output: dict[str, object]) -> str:
+    return f"{json.dumps(output)}\n" if output else ""

@@ -1,0 +1,134 @@
+"""The MCP server. Its callers are models, so only the owner's recorded words skip review."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+from homarus.connect import context, sessions
+from homarus.errors import EXPECTED, explain
+from homarus.learning import capture, findings, words
+from homarus.lessons import promotion, teaching
+from homarus.lessons import rules as standing
+from homarus.lessons.scope import AGENT, Scope, project_of
+from homarus.lessons.selection import Selection
+from homarus.memory import why as provenance
+from homarus.recall import search as searching
+from homarus.skills import listing, matching
+from homarus.skills import tool as skill_tool
+from homarus.store import clock
+from homarus.store.evidence import said_now
+from homarus.store.home import Workspace
+from homarus.store.queue import Turn
+from homarus.store.text import clip, new_id
+
+MOST_HITS = 50
+HIT_TOKENS = 400
+SKILLS_LISTED = 50
+INSTRUCTIONS = "The user's memory, rules and skills, shared by all of their agents."
+
+_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
+
+
+def build(workspace: Workspace, working_folder: Path | None) -> MCPServer:
+    """Over HTTP there is no working folder, and a call names its own."""
+    server: MCPServer = MCPServer("homarus", instructions=INSTRUCTIONS, log_level=None)
+    reads = server.tool(annotations=_READS, structured_output=False)
+    adds = server.tool(annotations=_ADDS, structured_output=False)
+    redact = workspace.home.redact
+
+    def place(folder: str) -> tuple[str, Path | None]:
+        path = Path(folder).expanduser().resolve() if folder else working_folder
+        return project_of(path, workspace) if path else "", path
+
+    @reads
+    def recall(query: str, limit: int = 10) -> str:
+        """Search the user's memory, notes and past conversations. Each line ends in an ID."""
+        with _explained():
+            hits = searching.search(workspace, query, min(max(limit, 1), MOST_HITS), asked=False)
+        shown = (hit._replace(text=f"{clip(hit.text, HIT_TOKENS)} ({hit.id})") for hit in hits)
+        return searching.render(shown) or "Nothing found."
+
+    @adds
+    def remember(text: str, quote: str = "") -> str:
+        """Store a lasting fact. `quote`: the user's exact words; without them it awaits review."""
+        with _explained():
+            said = _quoted(workspace, quote or text)
+            turn = said or Turn(new_id("t"), "mcp", clock.timestamp(), "")
+            return capture.remember_for_model(workspace, text, turn, from_owner=bool(said)).text
+
+    @adds
+    async def correct(text: str, quote: str = "", folder: str = "") -> str:
+        """Record a correction. `quote`: the user's exact words; without them it awaits review."""
+        with _explained():
+            text = standing.clean(workspace, text)
+            said = _quoted(workspace, quote or text)
+            # The finding has no text, so the lesson is the user's sentence, not the model's.
+            finding = said and findings.Finding(said, "add", "correction", quote or text)
+            for lesson in findings.decide(finding, {}) if finding else ():
+                assert isinstance(lesson, teaching.Teaching)
+                outcome = await teaching.correct(
+                    workspace,
+                    lesson.text,
+                    lesson.scope,
+                    source=lesson.evidence.source,
+                    corrected_turn=lesson.corrected_turn,
+                    corrected_reply=lesson.corrected_reply,
+                )
+                return outcome.receipt
+            project, _ = place(folder)
+            scope = Scope("project", project) if project else AGENT
+            proposal = promotion.propose_rule(workspace, text, scope, [said_now("", "mcp")])
+        waits = f"Proposed as {proposal}; it waits for the user in `homarus review`."
+        return waits if proposal else "That was proposed before, so nothing was added."
+
+    @reads
+    def rules(task: str = "", folder: str = "") -> str:
+        """The user's rules and lessons for a task in a folder (default: the working folder)."""
+        with _explained():
+            project, path = place(folder)
+            chosen = Selection(workspace, task, project, coding=True, from_owner=False, folder=path)
+            listed = "\n".join(f"- {rule.text} ({rule.id}, {rule.scope})" for rule in chosen.rules)
+            advice = "\n".join(f"- {entry.summary} ({entry.id})" for entry in chosen.advice)
+            parts = (listed and f"Rules:\n{listed}", advice and f"Earlier feedback:\n{advice}")
+            found = filter(None, (*parts, context.waiting(workspace, project)))
+        return redact("\n\n".join(found)) or "No rule applies here."
+
+    @reads
+    def why(id: str) -> str:
+        """The user's words and the dates behind a fact, lesson or rule."""
+        with _explained():
+            return str(provenance.why(workspace, id))
+
+    @reads
+    def skills(name: str = "", file: str = "", search: str = "") -> str:
+        """List or search the user's skills. With `name`, read one's instructions or a `file`."""
+        with _explained():
+            offered = [
+                s for s in listing.offered(workspace, private=True) if not s.header.owner_only
+            ]
+            if name:
+                return redact(skill_tool.run(workspace, name=name, file=file))
+            found = matching.ranked(workspace, search, offered, 8) if search else offered
+        more = ["There are more: use `search`."] * (len(found) > SKILLS_LISTED)
+        return "\n".join([*map(listing.line, found[:SKILLS_LISTED]), *more]) or "No skill matches."
+
+    return server
+
+
+def _quoted(workspace: Workspace, quote: str) -> Turn | None:
+    prompts = sessions.recorded_prompts(workspace)
+    return next((turn for turn in prompts if words.find_quote(quote, turn.text)), None)
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    """The library hides the message of any other error from the caller."""
+    try:
+        yield
+    except EXPECTED as error:
+        raise ToolError(explain(error)) from None

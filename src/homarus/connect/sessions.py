@@ -1,0 +1,163 @@
+"""A coding client's conversation: its transcript here, and the state that its hooks share."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from itertools import pairwise
+from pathlib import Path
+
+from homarus.importers.injected import typed
+from homarus.store import clock, files, queue, records
+from homarus.store.forgotten import Forgotten
+from homarus.store.home import Workspace
+from homarus.store.messages import Message
+from homarus.store.queue import Turn
+from homarus.store.text import clip, new_id, wording
+from homarus.store.transcripts import Transcript
+
+MARK = "[Homarus]"
+"""Starts each reason that a hook gives, so that it is known again if it comes back as a prompt."""
+KEPT = timedelta(days=30)
+QUOTABLE_SESSIONS = 10
+
+
+class Session:
+    def __init__(self, workspace: Workspace, name: str, project: str) -> None:
+        self.workspace, self.name, self.project = workspace, name, project
+        self._key = (workspace.name, name)
+        find = "SELECT * FROM coding_sessions WHERE agent = ? AND session = ?"
+        row = workspace.state.run(find, *self._key).fetchone()
+        if row is None:
+            workspace.state.run(
+                "DELETE FROM coding_sessions WHERE time < ?", (clock.now() - KEPT).isoformat()
+            )
+            add = "INSERT OR IGNORE INTO coding_sessions (agent, session, time) VALUES (?, ?, ?)"
+            workspace.state.run(add, *self._key, clock.timestamp())
+        self.state = dict(row or workspace.state.run(find, *self._key).fetchone())
+
+    def keep(self, **fields: str | int) -> None:
+        if changed := {name: value for name, value in fields.items() if self.state[name] != value}:
+            self.state |= changed
+            self.workspace.state.run(
+                f"UPDATE coding_sessions SET {', '.join(f'{name} = ?' for name in changed)}"
+                " WHERE agent = ? AND session = ?",
+                *changed.values(),
+                *self._key,
+            )
+
+    def owners_words(self, prompt: str) -> str:
+        """Empty for a prompt that a program or a model wrote."""
+        words, origin = typed(prompt.rpartition("## My request for Codex:")[2])
+        words = re.sub(rf"{re.escape(MARK)}.*", "", words).strip()
+        sql = "SELECT 1 FROM coding_prompts WHERE agent = ? AND digest = ? AND by_model"
+        by_model = self.workspace.state.run(sql, self.workspace.name, _key(words)).fetchone()
+        return "" if origin != "owner" or by_model else words
+
+    def note_handed_on(self, prompts: Iterable[str]) -> None:
+        for prompt in prompts:
+            sql = "INSERT OR IGNORE INTO coding_prompts VALUES (?, ?, 1)"
+            self.workspace.state.run(sql, self.workspace.name, _key(prompt))
+
+    def record_prompt(self, words: str, prompt_id: str) -> None:
+        """A client that is connected twice fires twice, with the same `prompt_id`."""
+        turn = f"t-{digest(f'{self.name} {prompt_id} {words}')}" if prompt_id else new_id("t")
+        previous = (self.state["previous_turn"], self.state["previous_reply"])
+        time = clock.timestamp()
+        self._record(Turn(turn, self.name, time, words, "owner", self.project, *previous))
+        self.keep(turn=turn, time=time, prompt=self.workspace.home.redact(words))
+
+    def record_reply(self, reply: str) -> None:
+        turn = self.state["turn"]
+        kept = clip(self.workspace.home.redact(reply), queue.REPLY_TOKENS_KEPT)
+        if reply and (turn, kept) != (self.state["previous_turn"], self.state["previous_reply"]):
+            self._append(Message("assistant", reply, turn, clock.timestamp()))
+            self.keep(previous_turn=turn, previous_reply=kept)
+
+    def catch_up(self, client: str, path: Path) -> None:
+        """Queue the prompts in the client's own transcript that no hook recorded."""
+        workspace, forgotten = self.workspace, Forgotten(self.workspace.state)
+        known = "SELECT 1 FROM coding_prompts WHERE agent = ? AND digest = ?"
+        turn = reply = ""
+        for prompt, time, answer in _exchanges(client, path):
+            words, earlier, turn = self.owners_words(prompt), turn, ""
+            recorded = workspace.state.run(known, workspace.name, _key(words)).fetchone()
+            if words and not recorded and words not in forgotten:
+                turn = f"t-{_key(words)}"
+                said = Turn(turn, self.name, time, words, "owner", self.project, earlier, reply)
+                if self._record(said) and answer:
+                    self._append(Message("assistant", answer, turn, time))
+            reply = answer
+
+    def _record(self, turn: Turn) -> bool:
+        """False if it was recorded before."""
+        workspace, run = self.workspace, self.workspace.state.run
+        with files.lock(workspace.home.lock_path("transcripts")):
+            if _project_of_turn(workspace, turn.id) is not None:
+                return False
+            queue.add(workspace, [turn])
+            self._append(Message("user", turn.text, turn.id, turn.time))
+        run("INSERT OR IGNORE INTO coding_prompts VALUES (?, ?, 0)", self._key[0], _key(turn.text))
+        run("INSERT OR IGNORE INTO coding_turns (agent, id) VALUES (?, ?)", self._key[0], turn.id)
+        records.count(workspace, "turns")
+        return True
+
+    def _append(self, message: Message) -> None:
+        Transcript(self.workspace, self.name).append(message, project=self.project)
+
+
+def name_of(client: str, session_id: str) -> str:
+    return f"coding-{client}-{digest(session_id)}"
+
+
+def said_in_another_project(workspace: Workspace, turn_id: str, project: str) -> bool:
+    return _project_of_turn(workspace, turn_id) not in (None, "", project)
+
+
+def recorded_prompts(workspace: Workspace) -> Iterator[Turn]:
+    """Those of the latest conversations, newest first, unless what they taught was undone."""
+    sql = "SELECT session FROM coding_sessions WHERE agent = ? AND turn != '' ORDER BY time DESC"
+    undone = queue.hidden_turns(workspace)
+    for (name,) in workspace.state.run(sql, workspace.name).fetchmany(QUOTABLE_SESSIONS):
+        messages = [Message("assistant", ""), *Transcript(workspace, name).messages()]
+        for before, said in reversed(list(pairwise(messages))):
+            project = _project_of_turn(workspace, said.turn)
+            if said.role == "user" and project is not None and said.turn not in undone:
+                reply = (before.turn, before.content) if before.role == "assistant" else ("", "")
+                yield Turn(said.turn, name, said.time, said.content, "owner", project, *reply)
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:16]
+
+
+def _key(prompt: str) -> str:
+    return digest(wording(prompt.strip()[:2000]))
+
+
+def _project_of_turn(workspace: Workspace, turn_id: str) -> str | None:
+    """None unless it was said to a coding client."""
+    sql = "SELECT project FROM queue WHERE agent = ? AND id = ? AND session LIKE 'coding-%'"
+    row = workspace.state.run(sql, workspace.name, turn_id).fetchone()
+    return str(row[0]) if row else None
+
+
+def _exchanges(client: str, path: Path) -> list[list[str]]:
+    """Each prompt, with its time and the last thing said in answer."""
+    from homarus.importers import agents
+    from homarus.importers.found import MALFORMED
+
+    read = agents.Codex() if client == "codex" else agents.claude_code
+    found: list[list[str]] = []
+    with path.open("rb") as file:
+        for record in filter(None, map(files.parse_record, file)):
+            try:
+                spoken = [said for said in read(record) if said.text and said.origin == "owner"]
+            except MALFORMED:
+                continue
+            for said in spoken:
+                if said.role == "user":
+                    found.append([said.text, said.time or clock.timestamp(), ""])
+                elif found:
+                    found[-1][2] = said.text
+    return found

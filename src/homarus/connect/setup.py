@@ -1,0 +1,188 @@
+"""`connect`: which files each client reads, and what goes into them."""
+
+import contextlib
+import difflib
+import json
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import pygit2
+
+from homarus.connect import blocks, connections, edits
+from homarus.connect.connections import Connection
+from homarus.connect.handlers import HANDLERS, fired_key
+from homarus.errors import HomarusError
+from homarus.lessons.scope import root_of
+from homarus.models.client import Models
+from homarus.store import files
+from homarus.store.home import DEFAULT_AGENT, Workspace
+from homarus.store.text import Document, decode, read_bytes
+
+CLIENTS = ("claude-code", "codex", "copilot", "agents-md")
+
+
+class Layout(NamedTuple):
+    hooks: Path | None
+    instructions: Path | None
+    servers: Path
+    table: tuple[str, ...] = ("mcpServers",)
+
+
+class Rewrite(NamedTuple):
+    path: Path
+    before: Document
+    after: str
+
+    def diff(self) -> str:
+        """Without the lines around it, which in these files may hold keys."""
+        lines = difflib.unified_diff(self.before.text.splitlines(), self.after.splitlines(), n=0)
+        return "\n".join(line for line in list(lines)[2:] if not line.startswith("@@"))
+
+
+def layout(client: str, folder: str) -> Layout:
+    """Where a client has a file for one person's settings in a project, that one is used."""
+
+    def own(variable: str, name: str) -> Path:
+        return Path(os.environ.get(variable) or Path.home() / name).expanduser().absolute()
+
+    root = Path(folder)
+    if client == "claude-code":
+        servers = own("CLAUDE_CONFIG_DIR", "") / ".claude.json"
+        if folder:
+            hooks = root / ".claude" / "settings.local.json"
+            return Layout(hooks, None, servers, ("projects", folder, "mcpServers"))
+        return Layout(own("CLAUDE_CONFIG_DIR", ".claude") / "settings.json", None, servers)
+    if client == "codex":
+        config = root / ".codex" if folder else own("CODEX_HOME", ".codex")
+        instructions = (root if folder else config) / "AGENTS.md"
+        return Layout(config / "hooks.json", instructions, config / "config.toml", ("mcp_servers",))
+    if folder:
+        name = ".github/copilot-instructions.md" if client == "copilot" else "AGENTS.md"
+        return Layout(None, root / name, root / ".mcp.json")
+    if client != "copilot":
+        raise HomarusError("AGENTS.md belongs to a project. Run this in one, without --user.")
+    config = own("COPILOT_HOME", ".copilot")
+    return Layout(None, config / "copilot-instructions.md", config / "mcp-config.json")
+
+
+class Plan:
+    """Every file is read and checked before `apply` writes any."""
+
+    def __init__(self, workspace: Workspace, client: str, folder: Path | None, *, remove: bool):
+        root = root_of(folder, workspace) if folder else ""
+        if root is None:
+            raise HomarusError(f"{folder} is not a project. Run this in one, or add --user.")
+        self.workspace, self.remove, self.folder = workspace, remove, str(root)
+        found = layout(client, self.folder)
+        paths = (str(path or "") for path in (found.instructions, found.hooks))
+        self.connection = Connection(client, self.folder, workspace.name, *paths)
+        self.others = [
+            c for c in connections.read(workspace.home.root) if c[:2] != self.connection[:2]
+        ]
+        in_git = bool(root) and Path(root, ".git").exists()
+        try:
+            self._repository = pygit2.Repository(self.folder) if in_git else None
+        except pygit2.GitError:
+            self._repository = None
+        self.shared: list[Path] = []
+        """Committed files, which therefore name no path on this machine."""
+        neighbours = [layout(c.client, c.folder) for c in self.others if c.folder == self.folder]
+        needed = {path for other in neighbours for path in other[:3]} if remove else set()
+        self.rewrites = []
+        for path, edit in self._edits(found):
+            blocks.check_inside(path, self.folder)
+            before = decode(read_bytes(path) or b"", path)
+            if path not in needed and (after := edit(before.text)) != before.text:
+                self.rewrites.append(Rewrite(path, before, after))
+
+    def apply(self) -> None:
+        home = self.workspace.home
+        for path, before, _ in self.rewrites:
+            if decode(read_bytes(path) or b"", path) != before:
+                raise HomarusError(f"{path} has changed meanwhile. Run the command again.")
+        for path, before, after in self.rewrites:
+            if after or path.is_symlink() or self._is_committed(path):
+                empty = "{}\n" * (path.suffix == ".json")
+                mode = 0o644 if path.suffix == ".md" and self.folder else 0o600
+                files.replace(path, before.encode(after or empty), mode=mode)
+            else:
+                path.unlink()
+                if self.folder and path.parent.parent == Path(self.folder):
+                    with contextlib.suppress(OSError):
+                        path.parent.rmdir()
+            if str(path) == self.connection.hooks:  # Codex wants a changed hook trusted anew
+                home.state.set_note(fired_key(*self.connection[:2]), "")
+        kept = [c._asdict() for c in [*self.others, *[self.connection] * (not self.remove)]]
+        files.replace(home.root / connections.FILE, json.dumps(kept, indent=2).encode())
+
+    def remarks(self) -> Iterator[str]:
+        if self.remove:
+            return
+        for path in self.shared:
+            yield (
+                f"{path} is committed, so it names plain `homarus`. The client needs that on "
+                "its PATH, and HOMARUS_HOME if you use one; or else connect with --user."
+            )
+        if self.connection.client == "codex":
+            project = "this project, and then " * bool(self.folder)
+            yield f"The hooks do nothing until trusted. In Codex, trust {project}each in /hooks."
+        if self.connection.hooks and not Models(self.workspace).at_hand():
+            yield (
+                "Rules work now. Corrections are passed on as advice, but are counted only once "
+                "there is a model: set one up by running `homarus`."
+            )
+
+    def _edits(self, found: Layout) -> Iterator[tuple[Path, Callable[[str], str]]]:
+        client, wanted = self.connection.client, not self.remove
+        if path := found.hooks:
+            words, environment = self._command(path, "hook", client)
+            assignments = [f"{name}={shlex.quote(value)}" for name, value in environment.items()]
+            line = " ".join([*assignments, shlex.join(words)]) if wanted else None
+            events = [e for e in HANDLERS if (client, e) != ("codex", "PostToolUseFailure")]
+            change = partial(edits.hooks, events=events, command=line)
+            yield path, partial(edits.settings, path, change=change)
+        if path := found.instructions:
+            body = blocks.body(self.workspace, self.folder) if wanted else None
+            yield path, partial(edits.block, path, start=blocks.START, end=blocks.END, body=body)
+        (program, *arguments), environment = self._command(found.servers, "mcp")
+        server: dict[str, object] = {"command": program, "args": arguments}
+        server |= {
+            "claude-code": {"type": "stdio"},
+            # Its writing tools only propose, unless they quote the user.
+            "codex": {"default_tools_approval_mode": "approve"},
+        }.get(client, {"type": "stdio", "tools": ["*"]})
+        server |= {"env": environment} if environment else {}
+        put = partial(edits.put, keys=[*found.table, "homarus"], value=server if wanted else None)
+        yield found.servers, partial(edits.settings, found.servers, change=put)
+        yield from self._exclusion(found)
+
+    def _exclusion(self, found: Layout) -> Iterator[tuple[Path, Callable[[str], str]]]:
+        """Keeps the files that name this machine's paths out of the team's commits."""
+        if not self._repository:
+            return
+        inside = [p for p in (found.hooks, found.servers) if p and p.is_relative_to(self.folder)]
+        lines = [f"/{p.relative_to(self.folder)}" for p in inside if not self._is_committed(p)]
+        git = Path(self._repository.path)
+        path = (git.parents[1] if git.parent.name == "worktrees" else git) / "info" / "exclude"
+        start, end = (f"# homarus {self.connection.client}: {mark}" for mark in ("start", "end"))
+        body = "\n".join(lines) if lines and not self.remove else None
+        yield path, partial(edits.block, path, start=start, end=end, body=body)
+
+    def _command(self, path: Path, *arguments: str) -> tuple[list[str], dict[str, str]]:
+        agent = ["--agent", self.workspace.name] * (self.workspace.name != DEFAULT_AGENT)
+        if self._is_committed(path):
+            self.shared.append(path)
+            return ["homarus", *arguments, *agent], {}
+        # -P: a project's own json.py, say, must not be imported in place of the real one.
+        words = [sys.executable, "-P", "-m", "homarus", *arguments, *agent]
+        return words, {"HOMARUS_HOME": str(self.workspace.home.root)}
+
+    def _is_committed(self, path: Path) -> bool:
+        if not (self._repository and path.resolve().is_relative_to(self.folder)):
+            return False
+        return str(path.resolve().relative_to(self.folder)) in self._repository.index
