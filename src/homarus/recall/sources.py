@@ -67,7 +67,8 @@ class Survey:
         with every old conversation. An old file that is edited in place waits for the next survey.
         """
         if (
-            time.monotonic() > self._expires
+            len(self.sources) <= WATCHED_FILES
+            or time.monotonic() > self._expires
             or self._outside != workspace.settings(RecallSettings).paths
             or any(stamp(folder) != known for folder, known in self._folders.items())
         ):
