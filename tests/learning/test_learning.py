@@ -314,3 +314,24 @@ def test_a_corrected_fact_updates_the_memory_and_the_ledger(homarus, workspace, 
     assert (
         "No, I live in Shanghai." in (workspace.root / "self-improving/corrections.md").read_text()
     )
+
+
+def test_an_undone_fact_does_not_come_back_through_a_reply_that_used_it(homarus, model):
+    change = homarus.json("remember", "My dog is called Biscuit")["change"]
+    model.script("Biscuit.", "Dogs need daily walks.")
+    say(homarus, "What is my dog's name?", "How often should a dog go out?")
+    homarus("undo", change)
+    shown = homarus("context", "What is my dog's name? Should the dog go out?").stdout
+    assert ("Biscuit" in shown, "should a dog go out" in shown) == (False, True)
+    assert homarus.json("status")["pending"] == 2
+
+
+@pytest.mark.parametrize(("repository", "scope"), [(True, "project:work"), (False, "agent")])
+def test_a_rule_about_code_belongs_to_the_repository_it_was_taught_in(
+    homarus, model, scratch, repository, scope
+):
+    (scratch / (".git" if repository else "notes")).mkdir()
+    model.learner = learner({"use pnpm, not npm": {"kind": "rule"}, "no emoji": {"kind": "rule"}})
+    say(homarus, "From now on use pnpm, not npm", "From now on, no emoji")
+    scopes = {rule["text"]: rule["scope"] for rule in homarus.json("rules", "list")}
+    assert scopes == {"use pnpm, not npm": scope, "no emoji": "agent"}

@@ -145,3 +145,11 @@ def test_a_file_saved_as_gbk_is_erased_from_and_stays_gbk(homarus, workspace):
     path.write_bytes("# 用户\r\n\r\n- 我对花生过敏\r\n- 我喜欢爬山和游泳\r\n".encode("gbk"))
     homarus("forget", "花生过敏", "--yes")
     assert path.read_bytes() == "# 用户\r\n\r\n- 我喜欢爬山和游泳\r\n".encode("gbk")
+
+
+def test_a_title_or_log_line_that_was_cut_inside_the_secret_goes_too(homarus, home, model):
+    story = "Nightjar was the name that I used " + "in those long years by the sea " * 8
+    model.learner = learner({story.strip(): {}})
+    homarus("chat", "-m", f"Remember: {story}")
+    homarus("forget", homarus.json("recall", "Nightjar")[0]["id"], "--yes")
+    assert "Nightjar" not in everything(home)

@@ -180,3 +180,10 @@ def test_a_broken_config_is_explained_and_the_message_kept(
     workspace.home.config.path.write_text(config)
     assert cause in homarus("chat", "-m", "do not lose me", ok=False).stderr
     assert "do not lose me" in next(workspace.root.glob("sessions/*.jsonl")).read_text()
+
+
+def test_someone_elses_repository_is_not_taken_for_a_home(homarus, scratch, monkeypatch):
+    (scratch / ".git").mkdir()
+    monkeypatch.setenv("HOMARUS_HOME", str(scratch))
+    assert "no Homarus home" in homarus("remember", "anything", ok=False).stderr
+    assert [path.name for path in scratch.iterdir()] == [".git"]

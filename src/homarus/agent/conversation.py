@@ -15,7 +15,7 @@ from homarus.agent.tools.mcp import McpServers
 from homarus.agent.tools.tool import ToolSettings
 from homarus.agent.turn import Turn
 from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.learning import capture, cues
+from homarus.learning import capture, cues, phrases
 from homarus.lessons.guard import Guard
 from homarus.lessons.scope import project_of
 from homarus.memory.editing import Receipt
@@ -149,13 +149,17 @@ class Conversation:
             (m for m in reversed(history) if m.role == "assistant" and m.content),
             Message("assistant", ""),
         )
+        # Having started the chat in some plain folder does not confine a lesson to it.
+        folder = self.folder.resolve()
+        in_project = any((place / ".git").exists() for place in (folder, *folder.parents))
+        in_project |= bool(phrases.THIS_PROJECT.search(asked.content))
         turn = queue.Turn(
             asked.turn,
             self.session,
             asked.time,
             asked.content,
             "owner" if asked.origin == "owner" else "client",
-            project_of(self.folder, workspace),
+            project_of(self.folder, workspace) if in_project else "",
             reply.turn,
             reply.content,
         )

@@ -30,7 +30,7 @@ async def capture(models: Models, turn: Turn) -> list[Receipt]:
         receipts = await apply(models, reflection.decided) if reflection.decided else []
         error = reflection.failed.get(turn, "")
     except CapError:
-        return [Receipt("Not learned yet: background calls are at today's cap. It stays queued.")]
+        return [Receipt("Not learned yet; it stays queued.")]
     except EXPECTED as failure:
         receipts, error = [], explain(failure)
     records.outcome(workspace, "capture", inputs=1, outputs=len(receipts), error=error)

@@ -35,18 +35,6 @@ Kind = Literal[
 TURNS_FOR_A_PATTERN = 3
 
 _FILES: dict[Kind, File] = {"fact": "MEMORY.md", "preference": "USER.md", "persona": "SOUL.md"}
-_EVERYWHERE = re.compile(
-    r"\b(?:all|every) (?:my |of my |your )?agents?\b|\bglobally\b|\beverywhere\b|所有(?:的)?"
-    r"(?:智能体|助手|agent)|全局",
-    re.I,
-)
-_ANY_PROJECT = re.compile(
-    r"\b(?:all|every|any) (?:my |of my )?(?:projects?|repo\w*)|(?:所有|任何|每个)的?(?:项目|仓库)",
-    re.I,
-)
-_THIS_PROJECT = re.compile(
-    r"\bthis (?:project|repo\w*|codebase|folder)\b|[这本]个?(?:项目|仓库)", re.I
-)
 _CHANGE = re.compile(
     r"\b(?:sold|left|ended|cancel|gave up|over|done|wrong|remove|delete|drop)|了|取消", re.I
 )
@@ -207,7 +195,7 @@ def _teaching(finding: Finding, kind: Kind, said: Evidence, own: str) -> Teachin
         kind=kind,
         text=one_line(text if usable else own),
         evidence=said,
-        scope=_scope(finding, typed, kind),
+        scope=_scope(finding, typed),
         corrected_turn=turn.previous_turn,
         corrected_reply=turn.previous_reply,
         checks=finding.checks,
@@ -215,29 +203,14 @@ def _teaching(finding: Finding, kind: Kind, said: Evidence, own: str) -> Teachin
     )
 
 
-def _scope(finding: Finding, typed: str, kind: Kind) -> Scope:
-    """A correction made in a project stays there, unless the user's words say otherwise."""
+def _scope(finding: Finding, typed: str) -> Scope:
+    """A lesson about code stays in the project where it was taught, unless the user says not."""
     turn = finding.turn
-    if _EVERYWHERE.search(typed) or (turn.project and _ANY_PROJECT.search(typed)):
+    if phrases.EVERY_AGENT.search(typed) or (turn.project and phrases.EVERY_PROJECT.search(typed)):
         return Scope("global")
-    about_code = (
-        finding.turn.session.startswith("coding-")
-        or _THIS_PROJECT.search(typed)
-        or _names_a_tool(typed)
-    )
-    if turn.project and about_code:
+    about_code = phrases.THIS_PROJECT.search(typed) or phrases.ABOUT_CODE.search(typed)
+    if turn.project and (about_code or turn.session.startswith("coding-")):
         return Scope("project", turn.project)
     if finding.domain and claims.share_of_terms(finding.domain, typed):
         return Scope("domain", finding.domain)
     return Scope("agent")
-
-
-def _names_a_tool(text: str) -> bool:
-    return re.search(_TOOL_TALK, text, re.IGNORECASE | re.ASCII) is not None
-
-
-_TOOL_TALK = (
-    r"`|\b(?:p?npm|yarn|pip|uv|poetry|cargo|git|docker|pytest|ruff|commit\w*|branch\w*|tests?"
-    r"|lint\w*"
-    r"|tabs|imports?|functions?|code)\b|提交|分支|测试|代码"
-)

@@ -162,3 +162,17 @@ FORGET = _any(
     r"^(?:请|帮我)*(?:忘掉|忘记(?!了))(?:关于)?(.{2,100}?)(?:这件事|的事|吧)*[。！]*$",
     r"^(?:请|帮我)*把(.{2,100}?)(?:这件事|的事)?忘[掉了]吧?[。！]*$",
 )
+EVERY_AGENT = _any(
+    r"\b(?:all|every) (?:my |of my |your )?agents?\b|\bglobally\b",
+    r"所有的?(?:智能体|助手|agent)|全局(?:生效|规则|适用)",
+)
+EVERY_PROJECT = _any(
+    r"\b(?:all|every|any) (?:my |of my )?(?:projects?|repo\w*)|\beverywhere\b",
+    r"(?:所有|任何|每个)的?(?:项目|仓库)",
+)
+THIS_PROJECT = _any(r"\bthis (?:project|repo\w*|codebase|folder)\b|[这本]个?(?:项目|仓库)")
+ABOUT_CODE = _any(
+    r"`|(?<![a-z])(?:p?npm|yarn|pip|uv|poetry|cargo|git|docker|pytest|ruff|commits?|branch(?:es)?"
+    r"|tests?|lint\w*|tabs|imports?|functions?|code)(?![a-z])",
+    "提交|分支|测试|代码",
+)

@@ -30,7 +30,7 @@ class Reflection:
 async def reflect(models: Models, purpose: str, turns: Sequence[Turn]) -> Reflection:
     """Raises `ModelError` if the model cannot be asked at all."""
     workspace, reflection = models.workspace, Reflection()
-    undone, forgotten = queue.hidden_turns(workspace), Forgotten(workspace.state)
+    undone, forgotten = queue.hidden_turns(workspace, echoes=False), Forgotten(workspace.state)
     for turn in turns:
         erased = turn.origin == "import" and turn.text in forgotten
         if turn.id in undone or erased or not words.statements(turn.text):

@@ -212,7 +212,9 @@ def _cut_transcript(traces: Traces, data: bytes) -> tuple[bytes, list[str]]:
                 message, content=content, tool_calls=calls, native={}, notes={}
             ).to_record()
         if cut != record:
-            erased.append(message.content if message else str(record.get("summary", "")))
+            erased.append(
+                message.content if message else str(record.get("summary") or record.get("title"))
+            )
         lines.append(line if cut == record else files.json_line(cut))
     return b"".join(lines), erased
 

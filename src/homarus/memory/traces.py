@@ -38,7 +38,17 @@ class Traces:
         self.markdown_line = cache(self._markdown_line)
 
     def stated_in(self, text: str) -> bool:
-        return self._literal.search(text) is not None
+        return self._literal.search(text) is not None or bool(self._clipped_starts(text))
+
+    def _clipped_starts(self, text: str) -> list[str]:
+        """Titles and log lines end in "…" where they were cut, which may be inside a phrase."""
+        found = []
+        for before in text.split("…")[:-1]:
+            for phrase in self.phrases:
+                start = before.rfind(phrase[: 16 if " " in phrase else 5], -len(phrase))
+                if start >= 0 and phrase.startswith(before[start:]):
+                    found.append(f"{before[start:]}…")
+        return found
 
     def echoed_in(self, text: str) -> bool:
         """Also true for a rewording. For text that a model wrote, never for the user's own."""
@@ -53,6 +63,8 @@ class Traces:
         if not holds(text):
             return text
         marked = self._literal.sub(GONE, text)  # first, for a phrase that spans sentences
+        for start in self._clipped_starts(marked):
+            marked = marked.replace(start, GONE)
         return "".join(
             GONE + sentence[len(sentence.rstrip()) :]
             if GONE in sentence or holds(sentence)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from homarus.errors import HomarusError
+from homarus.store import items
+from homarus.store.echoes import echoing_turns
 from homarus.store.history import Change, History
 from homarus.store.home import Workspace
 from homarus.store.revert import revert, without_items
@@ -98,7 +100,11 @@ def _hide_sources(files: Transaction, change: Change, by_id: dict[str, Change]) 
     if not hide:
         files.also("DELETE FROM hidden WHERE change = ?", change.id)
     for turn in change.turns if hide else ():
-        files.also("INSERT OR IGNORE INTO hidden VALUES (?, ?)", turn, change.id)
+        files.also("INSERT OR IGNORE INTO hidden VALUES (?, ?, 0)", turn, change.id)
+    if hide and change.agent and not change.sessions:
+        taught = _facts_written(files.history, change)
+        for turn in echoing_turns(Workspace(files.home, change.agent), taught, change.date):
+            files.also("INSERT OR IGNORE INTO hidden VALUES (?, ?, 1)", turn, change.id)
     for session in change.sessions:
         path = Transcript(Workspace(files.home, change.agent), session).path
         aside = path.parent / "undone" / change.id / path.name
@@ -107,3 +113,8 @@ def _hide_sources(files: Transaction, change: Change, by_id: dict[str, Change]) 
             files.also("DELETE FROM queue WHERE agent = ? AND session = ?", change.agent, session)
         elif not path.exists():
             files.move(aside, path)
+
+
+def _facts_written(history: History, change: Change) -> list[str]:
+    added = [line[1:] for line in history.diff(change).split("\n") if line.startswith("+- ")]
+    return [item.text for item in items.parse("\n".join(added)) if item.get("id")[:2] == "f-"]

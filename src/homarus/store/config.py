@@ -21,6 +21,7 @@ SECTIONS = (
     "lessons", "mcp", "memory", "model", "recall", "skills", "team", "tools",
 )  # fmt: skip
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+_NO_SECRETS = ("HOMARUS_MODEL", "HOMARUS_BASE_URL")
 _KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
 
 
@@ -97,7 +98,8 @@ class Config:
     def all_secrets(self) -> list[str]:
         """Every value that must never be stored or sent."""
         inherited = [value for name, value in os.environ.items() if is_secret_name(name)]
-        return [*self.stored_secrets().values(), *inherited]
+        stored = [value for name, value in self.stored_secrets().items() if name not in _NO_SECRETS]
+        return [*stored, *inherited]
 
     def _table(self, tables: dict[str, Any], *names: str) -> dict[str, Any]:
         for name in names:

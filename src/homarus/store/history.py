@@ -21,7 +21,7 @@ from homarus.store.text import new_id, one_line
 TRACKED_FOLDERS = ("agents", "global", "shared-context")
 MAX_TRACKED_ATTACHMENT = 5 * 2**20
 _UNTRACKED = re.compile(
-    r"agents/[^/]+/(sessions|memory/history\.jsonl)"
+    r"agents/[^/]+/(sessions|work|memory/history\.jsonl)"
     r"|.*/(\.git|\.env[^/]*|\.venv|node_modules|__pycache__|\.DS_Store|[^/]*\.(lock|partial|swp))"
 )
 

@@ -32,6 +32,11 @@ class Home:
         self.journal = self.root / ".git" / "homarus-journal"
         self.config = Config(self.root)
         self.state = State(self.root / "state.sqlite")
+        if (self.root / ".git").exists() and not (self.state.path.exists() or self.agents()):
+            raise HomarusError(
+                f"{self.root} is a git repository but no Homarus home. "
+                "Set HOMARUS_HOME to a folder of its own."
+            )
         self.root.mkdir(0o700, parents=True, exist_ok=True)
         if not self.state.note("created") or not (self.root / ".git").exists():
             self._create()

@@ -126,6 +126,8 @@ def retry_parked(workspace: Workspace) -> int:
     return workspace.state.run(sql, workspace.name).rowcount
 
 
-def hidden_turns(workspace: Workspace) -> set[str]:
-    """Turns whose lessons were undone: never learned from again, nor recalled unasked."""
-    return {turn for (turn,) in workspace.state.run("SELECT turn FROM hidden")}
+def hidden_turns(workspace: Workspace, *, echoes: bool = True) -> set[str]:
+    """Turns whose lessons were undone, and replies that repeated those: never recalled unasked."""
+    return {
+        turn for (turn,) in workspace.state.run("SELECT turn FROM hidden WHERE echo <= ?", echoes)
+    }

@@ -101,7 +101,8 @@ async def _save(run: Run, path: Path, old: Document, text: str) -> str:
         await run.require_approval("\n".join([f"Change {path}?", *islice(diff, 2, None)]))
     if (_document(path).text if path.exists() else "") != old.text:
         raise HomarusError(f"{path} changed in the meantime. Read it again.")
-    if path.is_relative_to(run.workspace.home.root):
+    is_scratch = path.is_relative_to(run.workspace.root / "work")
+    if path.is_relative_to(run.workspace.home.root) and not is_scratch:
         with run.workspace.transaction(f"Write {path.name}") as change:
             change.write(path, text)
     else:

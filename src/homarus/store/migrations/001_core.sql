@@ -20,8 +20,13 @@ CREATE TABLE queue (
 );
 CREATE INDEX queue_by_status ON queue (agent, status);
 
--- Turns whose lessons were undone.
-CREATE TABLE hidden (turn TEXT NOT NULL, change TEXT NOT NULL, PRIMARY KEY (turn, change));
+-- Turns that taught a change which was undone, or that only echoed it.
+CREATE TABLE hidden (
+    turn TEXT NOT NULL,
+    change TEXT NOT NULL,
+    echo INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (turn, change)
+);
 
 CREATE TABLE forgotten (hash TEXT PRIMARY KEY);
 
