@@ -334,4 +334,4 @@ def test_a_rule_about_code_belongs_to_the_repository_it_was_taught_in(
     model.learner = learner({"use pnpm, not npm": {"kind": "rule"}, "no emoji": {"kind": "rule"}})
     say(homarus, "From now on use pnpm, not npm", "From now on, no emoji")
     scopes = {rule["text"]: rule["scope"] for rule in homarus.json("rules", "list")}
-    assert scopes == {"use pnpm, not npm": scope, "no emoji": "agent"}
+    assert scopes == {"Use pnpm, not npm": scope, "no emoji": "agent"}

@@ -90,7 +90,7 @@ def _cue(statement: str, after_reply: bool) -> Cue:
     asks = is_question(statement) and not phrases.POLITE_REQUEST.search(said)
     if phrases.REMEMBER.search(said) and not asks:
         return "remember"
-    if phrases.FOR_NOW.search(said):
+    if phrases.FOR_NOW.search(said) or phrases.ABOUT_OTHERS.search(said):
         return ""
     if phrases.STANDING.search(said) and not asks:
         return "standing"

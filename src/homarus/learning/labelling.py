@@ -39,7 +39,9 @@ _ABOUT_USER = re.compile(
     re.I,
 )
 _TO_ASSISTANT = re.compile(
-    r"\b(?:whenever|every time|any ?time) I\b|\byour?\b|\b(?:repl(?:y|ies)|answers?|responses?)\b"
+    r"\b(?:whenever|every time|any ?time|unless) I\b|^我[问发说让]|统一|都[写用加带]|\byour?\b|\b"
+    r"(?:repl(?:y|ies)"
+    r"|answers?|responses?)\b"
     r"|[你您]|回[答复]|叫我|称呼"
     r"|^(?:always|never|don'?t|do not|stop|no|use|keep|call|write|be|give|put|add|start|end|avoid"
     r"|only|speak"
@@ -113,8 +115,8 @@ def _kind(statement: Statement, label: str) -> Kind | None:
     match statement.cue:
         case "wish":
             return "feature"
-        case "remember" if _ERRAND.search(statement.quote):
-            return fact
+        case "remember" if _ERRAND.search(statement.quote):  # most are for the task at hand
+            return "rule" if cues.is_standing(statement.quote) else None
         case "remember":
             commands = grammar == "instruction" and label == "instruction"
             return (

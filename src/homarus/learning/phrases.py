@@ -31,7 +31,8 @@ _LATER = (
     r"(?:^|(?<=[，,、： 你请我得住那了]))(?:从今以后|从今往后|从现在(?:开始|起)|从今天(?:开始|起)"
     r"|今后|往后|以后)"
     r"(?!再(?:说|聊|看|谈|讲|议|考虑|弄|搞|做|改|处理|讨论|想|问|研究|也不[^要许]))"
-    r"(?!有空|有机会|有时间|会|可能|也许|想|打算|的|见|吧|用得[上着到]|我?就知道|我会)"
+    r"(?!有空|还?有机会|我(?![问发说让给叫的们])|戒|有时间|会|可能|也许|想|打算|的|见|吧"
+    r"|用得[上着到]|我?就知道|我会)"
 )
 
 REMEMBER = _any(
@@ -48,10 +49,14 @@ REMEMBER = _any(
     r"|(?:to|in) (?:your |my )?(?:memory|notes|profile|what you know[\w ]{0,20}(?=:)))"
     r"|(?:just )?so you know(?: for (?:next time|later|the future))?"
     r"|(?:something |one thing )?you should know(?: about me| that))\b[:,]?",
-    rf"{_ZH_CLAUSE}{_ZH_OPENING}(?:记住|记好|记一下|记下来?|记着|记一笔|记上|存一下|存下来?"
+    rf"{_CLAUSE}(?:save (?:this|that)(?=:)|worth remembering(?: that)?"
+    rf"|something to know about me[\w ]{{0,12}}"
+    r"|update (?:what you know(?: about me)?|my (?:profile|details)|your (?:notes|memory)))\b[:,]?",
+    rf"{_ZH_CLAUSE}{_ZH_OPENING}(?:记住|记好了?|备忘(?=[：:])|记一下|记下来?|记着|记一笔|记上"
+    rf"|存一下|存下来?"
     rf"|备注一?下|留个底|别忘了"
     r"|不要忘[记了]|(?<=[请要直])记得|心里有个?数|(?:加|存|写|记)[到进入]你?的?(?:记忆|档案)里?"
-    r"|更新一?下你?(?:那边)?的?(?:信息|记忆|记录))(?![了没吗不的])(?:一下|这个|这点|这件事|哦"
+    r"|更新一?下[你我]?(?:那边)?的?(?:信息|记忆|记录))(?![了没吗不的])(?:一下|这个|这点|这件事|哦"
     r"|啊)*[：:，,]?",
 )
 LEAD_IN = _any(
@@ -61,14 +66,21 @@ LEAD_IN = _any(
     r"^(?:咱们|我们)?(?:约定|说好|定个规矩|立个规矩)(?:一下)?[，,：:]",
 )
 STANDING = _any(
-    rf"\b(?:{_ALWAYS})\b",
-    rf"(?:{_CLAUSE}|\b(?:should|must|you to) )(?:always|never)\b"
+    rf"\b(?:{_ALWAYS})\b(?!,? (?:I|we)(?!(?:'d like| want| need| expect) (?:you|all|every"
+    rf"|your))\b)",
+    r"\b(?:for|in) (?:this and )?(?:all|every|any) (?:\w+ )?(?:future|later)\b"
+    r"|\bin everything you\b",
+    r"\bI(?: always want|'d like you to .*\bwhenever\b)|\bif you(?:'re| are)? ever\b"
+    r"|\bpermanently\W*$",
+    rf"{_CLAUSE}(?:avoid|tell|point|remind|ask|reply|sign|use|put|add)\b.*"
+    r"\b(?:whenever|any ?time|each time|every time|even when|all my)\b",
+    rf"(?:{_CLAUSE}|\b(?:should|must|you to|(?:can|could|will) you) )(?:always|never)(?= \w)"
     r"(?! (?:mind|again[.!]|been|had|seen|heard|thought|knew|happy|good|nice|have|a|the|\w+ed"
     r"|\w+ing)\b)",
     r"\b(?:don'?t|do not) ever\b|\bmake (?:it|that|this) (?:a habit|the default|standard)",
     r"\b(?:whenever|every time|each time|any ?time) (?:you|I|we)\b.*, ?(?!(?:it|I|the|my|there"
     r"|you get)\b)\w",
-    rf"^{_OPENING}(?:if|when) I (?:say|type|ask|send|paste|write)\b.*(?:\bmeans\b|, ?(?!(?:it|I"
+    rf"^{_OPENING}(?:if|when) I (?:say|type|ask|send|paste|write)\b.*(?:\bmeans?\b|, ?(?!(?:it|I"
     rf"|the|you)\b)\w)",
     rf"{_CLAUSE}(?:do|keep|use|write|format|give|make|put|include|add)\b.* (?:every time"
     rf"|by default)\b",
@@ -77,12 +89,18 @@ STANDING = _any(
     r"\b(?:in|for) (?:all|every) (?:of )?(?:your )?(?:future )?(?:repl|answer|response|message)",
     rf"{_CLAUSE}(?:don'?t|do not)\b.*\b(?:any ?more|again)\W*$",
     _LATER,
-    r"别再|不要再|不许再|不准再|再也不要|(?:永远|任何时候)都?(?:不要|别|用|不许)|一律|始终(?:用"
-    r"|使用|保持)",
-    r"每[次回](?:回答|回复|[^我，。]{0,12}都(?:要|用|记得|得|先|带|加|给))|长期有效|一直这样|默认"
-    r"(?:都?用|加|给|按|带)",
+    r"别再|不要再|不许再|不准再|再也不要|(?:永远|任何时候)都?(?:不要|别|用|不许)",
+    r"一律|始终(?:用|使用|保持)|每[次回](?:回答|回复)|长期有效|一直这样|固定(?:给|用|按|要求)",
+    r"每[次回]我?[^，。]{0,12}(?:都(?:要|用|记得|先|带|加|给|把)|，你就)",
+    r"默认(?:都?用|加|给|按|带)|(?:以后|今后|往后|之后|下次开始)[^，。]{0,14}(?:都|统一)"
+    r"(?![没不会可能])",
+    r"任何.{0,8}都(?:要|得|先)|(?:不管|无论)我.{1,12}你都|只要.{1,12}，都(?:给我|要)",
     r"(?:只要|凡是|但凡)我?.{1,20}[，,]?你?[就都]先|(?:约定|定个规矩|立个规矩)(?:一下)?[，,：:]"
     r"|下[回次]再?(?:给我|推荐|写|帮我)",
+)
+ABOUT_OTHERS = _any(
+    r"上[说写]|通知[：:]|以前|想起|同事(?:从来|总是|老是|又)|\b(?:my \w+|s?he|they) (?:always"
+    r"|never|said)\b"
 )
 FOR_NOW = _any(
     r"\b(?:this time|this once|for now|just for (?:this|today)|for this one|right now)\b",
@@ -113,7 +131,7 @@ CORRECTION = _any(
 REACTION = _any(
     rf"{_CLAUSE}(?:don'?t|do not|stop|no more|(?:skip|drop|cut|lose|ditch) the)\b"
     r"(?! (?:worry|bother|know|think|mind|mention it|have|care|get me|be sorry|understand|there"
-    r"|here|questions|need|remember|like|want|feel|see)\b)",
+    r"|here|it\b|questions|need|remember|like|want|feel|see)\b)",
     rf"^{_OPENING}no (?:emojis?|bullets?|bullet points|lists|tables|headings|markdown|jargon"
     rf"|preamble)\b",
     r"^(?:no|nope)[,.!] ?(?:it(?:'?s| is| was) (?!fine|ok|all)|my |use |the \w+ (?:is|was)|I "
@@ -126,6 +144,13 @@ REACTION = _any(
     r"|the) \w+[.,]|^close,? but\b",
     rf"{_CLAUSE}(?:be (?:more|less|brief|concise)|keep (?:it|them|\w+) (?:short|brief|simple)"
     rf"|put it back)",
+    r"\bmakes no sense|\bis overkill|\bare a bad idea|^(?:not like that|enough with|should be)\b"
+    r"|^why did you\b",
+    r"\bwould be (?:\w+ ){0,2}better\b|\byou don'?t have to\b|^you \w+ed\b.*\bagain\b|\b(?:are"
+    r"|is) the wrong\b",
+    r"你?这(?:样|个)?\w{0,3}(?:不对|有问题|太[冲慢难乱]|过时了)|[搞看弄][混反]了|^反了|^漏了"
+    r"|不是这么[写做用算]",
+    r"(?:刚|都)说了|没让你|没必要[弄加写用]|^又来|全是[空废套]话|\w{2}太多了，|应该[从翻改写按直]",
     r"\b(?:doesn'?t|does not) (?:sound|read|answer)|\bhard to (?:read|follow|compare)"
     r"|^ugh\b.*\bagain\b",
     r"(?:^|[，,请你])(?:别|不要)(?!担心|客气|急|着急|紧|介意|了|的|人|在意|闹|管|见怪|麻烦|提了"
@@ -142,7 +167,8 @@ WISH = _any(
     r"|可惜你不[能会]",
 )
 POLITE_REQUEST = _any(
-    rf"^{_OPENING}(?:(?:{_ALWAYS}),? )?(?:can|could|will|would) you\b", "^以后(?:能不能|可以)"
+    rf"^{_OPENING}(?:(?:{_ALWAYS}),? )?(?:can|could|will|would) you\b",
+    "^以后.{0,20}(?:能不能|可不可以|可以)",
 )
 ASKS_ABOUT_THE_PAST = _any(r"^(?:what|do you|did|remember|is|was|how)\b", "还记得|什么来着")
 FILLER = _any(

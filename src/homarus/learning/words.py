@@ -17,7 +17,8 @@ _INTRODUCES_PASTE = re.compile(
     r"|edit|read|how many|what does|what do you think|here(?:'s| is| are)|the following|below"
     r"|forwarded"
     r"|(?<!I )(?<!I just )(?<!I already )(?:wrote|writes|said|says|sent|told me|reads))\b"
-    r"|翻译|总结|润色|改写|看看|看一?下|分析|如下|以下|下面|这段|这封|这篇|转发|写着|写道|(?<!我)"
+    r"|公告|翻译|总结|润色|改写|看看|看一?下|分析|如下|以下|下面|这段|这封|这篇|转发|写着|写道|"
+    r"(?<!我)"
     r"(?<!跟你)说)"
     r"[^\n:：.。!?！？]{0,60}(?::(?=\s)|：|:(?=[^\x00-\x7f])|[.。?？]?\n\n)",
     re.IGNORECASE,

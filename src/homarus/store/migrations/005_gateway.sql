@@ -1,12 +1,13 @@
--- Instants are seconds since 1970, so that they compare across zones.
+-- Instants are seconds since 1970, so that they compare across zones. `forget` cuts words out of
+-- TEXT columns, so those that code must still be able to read, such as a zone, are VARCHAR.
 CREATE TABLE jobs (
     agent TEXT NOT NULL,
     id TEXT NOT NULL,
     text TEXT NOT NULL,
     kind TEXT NOT NULL,
-    value TEXT NOT NULL,
-    zone TEXT NOT NULL,
-    deliver TEXT NOT NULL,
+    value VARCHAR NOT NULL,
+    zone VARCHAR NOT NULL,
+    deliver VARCHAR NOT NULL,
     created REAL NOT NULL,
     due REAL,
     paused INTEGER NOT NULL,
@@ -17,7 +18,7 @@ CREATE TABLE jobs (
 CREATE TABLE job_runs (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     agent TEXT NOT NULL,
-    job TEXT NOT NULL,
+    job VARCHAR NOT NULL,
     time TEXT NOT NULL,
     status TEXT NOT NULL,
     detail TEXT NOT NULL,
@@ -30,7 +31,7 @@ CREATE TABLE outbox (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     agent TEXT NOT NULL,
     time TEXT NOT NULL,
-    address TEXT NOT NULL,
+    address VARCHAR NOT NULL,
     text TEXT NOT NULL,
     private INTEGER NOT NULL,
     file_name TEXT NOT NULL,
@@ -41,24 +42,24 @@ CREATE TABLE outbox (
 
 -- A chat without a role has asked to be paired.
 CREATE TABLE chats (
-    address TEXT PRIMARY KEY,
+    address VARCHAR PRIMARY KEY,
     name TEXT NOT NULL,
-    sender TEXT NOT NULL,
-    code TEXT NOT NULL,
+    sender VARCHAR NOT NULL,
+    code VARCHAR NOT NULL,
     asked REAL NOT NULL,
-    role TEXT NOT NULL DEFAULT '',
+    role VARCHAR NOT NULL DEFAULT '',
     agent TEXT NOT NULL DEFAULT '',
     session TEXT NOT NULL DEFAULT '',
-    model TEXT NOT NULL DEFAULT ''
+    model VARCHAR NOT NULL DEFAULT ''
 );
 
 -- Channel messages and API requests that were handled, by digest.
-CREATE TABLE seen (hash TEXT PRIMARY KEY, time REAL NOT NULL);
+CREATE TABLE seen (hash VARCHAR PRIMARY KEY, time REAL NOT NULL);
 
 -- The conversation that an API client's history belongs to, and how much of it is not stored.
 CREATE TABLE threads (
     agent TEXT NOT NULL,
-    hash TEXT NOT NULL,
+    hash VARCHAR NOT NULL,
     session TEXT NOT NULL,
     unstored INTEGER NOT NULL,
     time REAL NOT NULL
