@@ -225,6 +225,7 @@ def test_an_archive_restores_to_an_equal_home(homarus, home, save, snapshot, mon
     homarus("correct", "Never use emoji")
     queue.add(home.workspace(), [queue.Turn("t-1", "trip", "2024-03-06", "I like figs")])
     (home.workspace().root / "TOOLS.md").write_text(f"- login {KEY}\n")
+    home.state.run("INSERT INTO outbox VALUES (1, 'main', '', '', '', 1, 'a.png', x'89ff', 0, 0)")
     homarus("export", "home.zip")
     with zipfile.ZipFile("home.zip") as archive:
         assert not any(KEY.encode() in archive.read(name) for name in archive.namelist())
@@ -237,6 +238,7 @@ def test_an_archive_restores_to_an_equal_home(homarus, home, save, snapshot, mon
     assert snapshot(tmp_path / "other", skipped) == expected and homarus.json("log") == log
     assert homarus.json("correct", "Never use emoji")["count"] == 2
     assert queue.count(Home().workspace(), "pending") == 1
+    assert Home().state.run("SELECT file FROM outbox").fetchone()[0] == b"\x89\xff"
     assert homarus.json("recall", "fossils")
 
 

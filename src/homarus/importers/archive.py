@@ -41,6 +41,10 @@ def write(home: Home, target: Path) -> int:
     partial = target.with_name(f".{target.name}.partial")
     redact = home.redact
     keys = [key.encode() for key in home.config.all_secrets() if len(key) >= SHORTEST_SECRET]
+
+    def as_hex(blob: bytes) -> dict[str, str]:
+        return {"hex": redacted_copy(blob, redact).hex()}
+
     try:
         partial.touch(0o600)
         with (
@@ -49,7 +53,7 @@ def write(home: Home, target: Path) -> int:
             zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
         ):
             home.commit_hand_edits()
-            archive.writestr(MANIFEST, json.dumps(_state_of(home), ensure_ascii=False))
+            archive.writestr(MANIFEST, json.dumps(_state_of(home), default=as_hex))
             names = list(_archived(home))
             for name in names:
                 path = home.root / name
@@ -158,19 +162,28 @@ def _statements(home: Home, manifest: dict[str, Any]) -> list[tuple[str, tuple[o
         if manifest["version"] > VERSION:
             raise KeyError("version")
         for table, rows in manifest["tables"].items():
-            known = columns[table]
             statements.append((f'DELETE FROM "{table}"', ()))
-            for row in rows:
-                names = [name for name in known if name in row]
-                listed, marks = '", "'.join(names), ", ".join("?" * len(names))
-                sql = f'INSERT INTO "{table}" ("{listed}") VALUES ({marks})'
-                statements.append((sql, tuple(row[name] for name in names)))
+            known = columns[table]
+            statements += [
+                _insertion(table, {n: row[n] for n in known if n in row}) for row in rows
+            ]
         with home.state.atomic() as connection:
             for statement in statements:
                 connection.execute(*statement)
             connection.rollback()
-    except (KeyError, TypeError, AttributeError, sqlite3.Error):
+    except (KeyError, TypeError, ValueError, AttributeError, sqlite3.Error):
         raise HomarusError(
             "The archive is damaged or was written by a newer Homarus. Upgrade Homarus to open it."
         ) from None
     return statements
+
+
+def _insertion(table: str, row: dict[str, Any]) -> tuple[str, tuple[object, ...]]:
+    """Bytes go into the statement itself, since the journal that holds it is JSON."""
+    marks = (
+        f"x'{bytes.fromhex(value['hex']).hex()}'" if isinstance(value, dict) else "?"
+        for value in row.values()
+    )
+    names = ", ".join(f'"{name}"' for name in row)
+    sql = f'INSERT INTO "{table}" ({names}) VALUES ({", ".join(marks)})'
+    return sql, tuple(value for value in row.values() if not isinstance(value, dict))

@@ -17,7 +17,7 @@ FACTS_FOR_A_PAGE = 2
 RESTATED_SHARE = 0.8
 """A line from a fact's own turn merely states it if the fact has this share of its terms."""
 _SELECT = f"SELECT {', '.join(Document._fields)} FROM documents"
-_LESSON = re.compile(r"[\d: ]*(Correction|Rule) \((LRN|r)-")
+_LESSON = re.compile(r"[\d: ]*[A-Za-z ]{1,20} \((LRN|r)-[\w-]+\): ")
 _RECEIPT = re.compile(r"[\d: ]*(Remembered: |Already known: |Updated: |(已记住|已经记得|已更新)：)")
 _SPOKEN_FILLER = frozenset(terms("remember noted note got ok will user now 记住 记下 用户 请 现在"))
 
