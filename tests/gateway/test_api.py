@@ -69,6 +69,11 @@ def test_a_reply_streams_in_pieces_across_tool_calls(served, model):
     assert chunks[-1].usage.total_tokens > 0
 
 
+def test_a_streamed_example_key_is_not_sent_twice(served, model):
+    model.script(reply := "Set it like this: api_key=example0123456789 and restart.")
+    assert say(client_of(served), user("How?"), stream=True) == reply
+
+
 def test_a_stream_never_shows_a_draft_that_breaks_a_rule(served, homarus, model):
     homarus("rules", "add", "Never say synergy", "--check", "forbid=synergy")
     model.script("We have great synergy.", "We work well together.")

@@ -11,7 +11,7 @@ from fakes.feishu import FakeFeishu
 from fakes.model import call, failure, text_of
 from fakes.telegram import TOKEN, FakeTelegram, visible_text
 
-from homarus.gateway.channels import hub
+from homarus.gateway.channels import hub, reception
 from homarus.gateway.channels.splitting import LONGEST_PIECE, first_piece
 from homarus.gateway.channels.telegram_html import to_html
 from homarus.schedule import outbox
@@ -131,6 +131,24 @@ def test_only_the_owners_yes_approves(chat, pair, model, workspace):
     assert "/yes" in ask(chat, "Write it")
     assert ask(chat, "/yes") == "Written."
     assert target.read_text() == "x"
+
+
+def test_other_people_have_an_hourly_allowance(chat, pair, model, monkeypatch):
+    monkeypatch.setattr(reception, "OTHERS_PER_HOUR", 0)
+    pair(chat.STRANGER)
+    assert "for this hour" in ask(chat, "Hi", chat.STRANGER)
+    assert ask(chat, "Hi") == "OK." and len(model.requests) == 1
+
+
+def test_a_message_that_a_restart_cut_off_is_owned_up_to(chat, gateway, model):
+    release = threading.Event()
+    model.script(lambda _: release.wait(20) and "Too late.")
+    chat.say(chat.OWNER, "Think hard")
+    eventually(lambda: model.requests)
+    gateway.stop()
+    release.set()
+    gateway.start()
+    assert "“Think hard”. Send it again." in chat.read(chat.OWNER).text
 
 
 def test_stop_ends_a_turn(chat, model):

@@ -124,6 +124,9 @@ def test_a_run_due_during_downtime_is_made_once_or_recorded_as_missed(
     assert len(model.requests) == 2
     assert sum("Missed" in text and "Call the dentist" in text for text in inbox(home)) == 1
     assert {job["id"] for job in homarus.json("jobs", "list")} == {hourly, daily}
+    time.shift(timedelta(days=31))
+    tick()
+    assert old not in homarus("jobs", "list", "--all").stdout
 
 
 def test_a_run_that_a_crash_cut_short_is_repeated_but_not_for_ever(homarus, workspace, tick, time):
@@ -285,3 +288,18 @@ def test_a_bad_heartbeat_setting_stops_no_other_upkeep(homarus, tick, home):
     tick()
     assert "dream" in homarus("jobs", "list", "--all").stdout
     assert "heartbeat.every" in homarus("doctor", ok=False).stdout
+
+
+def test_forgetting_a_word_erases_it_from_jobs_and_breaks_no_schedule(
+    homarus, tick, time, home, model
+):
+    job_id = add(
+        homarus, "Check the weather. I live in Lisbon.", "--every", "1h", "--zone", "Europe/Lisbon"
+    )
+    model.default = "Sunny in Lisbon."
+    tick(passing(time, hours=1))
+    homarus("forget", "Lisbon", "--yes", ok=None)
+    (job,) = homarus.json("jobs", "list")
+    assert "Lisbon" not in job["text"] + str(job["last_run"]) + str(inbox(home))
+    tick(passing(time, hours=1))
+    assert history(homarus, job_id) == ["ok", "ok"]

@@ -42,6 +42,7 @@ class Gateway:
         self.home = home
         self.settings = home.config.section(GatewaySettings)
         self.token = tokens.own_token(home)
+        self.closing = False
         self._agents: dict[str, Agent] = {}
         self._lines: dict[tuple[str, str], _Line] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -148,6 +149,7 @@ class Gateway:
         return self.home.redact(explain(error))
 
     async def close(self) -> None:
+        self.closing = True
         while self._tasks:
             for task in self._tasks:
                 task.cancel()

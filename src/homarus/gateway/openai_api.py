@@ -110,7 +110,9 @@ class Exchange:
         async with aclosing(rest):
             yield self._chunk({"role": "assistant", "content": ""})
             while event["type"] != "Error":
-                if piece := _next_piece(event, sent, draft):
+                # The answer is redacted, and must still be known as the draft that was sent.
+                shown = self.gateway.home.redact(draft) if event["type"] == "Answer" else draft
+                if piece := _next_piece(event, sent, shown):
                     yield self._chunk({"content": piece})
                 sent += piece
                 if event["type"] == "Done":

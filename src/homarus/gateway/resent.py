@@ -55,7 +55,8 @@ class Resent(Conversation):
     def answered(self, asked: Message, reply: str) -> None:
         """Expect the history back with this exchange added."""
         workspace = self.agent.workspace
-        key = _key(self.scope, [*self.history, asked, Message("assistant", reply)])
+        replied = Message("assistant", workspace.home.redact(reply))
+        key = _key(self.scope, [*self.history, asked, replied])
         row = (workspace.name, key, self.session, self.unstored, clock.now().timestamp())
         workspace.state.run("INSERT INTO threads VALUES (?, ?, ?, ?, ?)", *row)
 

@@ -13,7 +13,7 @@ from homarus.memory import editing, wiki
 from homarus.models import usage
 from homarus.models.client import Models
 from homarus.recall import index
-from homarus.schedule import chats, heartbeat
+from homarus.schedule import chats, heartbeat, jobs
 from homarus.schedule.heartbeat import HeartbeatSettings
 from homarus.schedule.jobs import Job
 from homarus.store import clock, files, proposals, queue, shared
@@ -107,6 +107,7 @@ async def _index(work: Work) -> str:
 
 async def _archive(work: Work) -> str:
     await tidy.upkeep(work.workspace, None)
+    jobs.drop_finished(work.workspace)
     seen.prune(work.gateway.home)
     return ""
 

@@ -51,7 +51,7 @@ class HeartbeatSettings:
 def checklist(workspace: Workspace) -> str:
     """`HEARTBEAT.md` as it is now. Empty if it has only headings, comments and ticked boxes."""
     path = workspace.root / "HEARTBEAT.md"
-    text = items.for_prompt(read_text(path))
+    text = items.for_prompt("\n".join(read_text(path).splitlines()))
     if len(text) > LONGEST_CHECKLIST:
         raise HomarusError(f"{path} is over {LONGEST_CHECKLIST:,} characters. Shorten it.")
     # nanobot's file explains itself above this heading, and keeps finished tasks below it.

@@ -4,6 +4,7 @@ A job stays due until its run has been recorded, so a crash repeats a run and ne
 """
 
 import sqlite3
+from datetime import timedelta
 from typing import Any, Literal, NamedTuple
 
 from homarus.errors import HomarusError
@@ -17,6 +18,7 @@ from homarus.store.transcripts import Transcript
 MOST_JOBS = 200
 LONGEST_TEXT = 8000
 RUNS_KEPT = 50
+FINISHED_KEPT = timedelta(days=30)
 RETRY_SECONDS = (60, 300, 1800)
 LONGEST_BACKOFF = 6 * 3600
 ONE_OFF_OVERDUE = 600
@@ -116,6 +118,14 @@ def remove(workspace: Workspace, job_id: str) -> Job:
 def delete(workspace: Workspace, job: Job) -> None:
     workspace.state.run("DELETE FROM jobs WHERE (agent, id) = (?, ?)", job.agent, job.id)
     _prune(workspace, job, 0)
+
+
+def drop_finished(workspace: Workspace) -> None:
+    """One-off jobs whose last run is long past."""
+    for job in of(workspace):
+        history = runs(workspace, job.id) if job.due is None else []
+        if history and clock.now() - clock.parse(history[0].time) > FINISHED_KEPT:
+            delete(workspace, job)
 
 
 def pause(workspace: Workspace, job_id: str) -> Job:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -15,10 +16,12 @@ from homarus.gateway.seen import first_sight
 from homarus.memory.editing import Receipt
 from homarus.schedule import chats, outbox
 from homarus.schedule.chats import Chat
+from homarus.store import clock
 from homarus.store.messages import Attachment
-from homarus.store.text import new_id
+from homarus.store.text import clip, new_id, one_line
 
 TYPING_SECONDS = 4.5
+OTHERS_PER_HOUR = 120
 _WORDS: dict[Verdict, str] = {
     "yes": "yes y 是 同意",  # not "ok" or "好", which people say without being asked
     "always": "always 总是",
@@ -38,6 +41,8 @@ class Reception:
         self.name = name
         self.channel = channel
         self.posted = posted
+        self._hour = ""
+        self._heard: Counter[str] = Counter()
 
     def receive(self, message: Incoming) -> None:
         """Returns at once, so that the service gets its acknowledgement."""
@@ -58,13 +63,23 @@ class Reception:
             self._say(chat, "Stopped." if stopped else "Nothing is running.")
         elif message.text == "/start":
             self._say(chat, f"This chat is paired with the agent {chat.agent}.")
+        elif not self._is_owner(chat, message) and self._is_over_allowance(address):
+            if first_sight(self.home, f"allowance {address}", 3600):
+                self._say(chat, "That is all for this hour. Write again later.")
         # Any other message declines an open question, and is then answered itself.
         elif not (chat.private and self.gateway.decide(address, verdict or "no") and verdict):
             try:
-                self.gateway.in_order("", address, partial(self._attend, address, message))
+                turn = self.gateway.in_order("", address, partial(self._attend, address, message))
+                turn.add_done_callback(partial(self._own_up, chat, message))
             except FloodError as flood:
                 if first_sight(self.home, f"flood {address}", 60):
                     self._say(chat, str(flood))
+
+    def _own_up(self, chat: Chat, message: Incoming, turn: asyncio.Task[None]) -> None:
+        """The service will not send the message again, so its writer is told after the restart."""
+        if turn.cancelled() and self.gateway.closing:
+            about = clip(one_line(message.text), 15) or "your file"
+            self._say(chat, f"I was restarted before I had finished with “{about}”. Send it again.")
 
     async def _offer_pairing(self, message: Incoming, code: str) -> None:
         text = f"This chat is not paired. To admit it, the owner runs:\nhomarus pair {code}"
@@ -133,6 +148,14 @@ class Reception:
 
     def _is_owner(self, chat: Chat, message: Incoming) -> bool:
         return chat.role != "guest" and chats.is_owner(self.home, self.name, message.sender)
+
+    def _is_over_allowance(self, address: str) -> bool:
+        """Other people spend the owner's tokens."""
+        hour = clock.timestamp()[:13]
+        if hour != self._hour:
+            self._hour, self._heard = hour, Counter()
+        self._heard[address] += 1
+        return self._heard[address] > OTHERS_PER_HOUR
 
     def _say(self, chat: Chat, text: str) -> None:
         outbox.post(self.home.workspace(chat.agent), text, chat.address, private=chat.private)
