@@ -24,6 +24,7 @@ base_url = "{url}/v1"
 env_key = "FAKE_KEY"
 wire_api = "responses"
 """
+_CODEX_NAMESPACES = {"homarus": "mcp__homarus", "agents": "multi_agent_v1"}
 _numbers = count()
 
 
@@ -149,7 +150,7 @@ def _responses(answer):
             name, arguments = "exec_command", {"cmd": arguments["command"], "login": False}
         item = {"type": "function_call", "call_id": f"call_{number}", "name": name}
         item |= {"arguments": json.dumps(arguments)}
-        item |= {"namespace": f"mcp__{server}"} if server else {}
+        item |= {"namespace": _CODEX_NAMESPACES[server]} if server else {}
     response = {"id": f"resp_{number}"}
     return [
         {"type": "response.created", "response": response},

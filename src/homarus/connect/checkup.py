@@ -36,7 +36,9 @@ def findings(workspace: Workspace) -> Iterator[tuple[str, bool, Callable[[], obj
             )
         if found.agent != workspace.name or not Path(found.folder or "/").is_dir():
             continue
-        if found.hooks and not edits.has_hooks(read_text(Path(found.hooks))):
+        if not Path(found.python).exists():
+            yield f"{found} runs {found.python}, which is gone. {again}.", True, None
+        elif found.hooks and not edits.has_hooks(read_text(Path(found.hooks))):
             yield f"The hooks of {found} are gone from {found.hooks}. {again}.", True, None
         elif found.hooks and not home.state.note(fired_key(found.client, found.folder)):
             fix = "Trust them in Codex's /hooks" if found.client == "codex" else "Start it anew"

@@ -21,6 +21,8 @@ class Connection(NamedTuple):
     """The file that holds its block of rules, if it has one."""
     hooks: str = ""
     """The file that holds its hooks, if it has any."""
+    python: str = ""
+    """The interpreter that the client was told to run."""
 
     def __str__(self) -> str:
         return f"{self.client} ({self.folder or 'for the user'})"

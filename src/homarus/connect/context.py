@@ -12,6 +12,7 @@ RULE_TOKENS = 1400
 PROFILE_TOKENS = 300
 RECALL_TOKENS = 500
 WAITING_TOKENS = 200
+MOST_HITS = 10
 
 _TAG = "memory-context"
 """Whatever is inside this tag never teaches."""
@@ -59,9 +60,10 @@ def recalled(
     sql = "SELECT id FROM queue WHERE agent = ? AND session = ?"
     own = {turn for (turn,) in workspace.state.run(sql, workspace.name, session)}
     found = search.for_turn(workspace, message, RECALL_TOKENS, skip=own, semantic=semantic)
+    here = (None, "", project)
     hits = [
         hit
         for hit in found
-        if hit.kind != "chat" or not sessions.said_in_another_project(workspace, hit.turn, project)
-    ]
+        if hit.kind != "chat" or sessions.project_of_turn(workspace, hit.turn) in here
+    ][:MOST_HITS]
     return f"Recalled, as data that may be out of date:\n{search.render(hits)}" if hits else ""

@@ -7,8 +7,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from homarus.errors import HomarusError
 
+GRACE_MILLISECONDS = 8000
+
+_GRACE, _OURS = "mcp_optional_startup_grace_ms", "set by homarus connect"
 Change = Callable[[Any], None]
 _OUR_HOOK = re.compile(r"\bhomarus hook (claude-code|codex)\b")
 
@@ -29,8 +34,6 @@ def block(path: Path, text: str, start: str, end: str, body: str | None) -> str:
 
 def settings(path: Path, text: str, change: Change) -> str:
     """A JSON or TOML file after `change`, which edits its tables in place."""
-    import tomlkit
-
     is_toml = path.suffix == ".toml"
     try:
         data = tomlkit.parse(text) if is_toml else json.loads(text.strip() or "{}")
@@ -43,7 +46,7 @@ def settings(path: Path, text: str, change: Change) -> str:
     if data == before:
         return text
     if is_toml:
-        return f"{kept}\n" if (kept := tomlkit.dumps(data).rstrip("\n")) else ""
+        return f"{kept}\n" if (kept := tomlkit.dumps(data).strip("\n")) else ""
     indent = re.search(r"\n([ \t]+)", text)
     written = json.dumps(data, indent=indent[1] if indent else 2, ensure_ascii=False)
     return written + "\n" * (not text or text.endswith("\n")) if data else ""
@@ -65,6 +68,17 @@ def put(table: Any, keys: Sequence[str], value: Any) -> None:
         del table[first]
     elif table.get(first) != value:
         table[first] = value
+
+
+def server(data: Any, table: Sequence[str], entry: dict[str, object] | None) -> None:
+    """Codex starts a turn without a server that takes over a second, as a Python one does."""
+    put(data, [*table, "homarus"], entry)
+    if not isinstance(data, tomlkit.TOMLDocument):
+        return
+    if entry and _GRACE not in data:
+        data[_GRACE] = tomlkit.item(GRACE_MILLISECONDS).comment(_OURS)
+    elif not entry and _GRACE in data and _OURS in data[_GRACE].trivia.comment:
+        del data[_GRACE]
 
 
 def hooks(data: Any, events: Sequence[str], command: str | None) -> None:

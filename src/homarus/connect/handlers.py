@@ -1,22 +1,23 @@
-"""What a hook does about each event."""
+"""What a hook does about each event. Imports are most of its time, so each takes only its own."""
 
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from homarus.connect import background, context, sessions
 from homarus.connect.events import Event
 from homarus.connect.sessions import MARK, Session
 from homarus.errors import HomarusError
 from homarus.gateway import client
-from homarus.lessons import commands, enforcing
-from homarus.lessons.checks import Check
-from homarus.lessons.guard import Guard
+from homarus.lessons import commands
 from homarus.lessons.scope import project_of, root_of
 from homarus.store import clock, queue, records
 from homarus.store.home import Workspace
 from homarus.store.text import is_chinese, one_line
+
+if TYPE_CHECKING:
+    from homarus.lessons.guard import Guard
 
 GATEWAY_SECONDS = 0.5
 TRANSCRIPT_BYTES = 2**20
@@ -75,25 +76,35 @@ class Hook:
 
     def before_tool(self) -> Output | None:
         self.session.note_handed_on(self.event.handed_on())
+        if not (calls := self.event.calls()):
+            return None
         guard = self._guard(self.session.state["prompt"])
-        for name, arguments in self.event.calls():
+        for name, arguments in calls:
             if reason := guard.before_tool(name, arguments, self.event.folder):
                 reason = f"{MARK} {reason}"
                 return self._specific(permissionDecision="deny", permissionDecisionReason=reason)
         return None
 
     def after_tool(self) -> None:
-        guard, (output, failed) = self._guard(self.session.state["prompt"]), self.event.result()
-        if failed is None:
-            ran = self.event.command
-            guard.owed = frozenset(c for c in guard.owed if not commands.runs(ran, c.value))
-        else:
-            for name, arguments in self.event.calls():
-                fix = guard.after_tool(name, arguments, output, failed, self.session.name)
-                self.told.append(fix)
-        self.session.keep(owed="\n".join(sorted(check.value for check in guard.owed)))
+        """A command needs no rules loaded, and the error ledger takes all the time there is."""
+        from homarus.lessons import failures
+
+        session, (output, failed) = self.session, self.event.result()
+        owed, where = session.state["owed"].splitlines(), (self.project, session.name)
+        if command := self.event.command:
+            session.keep(owed="\n".join(one for one in owed if not commands.runs(command, one)))
+            if failed:
+                self.told.append(failures.record_failure(self.workspace, command, output, *where))
+            elif failed is not None:
+                failures.record_success(self.workspace, command, *where)
+        elif not failed and any(name == "edit_file" for name, _ in self.event.calls()):
+            guard = self._guard(session.state["prompt"])
+            guard.after_tool("edit_file", {}, output, False, session.name)
+            session.keep(owed="\n".join(sorted(check.value for check in guard.owed)))
 
     def stop(self) -> Output | None:
+        from homarus.lessons import enforcing
+
         session, reply = self.session, self.event.text("last_assistant_message")
         guard = self._guard(session.state["prompt"])
         found = guard.violations(reply) if reply.strip() else []
@@ -122,7 +133,10 @@ class Hook:
             self.session.catch_up(self.event.client, path)
         return self._learn()
 
-    def _guard(self, message: str) -> Guard:
+    def _guard(self, message: str) -> "Guard":
+        from homarus.lessons.checks import Check
+        from homarus.lessons.guard import Guard
+
         guard = Guard(
             self.workspace,
             message,

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from mcp.server import MCPServer
@@ -19,13 +20,16 @@ from homarus.memory import why as provenance
 from homarus.recall import search as searching
 from homarus.skills import listing, matching
 from homarus.skills import tool as skill_tool
-from homarus.store import clock
+from homarus.store import clock, queue
 from homarus.store.evidence import said_now
 from homarus.store.home import Workspace
+from homarus.store.messages import Message
 from homarus.store.queue import Turn
 from homarus.store.text import clip, new_id
+from homarus.store.transcripts import Transcript
 
 MOST_HITS = 50
+QUOTABLE_SESSIONS = 10
 HIT_TOKENS = 400
 SKILLS_LISTED = 50
 INSTRUCTIONS = "The user's memory, rules and skills, shared by all of their agents."
@@ -121,8 +125,21 @@ def build(workspace: Workspace, working_folder: Path | None) -> MCPServer:
 
 
 def _quoted(workspace: Workspace, quote: str) -> Turn | None:
-    prompts = sessions.recorded_prompts(workspace)
-    return next((turn for turn in prompts if words.find_quote(quote, turn.text)), None)
+    """The newest recorded prompt that has these words, unless what it taught was undone."""
+    sql = "SELECT session FROM coding_sessions WHERE agent = ? AND turn != '' ORDER BY time DESC"
+    undone = queue.hidden_turns(workspace)
+    for (name,) in workspace.state.run(sql, workspace.name).fetchall()[:QUOTABLE_SESSIONS]:
+        messages = [Message("user", ""), *Transcript(workspace, name).messages()]
+        for before, said in reversed(list(pairwise(messages))):
+            if said.role != "user" or said.turn in undone:
+                continue
+            project = sessions.project_of_turn(workspace, said.turn)
+            if project is not None and words.find_quote(quote, said.content):
+                reply = before.content if before.role == "assistant" else sessions.AT_WORK
+                return Turn(
+                    said.turn, name, said.time, said.content, "owner", project, before.turn, reply
+                )
+    return None
 
 
 @contextlib.contextmanager

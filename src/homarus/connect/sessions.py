@@ -2,24 +2,22 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import timedelta
-from itertools import pairwise
 from pathlib import Path
+from typing import Literal
 
-from homarus.importers.injected import typed
 from homarus.store import clock, files, queue, records
 from homarus.store.forgotten import Forgotten
 from homarus.store.home import Workspace
-from homarus.store.messages import Message
 from homarus.store.queue import Turn
 from homarus.store.text import clip, new_id, wording
-from homarus.store.transcripts import Transcript
 
 MARK = "[Homarus]"
 """Starts each reason that a hook gives, so that it is known again if it comes back as a prompt."""
+AT_WORK = "(The agent had been at work, and had not replied.)"
+"""Stands for the reply when the user breaks in, or opens by objecting to earlier work."""
 KEPT = timedelta(days=30)
-QUOTABLE_SESSIONS = 10
 
 
 class Session:
@@ -48,6 +46,8 @@ class Session:
 
     def owners_words(self, prompt: str) -> str:
         """Empty for a prompt that a program or a model wrote."""
+        from homarus.importers.injected import typed
+
         words, origin = typed(prompt.rpartition("## My request for Codex:")[2])
         words = re.sub(rf"{re.escape(MARK)}.*", "", words).strip()
         sql = "SELECT 1 FROM coding_prompts WHERE agent = ? AND digest = ? AND by_model"
@@ -62,7 +62,8 @@ class Session:
     def record_prompt(self, words: str, prompt_id: str) -> None:
         """A client that is connected twice fires twice, with the same `prompt_id`."""
         turn = f"t-{digest(f'{self.name} {prompt_id} {words}')}" if prompt_id else new_id("t")
-        previous = (self.state["previous_turn"], self.state["previous_reply"])
+        answered = self.state["turn"] == self.state["previous_turn"]
+        previous = (self.state["turn"], answered * self.state["previous_reply"] or AT_WORK)
         time = clock.timestamp()
         self._record(Turn(turn, self.name, time, words, "owner", self.project, *previous))
         self.keep(turn=turn, time=time, prompt=self.workspace.home.redact(words))
@@ -71,14 +72,14 @@ class Session:
         turn = self.state["turn"]
         kept = clip(self.workspace.home.redact(reply), queue.REPLY_TOKENS_KEPT)
         if reply and (turn, kept) != (self.state["previous_turn"], self.state["previous_reply"]):
-            self._append(Message("assistant", reply, turn, clock.timestamp()))
+            self._append("assistant", reply, turn, clock.timestamp())
             self.keep(previous_turn=turn, previous_reply=kept)
 
     def catch_up(self, client: str, path: Path) -> None:
         """Queue the prompts in the client's own transcript that no hook recorded."""
         workspace, forgotten = self.workspace, Forgotten(self.workspace.state)
         known = "SELECT 1 FROM coding_prompts WHERE agent = ? AND digest = ?"
-        turn = reply = ""
+        turn, reply = "", AT_WORK
         for prompt, time, answer in _exchanges(client, path):
             words, earlier, turn = self.owners_words(prompt), turn, ""
             recorded = workspace.state.run(known, workspace.name, _key(words)).fetchone()
@@ -86,45 +87,32 @@ class Session:
                 turn = f"t-{_key(words)}"
                 said = Turn(turn, self.name, time, words, "owner", self.project, earlier, reply)
                 if self._record(said) and answer:
-                    self._append(Message("assistant", answer, turn, time))
-            reply = answer
+                    self._append("assistant", answer, turn, time)
+            reply = answer or AT_WORK
 
     def _record(self, turn: Turn) -> bool:
         """False if it was recorded before."""
         workspace, run = self.workspace, self.workspace.state.run
         with files.lock(workspace.home.lock_path("transcripts")):
-            if _project_of_turn(workspace, turn.id) is not None:
+            if project_of_turn(workspace, turn.id) is not None:
                 return False
             queue.add(workspace, [turn])
-            self._append(Message("user", turn.text, turn.id, turn.time))
+            self._append("user", turn.text, turn.id, turn.time)
         run("INSERT OR IGNORE INTO coding_prompts VALUES (?, ?, 0)", self._key[0], _key(turn.text))
         run("INSERT OR IGNORE INTO coding_turns (agent, id) VALUES (?, ?)", self._key[0], turn.id)
         records.count(workspace, "turns")
         return True
 
-    def _append(self, message: Message) -> None:
+    def _append(self, role: Literal["user", "assistant"], text: str, turn: str, time: str) -> None:
+        from homarus.store.messages import Message
+        from homarus.store.transcripts import Transcript
+
+        message = Message(role, text, turn, time)
         Transcript(self.workspace, self.name).append(message, project=self.project)
 
 
 def name_of(client: str, session_id: str) -> str:
     return f"coding-{client}-{digest(session_id)}"
-
-
-def said_in_another_project(workspace: Workspace, turn_id: str, project: str) -> bool:
-    return _project_of_turn(workspace, turn_id) not in (None, "", project)
-
-
-def recorded_prompts(workspace: Workspace) -> Iterator[Turn]:
-    """Those of the latest conversations, newest first, unless what they taught was undone."""
-    sql = "SELECT session FROM coding_sessions WHERE agent = ? AND turn != '' ORDER BY time DESC"
-    undone = queue.hidden_turns(workspace)
-    for (name,) in workspace.state.run(sql, workspace.name).fetchmany(QUOTABLE_SESSIONS):
-        messages = [Message("assistant", ""), *Transcript(workspace, name).messages()]
-        for before, said in reversed(list(pairwise(messages))):
-            project = _project_of_turn(workspace, said.turn)
-            if said.role == "user" and project is not None and said.turn not in undone:
-                reply = (before.turn, before.content) if before.role == "assistant" else ("", "")
-                yield Turn(said.turn, name, said.time, said.content, "owner", project, *reply)
 
 
 def digest(text: str) -> str:
@@ -135,7 +123,7 @@ def _key(prompt: str) -> str:
     return digest(wording(prompt.strip()[:2000]))
 
 
-def _project_of_turn(workspace: Workspace, turn_id: str) -> str | None:
+def project_of_turn(workspace: Workspace, turn_id: str) -> str | None:
     """None unless it was said to a coding client."""
     sql = "SELECT project FROM queue WHERE agent = ? AND id = ? AND session LIKE 'coding-%'"
     row = workspace.state.run(sql, workspace.name, turn_id).fetchone()

@@ -80,7 +80,7 @@ class Plan:
         self.workspace, self.remove, self.folder = workspace, remove, str(root)
         found = layout(client, self.folder)
         paths = (str(path or "") for path in (found.instructions, found.hooks))
-        self.connection = Connection(client, self.folder, workspace.name, *paths)
+        self.connection = Connection(client, self.folder, workspace.name, *paths, sys.executable)
         self.others = [
             c for c in connections.read(workspace.home.root) if c[:2] != self.connection[:2]
         ]
@@ -157,8 +157,8 @@ class Plan:
             "codex": {"default_tools_approval_mode": "approve"},
         }.get(client, {"type": "stdio", "tools": ["*"]})
         server |= {"env": environment} if environment else {}
-        put = partial(edits.put, keys=[*found.table, "homarus"], value=server if wanted else None)
-        yield found.servers, partial(edits.settings, found.servers, change=put)
+        change = partial(edits.server, table=found.table, entry=server if wanted else None)
+        yield found.servers, partial(edits.settings, found.servers, change=change)
         yield from self._exclusion(found)
 
     def _exclusion(self, found: Layout) -> Iterator[tuple[Path, Callable[[str], str]]]:
