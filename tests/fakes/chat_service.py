@@ -1,14 +1,15 @@
 """What the Telegram and Feishu fakes share: a loopback server, and waiting for what is sent."""
 
 import json
-import sys
 import threading
 import time
 from email.parser import BytesParser
 from email.policy import HTTP
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 from urllib.parse import parse_qsl
+
+from fakes.model import _Server
 
 
 def eventually(look, seconds=20):
@@ -55,12 +56,6 @@ class ChatService:
     def close(self):
         self._server.shutdown()
         self._server.server_close()
-
-
-class _Server(ThreadingHTTPServer):
-    def handle_error(self, request, client_address):
-        if not isinstance(sys.exception(), ConnectionError):
-            super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):

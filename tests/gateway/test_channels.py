@@ -296,6 +296,23 @@ def test_a_failing_channel_stops_no_other_and_shows_no_key(chat, gateway, home, 
     assert not [key for key in (TOKEN, "a-wrong-secret") if key in shown + caplog.text]
 
 
+def test_keys_are_absent_from_jobs_messages_shared_files_and_requests(
+    chat, gateway, home, homarus, model
+):
+    keys = ["sk-ws-a1.b2c3d4e5f6g7h8i9j0", "0123456789abcdef" * 2 + ".AbCdEfGh12345678"]
+    text = "Use " + " or ".join([*keys, TOKEN, gateway.token])
+    model.default = text
+    ask(chat, text)
+    job = homarus.json("jobs", "add", text, "--every", "1d", "--deliver", "inbox")
+    homarus("jobs", "run", job["id"])
+    homarus("team", "feedback", text)
+    gateway.stop()
+    stored = [p.read_bytes() for p in home.root.rglob("*") if p.is_file() and p.name != ".env"]
+    everything = b"".join(stored).decode("latin-1") + str(chat.sent) + json.dumps(model.requests)
+    assert "Use [redacted] or" in everything
+    assert [key for key in (*keys, TOKEN, gateway.token) if key in everything] == []
+
+
 def test_any_text_is_split_without_loss_into_pieces_that_telegram_takes():
     chance = random.Random(45)
     bits = [

@@ -303,3 +303,14 @@ def test_forgetting_a_word_erases_it_from_jobs_and_breaks_no_schedule(
     assert "Lisbon" not in job["text"] + str(job["last_run"]) + str(inbox(home))
     tick(passing(time, hours=1))
     assert history(homarus, job_id) == ["ok", "ok"]
+
+
+def test_a_small_model_is_not_trusted_with_a_reminder(
+    homarus, model, tick, time, home, monkeypatch
+):
+    monkeypatch.setenv("HOMARUS_MODEL", "openai:smollm2")
+    add(homarus, "提醒我吃药", "--at", "30m")
+    tick(passing(time, hours=0.5))
+    assert inbox(home) == ["⏰ 提醒我吃药"] and model.requests == []
+    (home.workspace().root / "HEARTBEAT.md").write_text("- Is the backup fresh?")
+    assert "can look nothing up" in homarus("doctor").stdout

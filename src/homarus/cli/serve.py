@@ -68,6 +68,7 @@ def _limit_the_wait() -> None:
     timer = threading.Timer(SECONDS_TO_STOP, os._exit, [0])
     timer.daemon = True
     timer.start()
+    logging.getLogger("asyncio").disabled = True  # the Feishu SDK leaves a task behind
 
 
 @command("pair")

@@ -1,6 +1,7 @@
 """What each kind of job does when its time has come."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -22,6 +23,7 @@ from homarus.store.prompts import prompt
 from homarus.store.text import new_id, stamp
 
 SAME_ALERT_SECONDS = 86400
+_REMINDER = re.compile(r"(?i)(?:please )?remind(?:er)?\b|(?:请|记得)?提醒")
 
 
 @dataclass
@@ -40,14 +42,16 @@ class Work:
         """What it did, for the history. Empty if there was nothing to do or to say."""
         return await (UPKEEP[self.job.id] if self.job.is_upkeep else _owners_job)(self)
 
-    async def ask(self, text: str, purpose: str, deliver: str) -> str:
-        """One turn with no history, which knows only what its readers may know."""
+    def address(self, deliver: str) -> None:
         chat = None if deliver in ("", "inbox") else chats.find(self.gateway.home, deliver)
         self.to, self.private = (chat.address, chat.private) if chat else (deliver, True)
+
+    async def ask(self, text: str, purpose: str) -> str:
+        """One turn with no history, which knows only what its readers may know."""
         usage.check_cap(self.workspace)
         self.session = new_id(purpose)
         conversation = self.gateway.conversation(self.job.agent, self.session, private=self.private)
-        conversation.reply_to = chat.address if chat else ""
+        conversation.reply_to = "" if self.to == "inbox" else self.to
         await download(conversation.models, background=True)
         answer = await conversation.send(text, origin="schedule", purpose=purpose)
         if conversation.transcript.live()[1][-1].failed:
@@ -57,7 +61,12 @@ class Work:
 
 async def _owners_job(work: Work) -> str:
     job = work.job
-    work.message = await work.ask(prompt(__file__, "job", text=job.text), "job", job.deliver)
+    work.address(job.deliver)
+    # A small model may refuse or garble a reminder, so its own words are sent.
+    if _REMINDER.match(job.text) and Models(work.workspace).endpoint(background=True).small:
+        work.message = f"⏰ {job.text}"
+    else:
+        work.message = await work.ask(prompt(__file__, "job", text=job.text), "job")
     return work.message
 
 
@@ -67,7 +76,8 @@ async def _heartbeat(work: Work) -> str:
     if not (settings.timing(clock.now()) and checklist and settings.is_active(clock.now())):
         return ""
     asking = prompt(__file__, "heartbeat", checklist=checklist)
-    alert = await work.ask(asking, "heartbeat", settings.deliver)
+    work.address(settings.deliver)
+    alert = await work.ask(asking, "heartbeat")
     key = f"alert {work.job.agent} {alert}"
     if alert and seen.first_sight(work.gateway.home, key, SAME_ALERT_SECONDS):
         work.message = alert

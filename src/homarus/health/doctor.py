@@ -24,7 +24,7 @@ from homarus.memory.operations import MemorySettings
 from homarus.models.client import Models
 from homarus.models.embedder import RecallSettings
 from homarus.models.providers import ModelSettings
-from homarus.schedule import chats, jobs, upkeep
+from homarus.schedule import chats, heartbeat, jobs, upkeep
 from homarus.schedule.heartbeat import HeartbeatSettings
 from homarus.skills import catalog
 from homarus.skills.settings import SkillSettings
@@ -180,6 +180,13 @@ def _schedule(workspace: Workspace) -> Iterator[Fault]:
             yield Fault(f"The upkeep job {name} is missing.", False, repair)
 
 
+def _heartbeat(workspace: Workspace) -> Iterator[Fault]:
+    endpoint = Models(workspace).endpoint(background=True)
+    if heartbeat.checklist(workspace) and not endpoint.tools:
+        blind = f"{endpoint.label} cannot call tools, so the heartbeat can look nothing up."
+        yield Fault(blind, False)
+
+
 def _sandbox(workspace: Workspace) -> Iterator[Fault]:
     if workspace.settings(ToolSettings).sandbox and not shutil.which("bwrap"):
         yield Fault("Approved commands run unsandboxed, as bubblewrap is not installed.", False)
@@ -190,6 +197,6 @@ def _coding(workspace: Workspace) -> Iterator[Fault]:
 
 
 CHECKS: list[Check] = [
-    _settings, _channels, _team, _files, _skills, _lessons, _learning, _schedule, _sandbox,
-    _coding,
+    _settings, _channels, _team, _files, _skills, _lessons, _learning, _schedule, _heartbeat,
+    _sandbox, _coding,
 ]  # fmt: skip
