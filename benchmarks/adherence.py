@@ -21,6 +21,7 @@ from homarus.lessons.guard import Guard
 from homarus.lessons.phrasing import checks_for
 from homarus.lessons.prose import Prose
 from homarus.models.client import Models
+from homarus.models.request import CapError
 
 PAIRS = Path(__file__).parent / "data" / "adherence.model-labelled.txt"
 
@@ -31,7 +32,7 @@ def turn(message, rule, reply_tokens):
 
     async def recording(self, request, purpose, **options):
         if purpose not in ("chat", "rewrite"):
-            return await complete(self, request, purpose, **options)
+            raise CapError("Learning from the turn is not measured here.")
         capped = dataclasses.replace(request, max_tokens=reply_tokens)
         reply = await complete(self, capped, purpose, **options)
         drafts.append(reply.message.content)
@@ -51,17 +52,17 @@ def breaks(rule, text):
 
 
 def summarise(name, pairs, results):
-    done = [(rule, results.get(f"{rule} | {m}"), results.get(m)) for rule, m in pairs]
-    done = [(rule, ruled, bare) for rule, ruled, bare in done if ruled and bare]
-    noticed = [ruled["text"].endswith(")]") for _, ruled, _ in done]
-    broken = [breaks(rule, ruled["text"]) for rule, ruled, _ in done]
+    bare = [breaks(rule, results[m]["text"]) for rule, m in pairs if m in results]
+    ruled = [(rule, results[f"{rule} | {m}"]) for rule, m in pairs if f"{rule} | {m}" in results]
+    prompted = [breaks(rule, got["drafts"][0]) for rule, got in ruled]
+    noticed = [got["text"].endswith(")]") for _, got in ruled]
+    broken = [breaks(rule, got["text"]) for rule, got in ruled]
     print(
-        f"{name}, {len(done)} pairs:",
-        f"no memory {sum(breaks(rule, bare['text']) for rule, _, bare in done)},",
-        f"in the prompt {sum(breaks(rule, ruled['drafts'][0]) for rule, ruled, _ in done)},",
-        f"enforced {sum(map(max, noticed, broken))}",
+        f"{name}: no memory {sum(bare)} of {len(bare)},",
+        f"in the prompt {sum(prompted)} of {len(ruled)},",
+        f"enforced {sum(map(max, noticed, broken))} of {len(ruled)}",
         f"({sum(b and not n for b, n in zip(broken, noticed, strict=True))} without a notice);",
-        f"extra calls {sum(len(ruled['drafts']) - 1 for _, ruled, _ in done)}",
+        f"extra calls {sum(len(got['drafts']) - 1 for _, got in ruled)}",
     )
 
 
@@ -75,7 +76,7 @@ def main():
     pairs = [tuple(line.split(" | ")) for line in lines if not line.startswith("#")]
     results = json.loads(options.results.read_bytes()) if options.results.exists() else {}
     deadline = time.monotonic() + options.minutes * 60
-    for rule, message in [*(("", message) for _, message in pairs), *pairs]:
+    for rule, message in [*pairs, *(("", message) for _, message in pairs)]:
         key = f"{rule} | {message}" if rule else message
         if key not in results and time.monotonic() < deadline:
             results[key] = turn(message, rule, options.reply_tokens)

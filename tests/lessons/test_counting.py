@@ -216,3 +216,11 @@ def test_tool_lessons_and_chosen_files(homarus, workspace):
     assert guard.pinned == ""
     assert guard.violations("😀")
     assert "Use uv, not pip" in Guard(workspace, "hi", coding=True).pinned
+
+
+def test_forgotten_lesson_leaves_no_word_in_the_ledger(homarus, workspace):
+    homarus("correct", 'Never say "Project Falcon"')
+    homarus("learnings", "add", 'Never say "Project Falcon"', "--kind", "feature")
+    homarus("forget", 'Never say "Project Falcon"', "--yes")
+    for path in workspace.root.glob(".learnings/*.md"):
+        assert "falcon" not in path.read_text().lower()

@@ -243,3 +243,10 @@ def test_only_the_owner_can_ask_for_a_forbidden_command(rule, workspace, scratch
     install = ("shell", {"command": "npm i"}, scratch)
     assert not Guard(workspace, "Run npm install").before_tool(*install)
     assert Guard(workspace, "Run npm install", from_owner=False).before_tool(*install)
+
+
+def test_rewrite_is_told_every_word_that_the_rule_forbids(model, rule):
+    rule('Never say "sorry" or "apologize"')
+    model.script("Sorry.", "Understood.")
+    assert Agent().ask("That was wrong").text == "Understood."
+    assert '"sorry" or "apologize"' in model.chats[-1]["messages"][-1]["content"]

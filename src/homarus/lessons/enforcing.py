@@ -137,7 +137,9 @@ def _demand(violation: Violation, attempt: int) -> str:
         demand = f"Your ENTIRE response should be in {name}, no other language is allowed."
         return demand + " 请用中文回答。" * (value == "zh")
     if kind == "forbid":
-        return f'Do not include "{value}" in your response. Use other words.'
+        # All of the rule's words, or the model swaps one for the next.
+        banned = " or ".join(f'"{c.value}"' for c in violation.rule.checks if c.kind == kind)
+        return f"Do not include {banned} in your response. Use other words."
     if kind == "require":
         return f'{violation.rule.text} Your response must include the exact words "{value}".'
     if kind in ("judged", "pattern"):

@@ -4,6 +4,7 @@ Error text comes from outside. It is stored as data, never sent as advice and ne
 by count, and it stops mattering when the command works again or when it expires.
 """
 
+import hashlib
 import re
 from collections.abc import Sequence
 from datetime import timedelta
@@ -35,7 +36,8 @@ def record_failure(
     lines = [one_line(line)[:300] for line in redact(output[-20_000:]).split("\n") if line.strip()]
     telling = next((x for x in reversed(lines) if re.search(_TELLING, x)), "".join(lines[-1:]))
     program = next((one.program for one in ran if one.program != "cd"), "cd")
-    key = f"{slug(program) or 'shell'}.{slug(re.sub(r'[0-9]+', '', telling)) or 'failed'}"
+    symptom = hashlib.sha256(slug(re.sub("[0-9]+", "", telling)).encode()).hexdigest()[:8]
+    key = f"{slug(program) or 'shell'}.{symptom}"
     with workspace.transaction(f"Error: {command}") as files:
         alike = [
             e

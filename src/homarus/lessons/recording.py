@@ -16,7 +16,7 @@ from homarus.lessons.stance import confirms_opposite
 from homarus.store import daily_log, evidence, items
 from homarus.store.evidence import Evidence, Step
 from homarus.store.home import Workspace
-from homarus.store.text import is_chinese, new_id, slug, wording
+from homarus.store.text import is_chinese, new_id, wording
 
 if TYPE_CHECKING:
     from homarus.store.transaction import Transaction
@@ -173,6 +173,7 @@ class Recording:
     def _open_lesson(self, rule: Rule | None) -> Entry:
         teaching, comparison, day = self.teaching, self.prepared.comparison, self.said.date[:10]
         summary = rule.text if rule else teaching.text
+        checks = self.prepared.checks
         area = "tools" if teaching.tool else "behavior"
         # What another process, or this batch, has added since `prepare` got no verdict.
         compared = comparison.complete and {k.id for k in self.known} <= self.prepared.compared_with
@@ -183,7 +184,8 @@ class Recording:
             "Source": "user_feedback" if teaching.kind == "correction" else "conversation",
             "Frequency": "first_time" if teaching.kind == "feature" else "",
             "Scope": str(self.scope),
-            "Pattern-Key": f"{area}.{slug(summary)[:40].strip('-') or 'symbols'}",
+            # Not made of its words, which `forget` could not find there.
+            "Pattern-Key": f"{area}.{new_id(checks[0].kind if checks else 'lesson')}",
             "Recurrence-Count": "1",
             "First-Seen": day,
             "Last-Seen": day,
@@ -194,9 +196,7 @@ class Recording:
         is_feature = teaching.kind == "feature"
         heading = "Requested Capability" if is_feature else "Summary"
         details = "User Context" if is_feature else "Details"
-        label = {"feature": slug(summary)[:40], "rule": "correction"}.get(
-            teaching.kind, teaching.kind
-        )
+        label = "correction" if teaching.kind == "rule" else teaching.kind
         path = ledger.path_of(self.scope.folder(self.workspace), teaching.entry_type)
         sections = {heading: items.escape(summary), details: self._occasion()}
         return self._traced(ledger.add(self.files, path, label, sections, fields), "added")
