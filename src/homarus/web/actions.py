@@ -17,7 +17,7 @@ from homarus.lessons import editing as lessons
 from homarus.lessons import rules, teaching
 from homarus.lessons.guard import Guard
 from homarus.lessons.scope import Scope, choose
-from homarus.memory import editing, forget, wiki
+from homarus.memory import editing, facts, forget, wiki
 from homarus.memory.editing import Receipt
 from homarus.schedule import jobs, outbox
 from homarus.skills import manage
@@ -60,7 +60,7 @@ def retire_fact(workspace: Workspace, id: str) -> Receipt:
 @_action
 def edit_line(workspace: Workspace, file: str, id: str, text: str, seen: str) -> Receipt:
     """A line that is no fact, such as one of a daily log."""
-    path = path_of(workspace, file)
+    path, text = path_of(workspace, file), facts.checked_text(text)
     with workspace.transaction(f"Edit a line of {file}") as files:
         document = files.read(path)
         line = next((i for i in items.parse(document) if (i.id("f"), i.text) == (id, seen)), None)
@@ -91,8 +91,8 @@ def erase(workspace: Workspace, target: str, seen: str) -> Receipt:
 
 
 @_action
-def compile_wiki(workspace: Workspace) -> None:
-    wiki.compile_pages(workspace)
+def compile_wiki(workspace: Workspace) -> Receipt | None:
+    return _receipt(workspace, wiki.compile_pages(workspace))
 
 
 @_action
@@ -149,8 +149,7 @@ def close_lesson(workspace: Workspace, id: str, status: str) -> Receipt:
 
 @_action
 def accept(workspace: Workspace, id: str, text: str | None = None) -> Receipt | None:
-    change = review.accept(workspace, id, text)
-    return _receipt(workspace, change) if change else None
+    return _receipt(workspace, review.accept(workspace, id, text))
 
 
 @_action
@@ -159,12 +158,12 @@ def reject(workspace: Workspace, id: str) -> None:
 
 
 @_action
-def share_skill(workspace: Workspace, name: str) -> Receipt:
+def share_skill(workspace: Workspace, name: str) -> Receipt | None:
     return _receipt(workspace, manage.share(workspace, name))
 
 
 @_action
-def remove_skill(workspace: Workspace, name: str) -> Receipt:
+def remove_skill(workspace: Workspace, name: str) -> Receipt | None:
     return _receipt(workspace, manage.remove(workspace, name))
 
 
@@ -210,8 +209,8 @@ def _digest(plan: forget.Plan) -> str:
     return hashlib.sha256(ascii(sorted(plan.matches)).encode()).hexdigest()
 
 
-def _receipt(workspace: Workspace, change: str) -> Receipt:
-    return Receipt(History(workspace.home.root).find(change).summary, change)
+def _receipt(workspace: Workspace, change: str) -> Receipt | None:
+    return Receipt(History(workspace.home.root).find(change).summary, change) if change else None
 
 
 def _latest(workspace: Workspace) -> Receipt:

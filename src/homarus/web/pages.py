@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import islice, tee
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from homarus.errors import HomarusError
 from homarus.health.doctor import doctor
@@ -17,9 +17,11 @@ from homarus.memory import facts, wiki
 from homarus.memory.why import why
 from homarus.models import usage
 from homarus.models.providers import configured_name
-from homarus.recall.database import opened
+from homarus.recall.database import opened, rebuilding
+from homarus.recall.documents import Kind
+from homarus.recall.following import catch_up
 from homarus.recall.hits import excerpt
-from homarus.recall.search import search
+from homarus.recall.search import INDEXING_SECONDS, search
 from homarus.schedule import jobs as schedule
 from homarus.schedule import outbox
 from homarus.skills import catalog, uses
@@ -65,7 +67,9 @@ def memory(
     values: Values = {"tab": tab, "q": q, "name": name}
     rows: Iterable[Any]
     if q.strip():
-        found = search(workspace, q, 50)
+        # Searched together, a topic's facts would come as one wiki page, which cannot be edited.
+        found = search(workspace, q, ROWS, kinds=[k for k in get_args(Kind) if k != "wiki"])
+        found += search(workspace, q, 5, kinds=["wiki"], semantic=False)
         values["tab"], rows = "search", [h._replace(text=excerpt(h.text, q, 120)) for h in found]
     elif tab == "profile":
         names = ("USER.md", "IDENTITY.md", "SOUL.md")
@@ -162,11 +166,15 @@ def entry(workspace: Workspace, id: str, file: str = "") -> Values:
     if line and not fact:
         source = line.get("source") or file
         return {"id": id, "kind": "line", "text": line.text, "source": source, "file": file}
-    if not fact and (found := _indexed(workspace, [id]).get(id)) and found["kind"] != "fact":
-        return {"id": id, "kind": "recalled", "text": found["text"], "source": found["source"]}
-    known, rule = why(workspace, id), {r.id: r for r in rules.all_rules(workspace)}.get(id)
-    kind = "fact" if fact else "rule" if rule else "lesson" if known.current else "gone"
-    text = fact.text if fact else known.text
+    try:
+        known = why(workspace, id)
+    except HomarusError:
+        if found := _indexed(workspace, [id]).get(id):
+            return {"id": id, "kind": "recalled", "text": found["text"], "source": found["source"]}
+        raise
+    rule = {rule.id: rule for rule in rules.all_rules(workspace)}.get(id)
+    kind = "rule" if rule else "fact" if fact else "lesson" if known.current else "gone"
+    text = stored.text if (stored := rule or fact) else known.text
     return {"id": id, "kind": kind, "text": text, "steps": known.steps, "rule": rule}
 
 
@@ -224,9 +232,11 @@ def _turns(transcript: Transcript) -> Iterator[list[Message]]:
     yield from [messages[::-1]] * bool(messages)
 
 
+@rebuilding
 def _indexed(workspace: Workspace, ids: Sequence[str]) -> dict[str, dict[str, str]]:
-    columns = ("id", "kind", "text", "source")
+    columns = ("id", "text", "source")
     sql = f"SELECT {', '.join(columns)} FROM documents WHERE id IN ({', '.join('?' * len(ids))})"
+    catch_up(workspace, INDEXING_SECONDS)  # `forget` deletes the index
     with opened(workspace) as database:
         return {row[0]: dict(zip(columns, row, strict=True)) for row in database.execute(sql, ids)}
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 from markdown_it import MarkdownIt
+from markdown_it.common.utils import escapeHtml
 from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup
@@ -16,7 +17,7 @@ from markupsafe import Markup
 from homarus.errors import HomarusError
 from homarus.lessons.promotion import STRIKES
 from homarus.store.files import parse_record
-from homarus.store.text import clip, one_line
+from homarus.store.text import HAN, clip, one_line
 
 FOLDER = Path(__file__).parent
 LONGEST_MARKDOWN = 100_000
@@ -92,8 +93,15 @@ def _opening(self: RendererHTML, tokens: Sequence[Token], at: int, *rest: Any) -
     return self.renderToken(tokens, at, *rest)
 
 
-_MARKDOWN = MarkdownIt("js-default", {"breaks": True})
+def _text(self: RendererHTML, tokens: Sequence[Token], at: int, *_: Any) -> str:
+    """CommonMark does not see bold in `**注意：**这里`, which is how models write Chinese."""
+    bold = rf"\*\*(?=[^*\s])(?=[^*]*[{HAN}])([^*]+)\*\*"
+    return re.sub(bold, r"<strong>\1</strong>", escapeHtml(tokens[at].content))
+
+
+_MARKDOWN = MarkdownIt("js-default", {"breaks": True, "maxNesting": 24})
 _MARKDOWN.add_render_rule("image", _image)
+_MARKDOWN.add_render_rule("text", _text)
 for _rule in ("link_open", "th_open", "td_open"):
     _MARKDOWN.add_render_rule(_rule, _opening)
 

@@ -33,10 +33,11 @@ function announce(content) {
 
 function fill(element, content) {
   element.innerHTML = content;
-  addCopyButtons(element);
+  enliven(element);
 }
 
-function addCopyButtons(within) {
+function enliven(within) {
+  for (const article of $$("[data-watch]", within)) watch(article, request(article.dataset.watch));
   for (const block of navigator.clipboard ? $$(".prose pre", within) : []) {
     block.append(make("button", { className: "copy", textContent: page.copy }));
   }
@@ -46,6 +47,8 @@ function open(content) {
   fill($("#panel"), content);
   dialog.showModal();
 }
+
+dialog?.addEventListener("close", () => dialog.open || $("#panel").replaceChildren());
 
 let refreshes = 0;
 async function refresh(selector = "[data-fresh]") {
@@ -62,7 +65,7 @@ async function refresh(selector = "[data-fresh]") {
 
 // The wiki is shown as it is, and then brought up to date.
 async function keepUp() {
-  if ($("#keep-up")) await request($("#keep-up").action, new FormData()).then(() => refresh());
+  if ($("#keep-up") && (await html($("#keep-up").action, new FormData()))) await refresh();
 }
 
 async function submit(form, submitter) {
@@ -141,6 +144,8 @@ document.addEventListener("keydown", (event) => {
 
 // Chat. The server sends a line of JSON whenever parts of a turn have changed.
 
+const addressOf = (session) => `chat?${new URLSearchParams({ session })}`;
+
 async function follow(article, response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   const parts = {};
@@ -162,8 +167,10 @@ async function watch(article, responding) {
   article.ariaBusy = "true";
   try {
     const session = await follow(article, await responding);
-    if (session && session !== composer.session.value) location.assign("chat"); // after /new
-    else await refresh(article.dataset.watch && "[data-fresh], #log");
+    // A turn that was joined midway is shown again whole, unless that would lose something.
+    const joined = article.dataset.watch && !$(".error, .output", article);
+    if (session && session !== composer.session.value) location.assign(addressOf(session)); // /new
+    else await refresh(joined && !$$("article[aria-busy]")[1] ? "[data-fresh], #log" : undefined);
   } catch (error) {
     complain(error, article);
   }
@@ -174,7 +181,7 @@ function send() {
   const [body, text, files] = [new FormData(composer), composer.text.value, [...composer.files.files]];
   if (!text.trim() && !files.length) return;
   $(".welcome")?.remove();
-  history.replaceState(null, "", `chat?${new URLSearchParams({ session: composer.session.value })}`);
+  history.replaceState(null, "", addressOf(composer.session.value));
   composer.text.value = "";
   attach([]);
   $("#scroller").scrollTop = 0;
@@ -203,8 +210,6 @@ if (composer) {
     event.preventDefault();
     attach([...attached, ...given.files]);
   };
-  for (const article of $$("[data-watch]")) watch(article, request(article.dataset.watch));
 }
-addCopyButtons(document);
-$("#nav [aria-current]")?.scrollIntoView({ inline: "center", block: "nearest" });
+enliven(document);
 keepUp().catch(complain);
