@@ -18,10 +18,10 @@ from homarus.memory.why import why
 from homarus.models import usage
 from homarus.models.providers import configured_name
 from homarus.recall.database import opened, rebuilding
-from homarus.recall.documents import Kind
 from homarus.recall.following import catch_up
 from homarus.recall.hits import excerpt
 from homarus.recall.search import INDEXING_SECONDS, search
+from homarus.recall.sources import Kind
 from homarus.schedule import jobs as schedule
 from homarus.schedule import outbox
 from homarus.skills import catalog, uses
