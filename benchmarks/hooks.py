@@ -18,6 +18,7 @@ from pathlib import Path
 
 from homarus.lessons import teaching
 from homarus.lessons.scope import GLOBAL, Scope
+from homarus.memory import editing
 from homarus.recall import index
 from homarus.store import evidence, items
 from homarus.store.home import Home
@@ -70,6 +71,7 @@ def fill(workspace, choose):
         said = [evidence.said_now(line, "remember") for line in texts]
         steps = (evidence.Step(f"f-{n:08x}", "added", one.quote, one) for n, one in enumerate(said))
         evidence.record(files, workspace.root, *steps)
+    editing.edit(workspace, "f-00000001", "The login service has moved to Postgres")
     teaching.add_rule(workspace, "Use pnpm, not npm", Scope("project", "shop"))
     teaching.add_rule(workspace, "Never use emoji", GLOBAL)
     teaching.add_rule(workspace, "Never say 'delve'", GLOBAL)

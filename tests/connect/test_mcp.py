@@ -127,3 +127,11 @@ def test_a_running_gateway_searches_and_learns_for_the_hook(
             return told
 
     assert "marlin" in asyncio.run(ask()) and searches[0] is True
+
+
+def test_a_correction_that_was_captured_is_not_added_again(workspace, model, client, call):
+    words = "No, don't mock the database"
+    model.learner = learner({words: {"kind": "correction", "text": "Keep tests realistic"}})
+    client().prompt(words)
+    call("correct", text="Never mock", quote=words)
+    assert [lesson.count for lesson in ledger.entries(workspace)] == [1]

@@ -93,10 +93,12 @@ def main(agent: str, *transcript: str) -> None:
 
             asyncio.run(_learn(workspace))
         from homarus.connect import blocks
-        from homarus.recall import index
+        from homarus.recall import index, search
 
         blocks.refresh(workspace.home)
-        index.sync(workspace, embed=False)  # so that the next hook need not
+        # So that the next hook need not:
+        index.sync(workspace, embed=False)
+        search.outdated_turns(workspace)
     except Exception as error:
         from homarus.connect.hook import record_fault
 
@@ -122,4 +124,5 @@ def _turns(workspace: Workspace, status: str) -> list[Turn]:
 
 if __name__ == "__main__":
     os.nice(10)
-    main(*sys.argv[1:])
+    if Path(os.environ["HOMARUS_HOME"], "agents").exists():  # a home just deleted stays deleted
+        main(*sys.argv[1:])

@@ -12,7 +12,7 @@ from homarus.errors import HomarusError
 from homarus.gateway import client
 from homarus.lessons import commands
 from homarus.lessons.scope import project_of, root_of
-from homarus.store import clock, queue, records
+from homarus.store import clock, records
 from homarus.store.home import Workspace
 from homarus.store.text import is_chinese, one_line
 
@@ -159,8 +159,6 @@ class Hook:
         return context.recalled(self.workspace, **asked, semantic=False)
 
     def _learn(self) -> None:
-        if not queue.count(self.workspace, "pending"):
-            return
         if gateway := client.find(self.workspace.home):
             with contextlib.suppress(HomarusError):
                 gateway.call("/api/coding/learn", {"agent": self.workspace.name}, GATEWAY_SECONDS)

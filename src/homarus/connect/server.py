@@ -12,7 +12,7 @@ from mcp.types import ToolAnnotations
 from homarus.connect import context, sessions
 from homarus.errors import EXPECTED, explain
 from homarus.learning import capture, findings, words
-from homarus.lessons import promotion, teaching
+from homarus.lessons import ledger, promotion, teaching
 from homarus.lessons import rules as standing
 from homarus.lessons.scope import AGENT, Scope, project_of
 from homarus.lessons.selection import Selection
@@ -71,6 +71,8 @@ def build(workspace: Workspace, working_folder: Path | None) -> MCPServer:
         with _explained():
             text = standing.clean(workspace, text)
             said = _quoted(workspace, quote or text)
+            if said and (known := _taught_by(workspace, said)):
+                return f"Already recorded from that prompt, as {known}."
             # The finding has no text, so the lesson is the user's sentence, not the model's.
             finding = said and findings.Finding(said, "add", "correction", quote or text)
             for lesson in findings.decide(finding, {}) if finding else ():
@@ -140,6 +142,14 @@ def _quoted(workspace: Workspace, quote: str) -> Turn | None:
                     said.turn, name, said.time, said.content, "owner", project, before.turn, reply
                 )
     return None
+
+
+def _taught_by(workspace: Workspace, turn: Turn) -> str:
+    """Learning may have got there first, and in other words."""
+    lines = [(rule.id, rule.item) for rule in standing.all_rules(workspace)]
+    lines += [(entry.id, line) for entry in ledger.entries(workspace) for line in entry.occasions]
+    source = turn.evidence("").source
+    return ", ".join(name for name, line in lines if line.get("source") == source)
 
 
 @contextlib.contextmanager

@@ -79,8 +79,10 @@ class Plan:
             raise HomarusError(f"{folder} is not a project. Run this in one, or add --user.")
         self.workspace, self.remove, self.folder = workspace, remove, str(root)
         found = layout(client, self.folder)
-        paths = (str(path or "") for path in (found.instructions, found.hooks))
-        self.connection = Connection(client, self.folder, workspace.name, *paths, sys.executable)
+        instructions, hooks = (str(path or "") for path in (found.instructions, found.hooks))
+        self.connection = Connection(
+            client, self.folder, workspace.name, instructions, hooks, sys.executable
+        )
         self.others = [
             c for c in connections.read(workspace.home.root) if c[:2] != self.connection[:2]
         ]

@@ -15,8 +15,9 @@ from homarus.recall.following import catch_up
 from homarus.recall.hits import Hit, cost, excerpt, render
 from homarus.recall.ranking import Ranked, rank
 from homarus.recall.traits import is_small_talk
-from homarus.store import clock, evidence, queue
+from homarus.store import clock, evidence, files, queue
 from homarus.store.home import Workspace
+from homarus.store.text import read_bytes, stamp
 
 __all__ = ["Hit", "for_turn", "render", "search"]
 
@@ -78,6 +79,18 @@ def for_turn(
         return hits
 
 
+def outdated_turns(workspace: Workspace) -> dict[str, str]:
+    """Kept beside the index, because reading all the evidence takes longer than a hook may."""
+    stamps = sorted(map(stamp, workspace.root.glob("memory/evidence/*.jsonl")))
+    path = workspace.home.cache / f"outdated-{workspace.name}.json"
+    with opened(workspace):
+        kept = files.parse_record(read_bytes(path) or b"") or {}
+        if kept.get("stamps") != stamps:
+            kept = {"stamps": stamps, "turns": evidence.outdated_turns(workspace.root)}
+            files.replace(path, files.json_line(kept))
+    return dict(kept["turns"])
+
+
 def _bounded(query: str) -> str:
     if len(query) > LONGEST_QUERY:
         query = f"{query[: LONGEST_QUERY // 2]} {query[-LONGEST_QUERY // 2 :]}"
@@ -105,7 +118,7 @@ def _ranked(
         from homarus.recall import meaning
 
         meaning.embed_waiting(workspace, model, EMBEDDED_PER_SEARCH)
-    outdated = evidence.outdated_turns(workspace.root)
+    outdated = outdated_turns(workspace)
     hidden = frozenset(() if asked else queue.hidden_turns(workspace))
     vector = model.embed_query(query) if model else None
     with opened(workspace) as database:
