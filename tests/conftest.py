@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 from fakes.model import FakeModel
 
-from homarus.cli import cli
+from homarus.cli.root import cli
 from homarus.models import client
 from homarus.store.home import Home
 

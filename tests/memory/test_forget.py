@@ -153,3 +153,12 @@ def test_a_title_or_log_line_that_was_cut_inside_the_secret_goes_too(homarus, ho
     homarus("chat", "-m", f"Remember: {story}")
     homarus("forget", homarus.json("recall", "Nightjar")[0]["id"], "--yes")
     assert "Nightjar" not in everything(home)
+
+
+def test_a_rule_goes_with_the_lesson_that_it_grew_from(homarus, home):
+    for _ in range(3):
+        homarus("correct", "Never mention Zanzibar")
+    homarus("correct", "Use metric units")
+    homarus("forget", homarus.json("rules", "list")[0]["id"], "--yes")
+    assert [entry["summary"] for entry in homarus.json("learnings", "list")] == ["Use metric units"]
+    assert "zanzibar" not in everything(home).lower()

@@ -85,8 +85,9 @@ def test_a_corrupt_index_is_rebuilt(home):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, homarus.cli as c; c.cli(['-h'], standalone_mode=False); print(*sys.modules)"
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules))\n"
+    code += "import homarus.__main__"
     loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+        [sys.executable, "-c", code, "--help"], capture_output=True, text=True, check=True
     ).stdout.split()
     assert {"asyncio", "sqlite3", "pygit2", "rich", "numpy"}.isdisjoint(loaded)

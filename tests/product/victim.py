@@ -10,6 +10,7 @@ import sys
 import time
 
 import homarus.cli.learning
+import homarus.cli.root
 import homarus.cli.transfer
 import homarus.memory.forget
 import homarus.models.chat_completions
@@ -23,7 +24,7 @@ for line in sys.stdin:
         for stream in range(3):
             os.dup2(silence, stream)
         try:
-            homarus.cli.cli.main(arguments, standalone_mode=False)
+            homarus.cli.root.cli.main(arguments, standalone_mode=False)
             os._exit(0)
         finally:
             os._exit(1)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from homarus.cli import cli
+from homarus.cli.root import cli
 from homarus.store.text import one_line
 
 INTRODUCTION = """# Commands

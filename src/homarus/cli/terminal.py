@@ -28,10 +28,10 @@ from homarus.agent.events import (
     ToolStarted,
     Verdict,
 )
-from homarus.cli import cli
 from homarus.cli.chat import confirm
 from homarus.cli.common import printable
 from homarus.cli.first_run import first_run
+from homarus.cli.root import cli
 from homarus.errors import EXPECTED, HomarusError, explain
 from homarus.learning import dream
 from homarus.memory.editing import Receipt

@@ -4,13 +4,11 @@ import re
 
 from homarus.store.text import HAN, sentences
 
-PASTED_PARAGRAPH = 700
+PASTED_PARAGRAPH = 1200
 """Characters. People seldom type a longer paragraph, or more than this times three in all."""
 
 _FENCED = re.compile(r"(```|~~~|\"\"\").*?(?:\1|\Z)", re.DOTALL)
-_TAGGED = re.compile(
-    r"<([A-Za-z][\w-]{2,30})(?: [^<>]{0,200})?>.{0,100000}?(?:</\1>|\Z)", re.DOTALL
-)
+_TAGGED = re.compile(r"<([A-Za-z][\w-]{2,30})(?: [^<>]{0,200})?>.*?(?:</\1>|\Z)", re.DOTALL)
 _QUOTED_LINE = re.compile(r"^(?:[ \t]*>|(?:From|To|Subject|Sent|发件人|主题)[:：]).*", re.MULTILINE)
 _INTRODUCES_PASTE = re.compile(
     r"(?:\b(?:translate|summari[sz]e|proofread|rephrase|reword|review|explain|analy[sz]e|check|fix"
@@ -61,7 +59,8 @@ def own_words(text: str) -> str:
     paragraphs = [paragraph for paragraph in re.split(r"\n\s*\n", text) if paragraph.strip()]
     if len(text) > 3 * PASTED_PARAGRAPH:
         paragraphs = paragraphs[:1]
-    return "\n\n".join(p for p in paragraphs if len(p) <= PASTED_PARAGRAPH or "\n- " in p).strip()
+    typed = (p for p in paragraphs if len(p) <= PASTED_PARAGRAPH * (3 if "\n- " in p else 1))
+    return "\n\n".join(typed).strip()
 
 
 def unquoted(text: str) -> str:

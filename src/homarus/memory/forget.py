@@ -130,7 +130,7 @@ def _traces(workspace: Workspace, target: str) -> Traces:
     for folder in (workspace.root, workspace.home.global_folder):
         for entry_id, steps in evidence.trails(folder).items():
             texts.setdefault(entry_id, []).extend(step.text for step in steps)
-            quotes[entry_id] = [step.evidence.quote for step in steps]
+            quotes[entry_id] = [step.evidence.quote for step in steps if step.event != "retired"]
     if target in texts:
         ids, phrases = [target], []
     elif message := _message_with_id(workspace, target):
@@ -141,6 +141,10 @@ def _traces(workspace: Workspace, target: str) -> Traces:
         ids = [i for i, said in texts.items() if any(map(literal.stated_in, current.get(i, said)))]
         if not ids and len(wording(target)) > 5:
             ids = [i for i, said in current.items() if claims.share_of_terms(target, said[0]) == 1]
+    # A rule and the lesson that it grew from are one thing, whatever their wordings.
+    for entry in ledger.entries(workspace):
+        pair = {entry.id, entry.fields.get("rule", "")} & texts.keys()
+        ids += pair.difference(ids) if pair.intersection(ids) else ()
     versions = [text for entry_id in ids for text in texts[entry_id]]
     shared = {q for i, said in quotes.items() if i not in ids for q in said}
     phrases += [*versions, *(q for i in ids for q in quotes.get(i, ()) if q not in shared)]

@@ -93,7 +93,9 @@ class Traces:
         kept = []
         for block in _ENTRY.split(text):
             entry = re.match(r"## \[([\w-]+)\].*?(?:\n---\r?\n|\Z)", block, re.DOTALL)
-            rest = block[entry.end() :] if entry and entry[1] in self.ids else block
+            summary = re.search(r"^### Summary\s+(.*)", entry[0] if entry else "", re.MULTILINE)
+            gone = entry and (entry[1] in self.ids or (summary and self.stated_in(summary[1])))
+            rest = block[entry.end() :] if entry and gone else block
             kept += [self.markdown_line(line) for line in re.findall(r".*\n|.+", rest)]
         return self.cut("".join(kept), self._spans_lines)
 

@@ -1,0 +1,72 @@
+"""The `homarus` command. Its subcommands are listed here and imported only when they run."""
+
+import importlib
+
+import click
+
+from homarus.cli.common import Group
+
+COMMANDS = {
+    "chat": ("chat", "Talk to the agent, or send one message with -m."),
+    "context": ("chat", "Show the request that a message would send."),
+    "remember": ("memory", "Store a fact."),
+    "recall": ("recall", "Search memory and past chats."),
+    "why": ("memory", "Show the words behind a fact, lesson or rule."),
+    "forget": ("memory", "Erase something everywhere."),
+    "wiki": ("memory", "List or show wiki pages."),
+    "dream": ("learning", "Learn from the queued turns now."),
+    "review": ("learning", "Decide on what awaits you."),
+    "log": ("history", "List changes, newest first."),
+    "undo": ("history", "Revert one change."),
+    "correct": ("lessons", "Record a correction."),
+    "learnings": ("lessons", "List and edit the ledger of lessons."),
+    "rules": ("rules", "List, edit and try standing rules."),
+    "report": ("report", "Show whether learning works."),
+    "skills": ("skills", "List, make and install skills."),
+    "import": ("transfer", "Bring in chats, notes or a workspace."),
+    "export": ("transfer", "Write a profile, or an archive of the home."),
+    "agents": ("agents", "Add, list and remove agents."),
+    "team": ("team", "Share files between agents, and correct them all."),
+    "jobs": ("jobs", "Schedule work."),
+    "serve": ("serve", "Run the web page, API, channels and schedule."),
+    "pair": ("serve", "Admit someone on a chat channel."),
+    "connect": ("connect", "Give a coding agent this memory and these rules."),
+    "hook": ("connect", "Handle one event from a coding agent."),
+    "mcp": ("connect", "Serve memory and rules over MCP."),
+    "status": ("health", "Show the queue, jobs and spend."),
+    "doctor": ("health", "Find and explain faults."),
+}
+
+
+class LazyGroup(Group):
+    """The command NAME is the function `NAME_command` of its module."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"homarus.cli.{COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+@click.group(
+    "homarus",
+    cls=LazyGroup,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="homarus")
+@click.pass_context
+def cli(context: click.Context) -> None:
+    """A personal agent that gets better with use. With no command, opens a chat."""
+    if context.invoked_subcommand is None:
+        from homarus.cli.chat import chat_command
+
+        context.invoke(chat_command)
