@@ -217,6 +217,12 @@ def test_a_breaking_reply_is_rewritten_before_it_is_printed_or_stored(homarus, w
     assert "far too many" in homarus("chat", "-m", "/once hi").stdout
 
 
+def test_a_reply_names_the_pinned_facts_that_it_touches_on(homarus, model):
+    bees = homarus.json("remember", "I keep bees")["id"]
+    homarus("remember", "I own a canoe")
+    assert homarus.json("chat", "-m", "When do my bees swarm?")["notes"] == {"memories": [bees]}
+
+
 def test_a_group_conversation_stays_without_private_memory_when_resumed(homarus, model):
     homarus("remember", "My canary is yellow")
     asyncio.run(Agent().conversation("club", private=False).send("hello all"))

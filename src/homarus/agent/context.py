@@ -11,6 +11,7 @@ from homarus.agent.run import Run
 from homarus.models.providers import Endpoint
 from homarus.models.request import Request, ToolSpec
 from homarus.recall import search
+from homarus.recall.terms import is_character, terms
 from homarus.skills import listing
 from homarus.store import clock
 from homarus.store.messages import Message, well_formed
@@ -47,6 +48,7 @@ class Context:
     tagged: bool = True
     """False for a small model, which would copy the tags into its reply."""
     left_out: list[str] = field(default_factory=list)
+    pinned: dict[str, str] = field(default_factory=dict)
     used: dict[str, list[str]] = field(default_factory=dict)
 
     def request(self, summary: str, history: Sequence[Message], turn: Sequence[Message]) -> Request:
@@ -64,6 +66,14 @@ class Context:
             for m in history
         )
         return Request(system, well_formed([*past, asked, *rest]), self.tools)
+
+    def notes(self, exchange: str) -> dict[str, list[str]]:
+        """What a reply used. Of the pinned facts, those that it or its question touches on."""
+        said = {term for term in terms(exchange[:4000]) if not is_character(term)}
+        touched = [
+            fact_id for fact_id, text in self.pinned.items() if said.intersection(terms(text))
+        ]
+        return self.used | {"memories": [*touched[:10], *self.used["memories"]]}
 
     def sizes(self) -> dict[str, int]:
         sections = {
@@ -98,18 +108,15 @@ def build(
     skills = listing.for_turn(
         workspace, run.text, tools=bool(tools), private=private, turn=run.turn
     )
-    present = (
-        {i for file in packed.values() for i in file.fact_ids}
-        | {m.turn for m in history}
-        | {run.turn}
-    )
+    pinned = {fact_id: text for file in packed.values() for fact_id, text in file.facts.items()}
+    present = {*pinned, *(message.turn for message in history), run.turn}
     hits = (
         search.for_turn(workspace, run.text, budget.recall, skip=frozenset(present))
         if private
         else []
     )
 
-    context = Context(tools=tools, tagged=not endpoint.small)
+    context = Context(tools=tools, pinned=pinned, tagged=not endpoint.small)
     frame = ["system", *["tools"] * bool(tools and private), *["group"] * (not private)]
     context.stable["frame"] = " ".join(prompt(__file__, name) for name in frame)
     context.stable["skills"] = skills.stable

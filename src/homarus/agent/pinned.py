@@ -16,7 +16,8 @@ log = logging.getLogger("homarus")
 @dataclass
 class Packed:
     text: str = ""
-    fact_ids: set[str] = field(default_factory=set)
+    facts: dict[str, str] = field(default_factory=dict)
+    """The text of each fact in it, by ID."""
     left_out: list[str] = field(default_factory=list)
 
 
@@ -58,7 +59,7 @@ def pack_facts(workspace: Workspace, name: File, title: str, budget: int) -> Pac
         if fact.topic not in (heading, "") and headings != {facts.UNFILED}:
             lines.append(f"## {(heading := fact.topic)}")
         lines.append(_line(fact))
-    packed = Packed("\n".join(lines) if chosen else "", {fact.id for fact in chosen})
+    packed = Packed("\n".join(lines) if chosen else "", {fact.id: fact.text for fact in chosen})
     if misfits:
         rest = len(newest_first) - len(chosen)
         packed.left_out.append(f"{name}: {rest:,} older facts, which are recalled when relevant")

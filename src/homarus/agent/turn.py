@@ -55,7 +55,8 @@ class Turn:
         if not draft.failed:
             enforced = await run.guard.enforce(text, self._rewrite, run.models)
             text, self.caught = enforced.text, [*self.caught, *enforced.caught]
-        notes = {k: v for k, v in (self.context.used | {"caught": self.caught}).items() if v}
+        notes = self.context.notes(f"{text}\n{run.text}") | {"caught": self.caught}
+        notes = {name: listed for name, listed in notes.items() if listed}
         native = draft.native if text == draft.content else {}
         self.keep(dataclasses.replace(draft, content=text, native=native, notes=notes))
         return Answer(self.messages[-1].content, run.turn, notes)

@@ -216,9 +216,8 @@ def _cut_transcript(traces: Traces, data: bytes) -> tuple[bytes, list[str]]:
                 message, content=content, tool_calls=calls, native={}, notes={}
             ).to_record()
         if cut != record:
-            erased.append(
-                message.content if message else str(record.get("summary") or record.get("title"))
-            )
+            keys = ("content", "summary", "title", "tool_calls", "attachments", "notes", *record)
+            erased.append(str(next(record[key] for key in keys if record.get(key) != cut.get(key))))
         lines.append(line if cut == record else files.json_line(cut))
     return b"".join(lines), erased
 

@@ -9,6 +9,7 @@ Every function here leaves the lines that it does not concern exactly as they we
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -62,19 +63,24 @@ def parse(document: str) -> list[Item]:
     start = _front_matter_end(lines)
     while start < len(lines):
         line = lines[start].rstrip()
-        end = _block_end(lines, start)
-        if found := _HEADING.match(line):
+        ours = line.startswith("- ") and line.endswith("-->") and "<!-- id:" in line
+        end = start + 1 if ours else _block_end(lines, start)
+        if not ours and (found := _HEADING.match(line)):
             is_title = len(found[1]) == 1 and not items and not heading
             heading = "" if is_title else unescape(_COMMENT.sub("", found[2] or "").strip())
-        elif not _RULER.fullmatch(line):
-            marker = _MARKER.match(line)
-            body = "\n".join([line[marker.end() if marker else 0 :], *lines[start + 1 : end]])
-            meta = _META.search(body)
-            text = unescape(" ".join(_COMMENT.sub("", body).split()))
-            if text and (meta or not _PLACEHOLDER.fullmatch(text)):
-                items.append(Item(text, _parse_meta(meta[1]) if meta else (), heading, start, end))
+        elif content := _content(line if ours else "\n".join([line, *lines[start + 1 : end]])):
+            items.append(Item(*content, heading, start, end))
         start = end
     return items
+
+
+@lru_cache(2**15)  # a file is parsed again after each change to one of its lines
+def _content(block: str) -> tuple[str, tuple[tuple[str, str], ...]] | None:
+    marker, meta = _MARKER.match(block), _META.search(block)
+    text = unescape(" ".join(_COMMENT.sub("", block[marker.end() if marker else 0 :]).split()))
+    if not text or _RULER.fullmatch(block) or (not meta and _PLACEHOLDER.fullmatch(text)):
+        return None
+    return text, _parse_meta(meta[1]) if meta else ()
 
 
 def render(text: str, meta: Meta) -> str:
@@ -141,7 +147,7 @@ def _quote(value: str) -> str:
 
 def _parse_meta(comment: str) -> tuple[tuple[str, str], ...]:
     pairs = (word.partition(":") for word in comment.split())
-    return tuple((key, unquote(value)) for key, _, value in pairs)
+    return tuple((key, unquote(value) if "%" in value else value) for key, _, value in pairs)
 
 
 def _front_matter_end(lines: list[str]) -> int:
