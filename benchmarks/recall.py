@@ -201,14 +201,16 @@ def unasked(data):
 
 
 def percentiles(ask, questions):
+    """On the clock, and in brackets of processor time, which a busy machine distorts less."""
     ask(questions[-1])
-    times = []
+    clock, busy = [], []
     for question in questions:
-        start = time.perf_counter()
+        start, used = time.perf_counter(), time.process_time()
         ask(question)
-        times.append(1000 * (time.perf_counter() - start))
-    cuts = statistics.quantiles(times, n=20)
-    return f"{cuts[9]:.0f} / {cuts[18]:.0f}"
+        clock.append(1000 * (time.perf_counter() - start))
+        busy.append(1000 * (time.process_time() - used))
+    cuts = (statistics.quantiles(times, n=20) for times in (clock, busy))
+    return "{} ({})".format(*(f"{cut[9]:.0f}/{cut[18]:.0f}" for cut in cuts))
 
 
 def resident_mib(home, questions):
@@ -228,7 +230,7 @@ def speed(data):
     """Both data sets, repeated in conversations of 20 messages. A repeat shares its vector."""
     source = pooled([*locomo(data), *memorybank(data, english=False)])
     questions = [question for question, _ in random.Random(1).sample(source.questions, 200)]
-    print(f"{'p50 / p95 in ms':16}{'recall':>12}{'each turn':>12}{'BM25':>12}{'MiB':>8}")
+    print(f"{'p50/p95 in ms':16}{'recall':>18}{'each turn':>18}{'BM25':>18}{'MiB':>8}")
     for size in (1000, 10_000, 50_000):
         said = (source.messages[n % len(source.messages)] for n in range(size))
         messages = [message | {"session": f"s{n // 20}"} for n, message in enumerate(said)]
@@ -240,7 +242,7 @@ def speed(data):
                 percentiles(bm25_over(messages), questions),
             ]
             memory = resident_mib(space.home.root, questions)
-        print(f"{f'{size:,} messages':16}{''.join(f'{c:>12}' for c in columns)}{memory:8}")
+        print(f"{f'{size:,} messages':16}{''.join(f'{c:>18}' for c in columns)}{memory:8}")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from itertools import islice
 from homarus.models import embedder
 from homarus.recall.candidates import analyse, gather
 from homarus.recall.choosing import Chooser
-from homarus.recall.database import identity_of, opened, rebuilding
+from homarus.recall.database import identity_of, key_of, opened, rebuilding
 from homarus.recall.following import catch_up
 from homarus.recall.hits import Hit, cost, excerpt, render
 from homarus.recall.ranking import Ranked, rank
@@ -127,12 +127,21 @@ def _ranked(
         cosines = None if vector is None else meaning.cosines(workspace, database, vector)
         analysed = analyse(database, query)
         found = gather(database, analysed, cosines, depth, kinds)
-        ranked = rank(analysed, found, cosines)
+        # The message being answered matches best of all, and would set the bar for the rest.
+        had = _echoes(database, query, skip, [c.n for c in found]) if skip else set()
+        ranked = rank(analysed, [c for c in found if c.n not in had], cosines)
         facts_wanted = not kinds or "fact" in kinds
         chooser = Chooser(
             database, clock.today(), outdated, hidden, frozenset(skip), asked, facts_wanted
         )
         yield chooser, [r for r in ranked if (r.possible if asked else r.relevant)]
+
+
+def _echoes(database: sqlite3.Connection, query: str, skip: Set[str], among: list[int]) -> set[int]:
+    """Messages of the skipped turns, and those that asked the very same before."""
+    sql = "SELECT n, kind, turns, key FROM documents WHERE n IN (SELECT value FROM json_each(?))"
+    rows, same = database.execute(sql, (json.dumps(among),)), key_of(query)
+    return {n for n, kind, turn, key in rows if kind == "chat" and (turn in skip or key == same)}
 
 
 def _holds_more_than(database: sqlite3.Connection, skip: Set[str]) -> bool:
