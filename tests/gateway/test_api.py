@@ -189,6 +189,8 @@ def test_a_flood_gets_429_and_wrong_tokens_do_not_lock_the_owner_out(gateway, ho
     home.config.set("gateway", "requests_per_minute", 5)
     gateway.start()
     assert 429 in [request(gateway, authorization="Bearer no").status_code for _ in range(50)]
+    assert 429 in [request(gateway, authorization="").status_code for _ in range(10)]
+    assert request(gateway, authorization="", cookie="a=b").status_code == 401
     answers = [request(gateway) for _ in range(10)]
     assert [answer.status_code for answer in answers[:5]] == [200] * 5
     assert (answers[-1].status_code, answers[-1].headers["retry-after"]) == (429, "2")

@@ -18,7 +18,7 @@ from homarus.store.files import parse_record
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 MOST_AT_ONCE = 128
 WRONG_TOKENS_PER_MINUTE = 30
-_WRONG_TOKEN, _NO_TOKEN = "wrong token", "no token"
+_WRONG_TOKEN = "wrong token"
 
 
 @dataclass
@@ -51,8 +51,10 @@ class Protection:
         authorization = headers.get("authorization", "")
         client = tokens.client_with(self.gateway.home, self.gateway.token, authorization)
         scope.setdefault("state", {})["client"] = client
+        # Another site's page can make a browser send requests, but not with the web page's cookie.
+        tokenless = "a cookie" if "cookie" in headers else "no token"
         allowance = self.allowances.setdefault(
-            client or (_WRONG_TOKEN if authorization else _NO_TOKEN),
+            client or (_WRONG_TOKEN if authorization else tokenless),
             _Allowance(self.settings.requests_per_minute),
         )
         try:
