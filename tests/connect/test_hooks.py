@@ -64,6 +64,15 @@ def test_a_prompt_gets_what_bears_on_it_and_is_queued(homarus, workspace, client
     assert records.counts(workspace, "turns")[0].amount == 2
 
 
+@pytest.mark.parametrize("sessions_used", [1, 4])
+def test_a_prompt_does_not_crowd_out_its_own_answer(homarus, client, sessions_used):
+    homarus("remember", "The staging host is called marlin")
+    for number in range(4):
+        coder = client(session=f"s{number % sessions_used}")
+        told = coder.prompt("When can we deploy the March release to our staging host?")
+        assert "marlin" in told and "March" not in told
+
+
 def test_a_change_of_rules_reaches_a_session_under_way(homarus, client):
     claude = client()
     claude.start()
