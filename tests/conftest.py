@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from fakes.model import FakeModel
+from huggingface_hub import constants
 
 from homarus.cli.root import cli
 from homarus.models import client
@@ -33,7 +34,10 @@ def scratch(request, tmp_path, monkeypatch):
     if request.node.get_closest_marker("real_model"):
         monkeypatch.setenv("XDG_CACHE_HOME", MODEL_CACHE)
     else:
-        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+        # The hub's client reads its variables once, on import; child processes read them anew.
+        for name, value in {"HF_HUB_OFFLINE": True, "HF_HUB_CACHE": str(tmp_path / "hub")}.items():
+            monkeypatch.setenv(name, str(value))
+            monkeypatch.setattr(constants, name, value)
     monkeypatch.setattr(client, "RETRY_DELAYS", (0.0, 0.0, 0.0))
     monkeypatch.chdir(tmp_path / "work")
     return tmp_path / "work"

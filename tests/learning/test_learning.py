@@ -247,7 +247,7 @@ def test_a_turn_that_fails_three_times_is_parked_and_holds_up_no_other(homarus, 
     say(homarus, "poison", "I keep bees")
     for _ in range(3):
         shown = homarus("dream", ok=False).stdout
-    assert ("1 are parked" in shown, texts(workspace)) == (True, ["I keep bees"])
+    assert ("1 turn parked" in shown, texts(workspace)) == (True, ["I keep bees"])
     model.learner = learner({})
     assert homarus.json("dream", "--retry")["turns"] == 1
 

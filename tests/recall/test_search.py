@@ -9,10 +9,10 @@ from homarus.memory import editing
 from homarus.memory.operations import Add, Editor, Supersede
 from homarus.recall import dates
 from homarus.recall.search import for_turn, render, search
-from homarus.recall.terms import terms
 from homarus.store import changes, clock, daily_log, items
 from homarus.store.evidence import Evidence
 from homarus.store.messages import Message
+from homarus.store.terms import terms
 from homarus.store.text import tokens
 from homarus.store.transcripts import Transcript
 

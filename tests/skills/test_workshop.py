@@ -226,7 +226,7 @@ def test_an_undone_correction_leaves_the_draft(owner, workspace):
     owner.three_weeks()
     turn = owner.task("Write my weekly report: a quiet week", "Use pirate slang")
     owner.dream()
-    workspace.state.run("INSERT INTO hidden VALUES (?, 'c-1')", turn)
+    workspace.state.run("INSERT INTO hidden VALUES (?, 'c-1', 0)", turn)
     owner.dream()
     (proposal,) = owner.waiting()
     assert "pirate" not in proposal.diff

@@ -11,11 +11,11 @@ from homarus.agent.run import Run
 from homarus.models.providers import Endpoint
 from homarus.models.request import Request, ToolSpec
 from homarus.recall import search
-from homarus.recall.terms import is_character, terms
 from homarus.skills import listing
 from homarus.store import clock
 from homarus.store.messages import Message, well_formed
 from homarus.store.prompts import prompt
+from homarus.store.terms import is_character, terms
 from homarus.store.text import tokens
 
 FULL_BUDGETS_FROM_WINDOW = 32_768

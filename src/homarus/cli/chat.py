@@ -11,6 +11,7 @@ from homarus.cli import remote
 from homarus.cli.common import can_ask, command, json_option, open_workspace, show, show_json, tell
 from homarus.store import transcripts
 from homarus.store.messages import Attachment
+from homarus.store.text import decode
 
 if TYPE_CHECKING:
     from homarus.agent.conversation import Conversation
@@ -39,7 +40,7 @@ def chat_command(
         session = next((s for s in transcripts.sessions(workspace) if s.startswith("chat-")), "")
     files = [attachments.from_path(path) for path in attach]
     if message is not None:
-        message = (sys.stdin.read() if message == "-" else message).strip("\n")
+        message = (_stdin() if message == "-" else message).strip("\n")
         if remote.send(workspace, session, message, files, as_json):
             return
 
@@ -53,7 +54,7 @@ def chat_command(
 
         Terminal(conversation, files).run()
     else:
-        lines = [line for line in sys.stdin if line.strip()] if message is None else [message]
+        lines = [*filter(str.strip, _stdin().split("\n"))] if message is None else [message]
         asyncio.run(_piped(conversation, lines, files, as_json))
 
 
@@ -103,6 +104,10 @@ def context_command(text: str, session: str, as_json: bool) -> None:
         show(f"{size:7,}  {name}")
     for note in left_out:
         show(f"Left out: {note}")
+
+
+def _stdin() -> str:
+    return decode(sys.stdin.buffer.read(), "The input").text
 
 
 async def _piped(

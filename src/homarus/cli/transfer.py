@@ -16,7 +16,7 @@ from homarus.importers.importing import import_path
 from homarus.recall import index
 from homarus.store import clock, files
 from homarus.store.home import Workspace
-from homarus.store.text import clip, one_line
+from homarus.store.text import clip, counted, one_line
 
 if TYPE_CHECKING:
     from homarus.memory.facts import Fact
@@ -60,11 +60,13 @@ def import_command(path: Path, no_learn: bool, dry_run: bool, yes: bool, as_json
 def _describe(report: Report, dry_run: bool) -> str:
     if report.restored:
         verb = "Would restore" if dry_run else "Restored"
-        return f"{verb} the home: {_count(len(report.files), 'file')}, with their history."
+        return f"{verb} the home: {counted(len(report.files), 'file')}, with their history."
     chats = (
-        f"{_count(report.messages, 'message')} in {_count(report.conversations, 'conversation')}"
+        f"{counted(report.messages, 'message')} in {counted(report.conversations, 'conversation')}"
     )
-    new = [chats] * bool(report.messages) + [_count(len(report.files), "file")] * bool(report.files)
+    new = [chats] * bool(report.messages) + [counted(len(report.files), "file")] * bool(
+        report.files
+    )
     source = ", ".join(report.formats)
     verb = "Would import" if dry_run else "Imported"
     lines = [
@@ -78,12 +80,8 @@ def _describe(report: Report, dry_run: bool) -> str:
         (report.forgotten, "message", "left out as forgotten"),
         (report.skipped, "broken record", "skipped"),
     ):
-        lines += [f"{_count(number, noun)} {fate}."] * bool(number)
+        lines += [f"{counted(number, noun)} {fate}."] * bool(number)
     return "\n".join(lines + [f"Undo: homarus undo {report.change}"] * bool(report.change))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _learn(
@@ -93,10 +91,10 @@ def _learn(
 
     cost = distilling.estimate(workspace, sessions)
     if cost.shared:
-        tell(f"Not learning from {_count(cost.shared, 'conversation')} with several named users.")
+        tell(f"Not learning from {counted(cost.shared, 'conversation')} with several named users.")
     if not cost.turns:
         return
-    tell(f"Learning from {_count(cost.turns, 'turn')} takes about {cost.tokens:,} tokens.")
+    tell(f"Learning from {counted(cost.turns, 'turn')} takes about {cost.tokens:,} tokens.")
     if not (yes or (can_ask() and click.confirm("Learn from them now?", default=True, err=True))):
         tell("Nothing was learned. To learn later, run the same import again with --yes.")
         return
@@ -160,7 +158,7 @@ def export_command(file: Path | None, whole: bool, force: bool, as_json: bool) -
     if whole or file.suffix.lower() == ".zip":
         count = archive.write(workspace.home, file)
         tell(
-            f"Wrote {_count(count, 'file')} to {file}, without keys. `homarus import` restores it."
+            f"Wrote {counted(count, 'file')} to {file}, without keys. `homarus import` restores it."
         )
     else:
         files.replace(file, profile.render(workspace).encode())

@@ -1,5 +1,6 @@
 """The chain from a message to a fact, a wiki page, a rule and a skill, link by link."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ from homarus.memory import facts, topics, wiki
 from homarus.skills import catalog, tasks
 from homarus.store import clock, proposals, queue, records
 from homarus.store.home import Workspace
-from homarus.store.text import slug
+from homarus.store.text import counted, slug
 
 BARREN_INPUTS = 50
 """So much input in a row with no output is worth a look, though it may be only small talk."""
@@ -62,7 +63,7 @@ def _link(workspace: Workspace, step: str, backlog: int, working: bool, note: st
 def _capture(workspace: Workspace) -> Link:
     """What it fails to learn stays queued, so a later Dream makes up for it."""
     turns = sum(count.amount for count in records.counts(workspace, "turns"))
-    note = f"{turns} turns so far" if turns else "starts with your first message"
+    note = f"{counted(turns, 'turn')} so far" if turns else "starts with your first message"
     link = _link(workspace, "capture", 0, bool(turns), note)
     if link["error"] and (oldest := queue.oldest_time(workspace)):
         failed = clock.parse(records.outcomes(workspace, "capture")[0].time)
@@ -74,10 +75,14 @@ def _capture(workspace: Workspace) -> Link:
 
 def _dream(workspace: Workspace) -> Link:
     done, parked = queue.count(workspace, "done"), queue.count(workspace, "parked")
-    note = f"{done} turns learned from" if done else "runs every two hours, or by `homarus dream`"
+    note = (
+        f"{counted(done, 'turn')} learned from"
+        if done
+        else "runs every two hours, or by `homarus dream`"
+    )
     link = _link(workspace, "dream", queue.count(workspace, "pending"), bool(done), note)
     if parked:
-        cause = f"{parked} turns are parked; `homarus dream --retry` tries again. {link['error']}"
+        cause = f"{counted(parked, 'turn')} parked; run `homarus dream --retry`. {link['error']}"
         link |= {"broken": True, "error": cause.strip()}
     return link
 
@@ -85,15 +90,15 @@ def _dream(workspace: Workspace) -> Link:
 def _wiki(workspace: Workspace) -> Link:
     """Only topics that a heading names are counted: the others would need the embedder."""
     known = [f for f in facts.all_facts(workspace) if not f.expired and f.file != "SOUL.md"]
-    by_topic: dict[str, int] = {}
-    for fact in known:
-        by_topic[slug(fact.topic)] = by_topic.get(slug(fact.topic), 0) + 1
+    by_topic: Counter[str] = Counter()
+    for topic, count in Counter(fact.topic for fact in known).items():
+        by_topic[slug(topic)] += count
     pages = wiki.pages(workspace)
     paged = {"", slug(facts.UNFILED), *(slug(name) for p in pages for name in (p.name, p.title))}
     backlog = sum(n for t, n in by_topic.items() if n >= topics.ENOUGH_FACTS and t not in paged)
-    note = f"{len(pages)} pages from {len(known)} facts"
+    note = f"{counted(len(pages), 'page')} from {counted(len(known), 'fact')}"
     if not pages:
-        note = f"a page needs {topics.ENOUGH_FACTS} facts on one topic; {len(known)} facts so far"
+        note = f"a page needs {topics.ENOUGH_FACTS} facts on one topic; {len(known)} so far"
     link = _link(workspace, "wiki", backlog, bool(pages), note)
     return link | {"without_output": link["without_output"] if pages else len(known)}
 
@@ -101,11 +106,9 @@ def _wiki(workspace: Workspace) -> Link:
 def _rule(workspace: Workspace) -> Link:
     found = rules.all_rules(workspace)
     lessons = [e for e in ledger.entries(workspace, types=["LRN"]) if e.status in ledger.OPEN]
-    note = f"{len(found)} rules, and {len(lessons)} lessons on their way"
+    note = f"{counted(len(found), 'rule')}, and {len(lessons)} on the way"
     if not found:
-        note = (
-            f"a rule needs one correction {promotion.STRIKES} times; {len(lessons)} lessons so far"
-        )
+        note = f"a rule needs one correction {promotion.STRIKES} times; {len(lessons)} noted"
     unmatched = sum(bool(lesson.fields.get("unmatched")) for lesson in lessons)
     return _link(workspace, "upkeep", unmatched, bool(found), note) | {
         "last_success": max((rule.date for rule in found if rule.date), default=None),
@@ -117,7 +120,7 @@ def _rule(workspace: Workspace) -> Link:
 def _skill(workspace: Workspace) -> Link:
     own = sum(skill.level == "workspace" for skill in catalog.all_skills(workspace))
     drafts = sum(p.kind.startswith("skill") for p in proposals.with_status(workspace))
-    note = f"{own} skills of its own, and {drafts} proposals"
+    note = f"{counted(own, 'skill')} of its own, and {counted(drafts, 'proposal')}"
     if not own + drafts:
         note = f"a draft needs one kind of task {tasks.REPEATS} times"
     link = _link(workspace, "skills", drafts, bool(own + drafts), note)

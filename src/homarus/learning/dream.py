@@ -20,10 +20,11 @@ from homarus.skills import workshop
 from homarus.store import clock, files, queue, records
 from homarus.store.home import Workspace
 from homarus.store.queue import Turn
-from homarus.store.text import tokens
+from homarus.store.text import counted, tokens
 
 INTERVAL = timedelta(hours=2)
 LABEL = "Dream: "
+EMBEDDED_FIRST = 2000
 TURNS_PER_BATCH = 20
 FAILED_BATCHES_BEFORE_STOPPING = 3
 
@@ -52,14 +53,18 @@ class Dream:
     def __str__(self) -> str:
         lines = [receipt.with_undo("undo:") for receipt in self.receipts]
         done = (
-            f"Learned from {self.turns} turns."
+            f"Learned from {counted(self.turns, 'turn')}."
             if self.turns
             else ""
             if self.pending
             else "Nothing is queued."
         )
-        waiting = f"{self.pending} turns stay queued." if self.pending else ""
-        parked = f"{self.parked} are parked; `dream --retry` tries again." if self.parked else ""
+        waiting = f"{counted(self.pending, 'turn')} still queued." if self.pending else ""
+        parked = (
+            f"{counted(self.parked, 'turn')} parked; `dream --retry` tries again."
+            if self.parked
+            else ""
+        )
         return "\n".join([*lines, " ".join(filter(None, (done, waiting, parked, self.stopped)))])
 
 
@@ -78,7 +83,7 @@ async def dream(
     with files.claim(workspace.home.lock_path(f"dream-{workspace.name}")):
         turns = queue.pending(workspace, settings.max_calls * TURNS_PER_BATCH)
         try:
-            await asyncio.to_thread(index.sync, workspace)
+            await asyncio.to_thread(index.sync, workspace, most=EMBEDDED_FIRST)
             await _learn(models, turns, run, progress)
             if models.at_hand():
                 await teaching.upkeep(workspace, models)

@@ -16,9 +16,9 @@ from homarus.lessons.teaching import Teaching
 from homarus.memory import claims
 from homarus.memory.facts import Fact, File
 from homarus.memory.operations import Add, Operation, Reinforce, Retire, Supersede
-from homarus.recall.terms import terms
 from homarus.store.evidence import Evidence
 from homarus.store.queue import Turn
+from homarus.store.terms import terms
 from homarus.store.text import clip, one_line
 
 Action = Literal["add", "reinforce", "supersede", "retire", "skip"]

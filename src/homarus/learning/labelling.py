@@ -15,9 +15,9 @@ from homarus.memory import claims
 from homarus.memory.facts import Fact
 from homarus.models.client import Models
 from homarus.models.request import AnswerError
-from homarus.recall.terms import terms
 from homarus.store.prompts import prompt
 from homarus.store.queue import Turn
+from homarus.store.terms import terms
 
 MOST_STATEMENTS = 12
 LABELS = ("fact", "instruction", "other")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from homarus.lessons import rules
 from homarus.lessons.prose import contains, fold
 from homarus.lessons.scope import Scope, named_scopes
-from homarus.recall.terms import is_character, terms
 from homarus.store.home import Workspace
+from homarus.store.terms import is_character, terms
 from homarus.store.text import one_line, read_parsed
 
 LEAST_COSINE = 0.4

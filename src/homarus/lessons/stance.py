@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from homarus.lessons.languages import CODES, LANGUAGES
 from homarus.lessons.prose import fold
-from homarus.recall.terms import terms
+from homarus.store.terms import terms
 
 # Words for one end of a scale, then for the other.
 _SCALES = {

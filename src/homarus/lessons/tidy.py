@@ -50,8 +50,9 @@ async def upkeep(workspace: Workspace, models: "Models | None") -> None:
 def propose(workspace: Workspace) -> int:
     """Put to the owner what needs deciding, and return how much of it is new. Needs no model."""
     found, lessons = rules.all_rules(workspace), ledger.entries(workspace, types=["LRN"])
-    before = len(proposals.with_status(workspace))
-    for lesson in lessons:
+    waiting = proposals.with_status(workspace)
+    before, offered_as_rules = len(waiting), {p.payload.get("lesson") for p in waiting}
+    for lesson in (lesson for lesson in lessons if lesson.id not in offered_as_rules):
         if lesson.status == "pending" and "" < lesson.last_seen < _days_ago(DAYS_BEFORE_ASKING):
             _ask(
                 workspace,

@@ -3,7 +3,7 @@
 import re
 from datetime import date, timedelta
 
-from homarus.recall.terms import terms
+from homarus.store.terms import terms
 from homarus.store.text import wording
 
 _ME = r"(?:I|(?:the )?user)(?:'m|'ve| am| have| is| has)?(?: now| just| recently| currently)?"

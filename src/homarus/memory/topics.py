@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from homarus.memory.facts import UNFILED, Fact
 from homarus.recall.similar import vectors
-from homarus.recall.terms import terms
 from homarus.store.home import Workspace
+from homarus.store.terms import terms
 from homarus.store.text import HAN, is_chinese, slug
 
 ENOUGH_FACTS = 3

@@ -7,9 +7,9 @@ from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
-from homarus.recall.terms import terms
 from homarus.store import items
 from homarus.store.files import parse_record
+from homarus.store.terms import terms
 from homarus.store.text import sentences
 
 GONE = "[forgotten]"

@@ -16,10 +16,10 @@ from homarus.errors import HomarusError
 from homarus.memory import claims, facts, topics
 from homarus.memory.facts import Fact
 from homarus.memory.operations import Retire, propose
-from homarus.recall.terms import terms
 from homarus.store import clock, evidence, items, proposals, records
 from homarus.store.evidence import Evidence, Step
 from homarus.store.home import Workspace
+from homarus.store.terms import terms
 from homarus.store.text import clip, read_text, slug
 
 START, END = "<!-- generated:start -->", "<!-- generated:end -->"

@@ -1,7 +1,6 @@
 """Model files from the Hugging Face hub, kept in the user's cache folder for all homes."""
 
 import logging
-import os
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -30,8 +29,6 @@ def download(repository: str, filename: str) -> Path:
 
     if isinstance(cached := hub.try_to_load_from_cache(repository, filename), str):
         return Path(cached)
-    if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "on", "yes"):
-        raise DownloadError(f"Cannot download {repository} (HF_HUB_OFFLINE is set).")
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
         size = hub.get_hf_file_metadata(hub.hf_hub_url(repository, filename)).size or 0

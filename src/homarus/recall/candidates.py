@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from homarus.recall import dates
 from homarus.recall.documents import kind_tag
-from homarus.recall.terms import is_character, strength, terms
 from homarus.recall.traits import asks_when, is_personal
 from homarus.store import clock
+from homarus.store.terms import is_character, strength, terms
 
 if TYPE_CHECKING:
     from homarus.recall.meaning import Cosines

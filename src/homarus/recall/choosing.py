@@ -10,7 +10,7 @@ from homarus.recall.database import key_of, span_of
 from homarus.recall.documents import Document
 from homarus.recall.hits import Hit
 from homarus.recall.ranking import Ranked
-from homarus.recall.terms import is_character, terms
+from homarus.store.terms import is_character, terms
 from homarus.store.text import tokens, wording
 
 FACTS_FOR_A_PAGE = 2

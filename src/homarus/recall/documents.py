@@ -45,6 +45,8 @@ def in_markdown(source: Source, text: str, modified: str) -> Iterator[Document]:
     parsed = items.parse(text)
     if source.kind == "wiki":
         parsed = [item for item in parsed if not item.get("id").startswith("w-")]
+    if source.name == "SOUL.md":  # only what was learned; the rest is instructions
+        parsed = [item for item in parsed if item.get("id").startswith("f-")]
     kind: Kind = "note" if source.kind == "log" and not day else source.kind
     for item in parsed if kind == "fact" else _paragraphs(parsed, text.split("\n")):
         said = item.get("source")
@@ -76,7 +78,7 @@ def in_transcript(record: dict[str, Any], session: str) -> Iterator[Document]:
     message = Message.from_record(record)
     if not message or message.role == "tool" or message.origin == "schedule":
         return
-    if message.content.strip(" \n*`.") in ("", "HEARTBEAT_OK"):
+    if message.content.strip(" \n*`.") in ("", "HEARTBEAT_OK", "NO_REPLY"):
         return
     turn, speaker = str(message.turn), str(message.name or message.role)
     if message.role == "user" and message.origin != "owner":

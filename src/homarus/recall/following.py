@@ -14,11 +14,11 @@ from homarus.recall import dates, documents
 from homarus.recall.database import identity_of, key_of, opened, span_of
 from homarus.recall.documents import Document, kind_tag
 from homarus.recall.sources import Source, Survey, urgency
-from homarus.recall.terms import terms
 from homarus.recall.traits import traits_of
 from homarus.store.files import parse_record
 from homarus.store.home import Workspace
 from homarus.store.secrets import Redactor
+from homarus.store.terms import terms
 from homarus.store.text import read_text
 from homarus.store.transcripts import session_of
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from homarus.recall.documents import Document
 from homarus.recall.sources import Kind
-from homarus.recall.terms import terms
+from homarus.store.terms import terms
 from homarus.store.text import clip, one_line, tokens
 
 

@@ -13,8 +13,8 @@ from homarus.recall import dates
 from homarus.recall.candidates import Candidate, Query
 from homarus.recall.database import PLACE_BITS
 from homarus.recall.documents import name_of
-from homarus.recall.terms import is_character, terms
 from homarus.recall.traits import ASKS, ENDS_ASKING, NAMES_THINGS, TELLS_TIME
+from homarus.store.terms import is_character, terms
 
 if TYPE_CHECKING:
     from homarus.recall.meaning import Cosines

@@ -11,6 +11,7 @@ from homarus.models import embedder
 from homarus.recall.candidates import analyse, gather
 from homarus.recall.choosing import Chooser
 from homarus.recall.database import identity_of, key_of, opened, rebuilding
+from homarus.recall.documents import Document
 from homarus.recall.following import catch_up
 from homarus.recall.hits import Hit, cost, excerpt, render
 from homarus.recall.ranking import Ranked, rank
@@ -19,7 +20,7 @@ from homarus.store import clock, evidence, files, queue
 from homarus.store.home import Workspace
 from homarus.store.text import read_bytes, stamp
 
-__all__ = ["Hit", "for_turn", "render", "search"]
+__all__ = ["Hit", "by_id", "for_turn", "render", "search"]
 
 LONGEST_QUERY = 2000
 """In characters. Of a longer one the start and the end are used, where people put the question."""
@@ -89,6 +90,16 @@ def outdated_turns(workspace: Workspace) -> dict[str, str]:
             kept = {"stamps": stamps, "turns": evidence.outdated_turns(workspace.root)}
             files.replace(path, files.json_line(kept))
     return dict(kept["turns"])
+
+
+@rebuilding
+def by_id(workspace: Workspace, ids: Sequence[str]) -> dict[str, Hit]:
+    catch_up(workspace, INDEXING_SECONDS)
+    columns = ", ".join(Document._fields)
+    sql = f"SELECT {columns} FROM documents WHERE id IN (SELECT value FROM json_each(?))"
+    with opened(workspace) as database:
+        rows = database.execute(sql, (json.dumps(list(ids)),)).fetchall()
+    return {hit.id: hit for hit in (Hit.of(Document(*row), 0) for row in rows)}
 
 
 def _bounded(query: str) -> str:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from homarus.models import embedder
 from homarus.recall.database import rebuilding
-from homarus.recall.terms import terms
 from homarus.store.home import Workspace
+from homarus.store.terms import terms
 
 if TYPE_CHECKING:
     from homarus.models.embedder_runtime import Vectors

@@ -46,6 +46,7 @@ class Survey:
         self.sources = [
             *_file(f"{root}/MEMORY.md", "fact", "MEMORY.md"),
             *_file(f"{root}/USER.md", "fact", "USER.md"),
+            *_file(f"{root}/SOUL.md", "fact", "SOUL.md"),
             *(page for page in wiki if page.name != "wiki/index.md"),
             *self._walk(f"{root}/memory", "log", "memory", (".md",), without="evidence"),
             *_file(f"{root}/memory/history.jsonl", "summary", "memory/history.jsonl"),

@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.recall.terms import terms
 from homarus.skills import document
 from homarus.skills.document import Header
 from homarus.store import files
 from homarus.store.home import Workspace
+from homarus.store.terms import terms
 from homarus.store.text import read_bytes, read_text, stamp
 
 BUILT_IN = Path(__file__).parent / "builtin"

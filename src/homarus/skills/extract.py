@@ -11,12 +11,12 @@ from homarus.errors import HomarusError
 from homarus.lessons import ledger
 from homarus.lessons.ledger import Entry
 from homarus.recall.similar import similar, vectors
-from homarus.recall.terms import is_character, terms
 from homarus.skills import draft, manage
 from homarus.skills.draft import Material, Outline
 from homarus.skills.uses import Correction
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
+from homarus.store.terms import is_character, terms
 from homarus.store.text import clip, one_line
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 from homarus.models import embedder
 from homarus.recall.similar import vectors
-from homarus.recall.terms import is_character, terms
 from homarus.skills import requests
 from homarus.skills.catalog import Skill
 from homarus.store.home import Workspace
+from homarus.store.terms import is_character, terms
 from homarus.store.text import clip
 
 QUERY_TOKENS = 250

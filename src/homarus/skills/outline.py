@@ -6,11 +6,11 @@ from typing import Any
 
 from homarus.models.client import Models
 from homarus.models.request import AnswerError
-from homarus.recall.terms import terms
 from homarus.skills import draft
 from homarus.skills.draft import Material, Outline
 from homarus.skills.runs import Run
 from homarus.store.prompts import prompt
+from homarus.store.terms import terms
 from homarus.store.text import clip, one_line
 
 MAX_STEPS = 10

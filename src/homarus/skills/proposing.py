@@ -14,7 +14,7 @@ from homarus.store import proposals
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
 from homarus.store.proposals import Proposal, Status
-from homarus.store.text import read_text, wording
+from homarus.store.text import counted, read_text, wording
 
 
 def earlier(workspace: Workspace, kind: str, *statuses: Status) -> list[Proposal]:
@@ -88,7 +88,7 @@ def update(workspace: Workspace, skill: Skill, material: Material) -> str:
         proposals.close(workspace, proposal.id, "stale")
     after = draft.revised(text, material)
     count = len(material.corrections)
-    what = f"add {count} correction{'s' * (count > 1)}" if count else "add how it was done lately"
+    what = f"add {counted(count, 'correction')}" if count else "add how it was done lately"
     private_to_agent = skill.level == "workspace" and not manage.is_linked(workspace, skill)
     shared = " (shared with every agent)" * (skill.level == "global")
     return _propose(

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from homarus.recall.similar import vectors
-from homarus.recall.terms import terms
 from homarus.store.home import Workspace
+from homarus.store.terms import terms
 from homarus.store.text import clip, one_line
 
 if TYPE_CHECKING:

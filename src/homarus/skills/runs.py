@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from homarus.recall.terms import terms
 from homarus.skills import requests
 from homarus.skills.uses import Correction
 from homarus.store import clock
 from homarus.store.evidence import Evidence
 from homarus.store.files import parse_record
 from homarus.store.messages import Message, split_turns
+from homarus.store.terms import terms
 from homarus.store.text import clip, one_line, tokens, wording
 from homarus.store.transcripts import Transcript
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from homarus.recall.terms import terms
 from homarus.store import clock, transcripts
 from homarus.store.home import Workspace
 from homarus.store.messages import split_turns
+from homarus.store.terms import terms
 
 SHARE_OF_TERMS = 0.5
 

@@ -142,6 +142,10 @@ def sentences(text: str) -> list[str]:
     return [piece for piece in re.split(_SENTENCE_END, text) if piece]
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def slug(text: str) -> str:
     """A file name for a title, in any script. Empty if the title has no letter or digit."""
     return "-".join(re.findall(r"[^\W_]+", text.casefold()))[:60].strip("-")

@@ -1,7 +1,7 @@
 """What each page and panel shows. A function's keyword arguments are its query string."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from itertools import islice, tee
 from pathlib import Path
@@ -17,10 +17,8 @@ from homarus.memory import facts, wiki
 from homarus.memory.why import why
 from homarus.models import usage
 from homarus.models.providers import configured_name
-from homarus.recall.database import opened, rebuilding
-from homarus.recall.following import catch_up
 from homarus.recall.hits import excerpt
-from homarus.recall.search import INDEXING_SECONDS, search
+from homarus.recall.search import by_id, search
 from homarus.recall.sources import Kind
 from homarus.schedule import jobs as schedule
 from homarus.schedule import outbox
@@ -169,8 +167,8 @@ def entry(workspace: Workspace, id: str, file: str = "") -> Values:
     try:
         known = why(workspace, id)
     except HomarusError:
-        if found := _indexed(workspace, [id]).get(id):
-            return {"id": id, "kind": "recalled", "text": found["text"], "source": found["source"]}
+        if found := by_id(workspace, [id]).get(id):
+            return {"id": id, "kind": "recalled", "text": found.text, "source": found.source}
         raise
     rule = {rule.id: rule for rule in rules.all_rules(workspace)}.get(id)
     kind = "rule" if rule else "fact" if fact else "lesson" if known.current else "gone"
@@ -180,7 +178,7 @@ def entry(workspace: Workspace, id: str, file: str = "") -> Values:
 
 def used(workspace: Workspace, session: str, turn: str) -> Values:
     notes = messages_of(workspace, session, turn)[-1].notes
-    texts = {id: row["text"] for id, row in _indexed(workspace, notes.get("memories", [])).items()}
+    texts = {id: hit.text for id, hit in by_id(workspace, notes.get("memories", [])).items()}
     return {"notes": notes, "texts": texts | {r.id: r.text for r in rules.all_rules(workspace)}}
 
 
@@ -230,15 +228,6 @@ def _turns(transcript: Transcript) -> Iterator[list[Message]]:
                 yield messages[::-1]
                 messages = []
     yield from [messages[::-1]] * bool(messages)
-
-
-@rebuilding
-def _indexed(workspace: Workspace, ids: Sequence[str]) -> dict[str, dict[str, str]]:
-    columns = ("id", "text", "source")
-    sql = f"SELECT {', '.join(columns)} FROM documents WHERE id IN ({', '.join('?' * len(ids))})"
-    catch_up(workspace, INDEXING_SECONDS)  # `forget` deletes the index
-    with opened(workspace) as database:
-        return {row[0]: dict(zip(columns, row, strict=True)) for row in database.execute(sql, ids)}
 
 
 View = Callable[..., Values]
