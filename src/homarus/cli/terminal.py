@@ -63,7 +63,8 @@ class Terminal:
         with asyncio.Runner() as runner:
             try:
                 runner.run(self.conversation.models.ready())
-                embedder.fetch(self.workspace)
+                if transcripts.sessions(self.workspace):  # now there is a past to recall
+                    embedder.fetch(self.workspace)
                 self._say(f"{self.conversation.models.endpoint().label} · /help for commands")
                 self._replay()
                 self._chat(runner)
