@@ -288,3 +288,11 @@ def test_every_public_sample_imports_or_says_that_it_holds_nothing(homarus):
     hit = homarus.json("recall", "Nova Canvas image generation watermarking")[0]
     assert hit["date"] == "2024-12-04" and "Nova Canvas" in hit["text"]
     assert not any("\ue200" <= character <= "\ue20f" for character in hit["text"])
+
+
+@pytest.mark.parametrize(("stamp", "told"), [("06/03/2026 9:30", True), ("2026/3/6 9:30", False)])
+def test_a_transcript_date_that_cannot_be_read_is_mentioned(homarus, save, stored, stamp, told):
+    said = {"type": "user", "sessionId": "s", "message": {"content": "Hi"}, "timestamp": stamp}
+    result = homarus("import", "--no-learn", save("session.jsonl", [said]))
+    assert ("1 message had no date" in result.stderr) == told
+    assert [message.content for message in stored()] == ["Hi"]

@@ -15,7 +15,7 @@ from homarus.store.messages import Message
 
 Reader = Callable[[dict[str, Any]], Iterable[Said | Note]]
 
-PLAIN, HOMARUS = "JSON Lines", "Homarus"
+PLAIN, SAVED, HOMARUS = "JSON Lines", "saved", "Homarus"
 RECORDS_TO_RECOGNISE = 100
 
 

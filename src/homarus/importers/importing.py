@@ -20,6 +20,7 @@ from homarus.recall.following import Progress
 from homarus.store import files
 from homarus.store.home import Home, Workspace
 from homarus.store.secrets import Redactor
+from homarus.store.text import counted
 from homarus.store.transcripts import Transcript
 
 KNOWN = (
@@ -57,6 +58,11 @@ def import_path(
         secrets = [*home.config.all_secrets(), *workspaces.secrets_in(placed)]
         stage = Stage(workspace, None if dry_run else folder, Redactor(secrets), report)
         notes = _stage_chats(stage, placed, progress)
+        if stage.undated:
+            report.remarks.append(
+                f"{counted(stage.undated, 'message')} had no date like 2026-03-06T09:30:00, "
+                "and so took that of the message before, or else the file's."
+            )
         if any(p.role not in ("loose", "credentials") for p in placed):
             report.saw("workspace")
         if not report.formats:
@@ -128,7 +134,7 @@ def _stage_chats(
             elif is_text and (text := _text(entry, report, alone)).strip():
                 chat = plain.saved_chat(text, entry.path.name)
                 report.saw("saved chat" if chat else "notes")
-                stage.add("saved", chat, undated)
+                stage.add(formats.SAVED, chat, undated)
                 notes += [] if chat else [(target, text)]
         except formats.ManifestError as error:
             manifest = error

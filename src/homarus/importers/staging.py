@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from homarus.importers.formats import HOMARUS, PLAIN
+from homarus.importers.formats import HOMARUS, PLAIN, SAVED
 from homarus.importers.found import Report, Said
 from homarus.store import clock
 from homarus.store.files import json_line
@@ -47,6 +47,8 @@ class Stage:
         self.workspace, self.folder, self.redact, self.report = workspace, folder, redact, report
         self.new: dict[str, str] = {}
         """The session that takes the new messages of each conversation."""
+        self.undated = 0
+        """How many of them lack the date that their format gives every message."""
         self._forgotten = Forgotten(workspace.state)
         self._forgotten_any = bool(workspace.state.note("salt"))
         self._lengths: dict[int, int] = {}
@@ -90,6 +92,8 @@ class Stage:
                 self.report.known += 1
             else:
                 self._lengths[hash(chat.turn)] = chat.position
+                if not said.time and format_name not in (PLAIN, SAVED):
+                    self.undated += 1
                 self._keep(chat, said._replace(text=text, time=chat.time or undated), format_name)
         self._flush()
 
@@ -107,7 +111,7 @@ class Stage:
         identity = said.id or f"{where} {_instant(said.time)} {repeat}"
         keeps_id = format_name == HOMARUS and re.fullmatch(r"[\w-]{1,40}", said.id)
         chat.turn = said.id if keeps_id else f"t-{_digest(identity, said.text)}"
-        chat.position, chat.dropped = 0, "schedule" * (said.origin == "schedule")
+        chat.position, chat.dropped = 0, "schedule" if said.origin == "schedule" else ""
 
     def _is_forgotten(self, text: str) -> bool:
         if text in self._forgotten:
