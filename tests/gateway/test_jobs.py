@@ -215,6 +215,12 @@ def test_a_checklist_without_tasks_is_empty(workspace, text):
     assert heartbeat.checklist(workspace) == ""
 
 
+def test_a_comment_in_a_code_block_does_not_end_the_checklist(workspace):
+    tasks = "- Run:\n```sh\n# the root disk\ndf -h /\n```\n- Check the backups"
+    (workspace.root / "HEARTBEAT.md").write_text(f"## Active Tasks\n{tasks}\n## Completed\n- Old")
+    assert heartbeat.checklist(workspace) == tasks
+
+
 @pytest.mark.parametrize(
     ("reply", "said"),
     [

@@ -4,10 +4,12 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from typing import ClassVar
 from zoneinfo import ZoneInfo
 
 from homarus.errors import HomarusError
+from homarus.lessons.prose import fenced_lines
 from homarus.schedule import timing
 from homarus.store import items
 from homarus.store.home import Workspace
@@ -54,9 +56,7 @@ def checklist(workspace: Workspace) -> str:
     text = items.for_prompt("\n".join(read_text(path).splitlines()))
     if len(text) > LONGEST_CHECKLIST:
         raise HomarusError(f"{path} is over {LONGEST_CHECKLIST:,} characters. Shorten it.")
-    # nanobot's file explains itself above this heading, and keeps finished tasks below it.
-    if active := re.search(r"(?ims)^## +Active Tasks *$(.*?)(?=^##? |\Z)", text):
-        text = active[1].strip()
+    text = _active_tasks(text)
     return "" if all(_NO_TASK.fullmatch(line.strip()) for line in text.split("\n")) else text
 
 
@@ -64,3 +64,14 @@ def worth_saying(reply: str) -> str:
     """The reply without its all-is-well mark. Empty if it had one and only a remark is left."""
     rest, marks = re.subn(rf"\A{_ALL_WELL}|{_ALL_WELL}\Z", "", reply.strip())
     return "" if marks and len(rest) <= REMARK_CHARACTERS else rest.strip()
+
+
+def _active_tasks(text: str) -> str:
+    """nanobot's file explains itself above this heading, and keeps finished tasks below it."""
+    lines = text.split("\n")
+    fenced = fenced_lines(lines)
+    headings = [n for n, line in enumerate(lines) if re.match("##? ", line) and n not in fenced]
+    for start, end in pairwise([*headings, len(lines)]):
+        if re.fullmatch("(?i)## +Active Tasks", lines[start]):
+            return "\n".join(lines[start + 1 : end]).strip()
+    return text
