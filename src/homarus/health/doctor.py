@@ -14,7 +14,7 @@ from homarus.errors import EXPECTED, explain
 from homarus.gateway import client
 from homarus.gateway.channels import kinds
 from homarus.gateway.settings import ChannelSettings, GatewaySettings
-from homarus.health.links import links
+from homarus.health.links import Link
 from homarus.health.status import status
 from homarus.learning.dream import DreamSettings
 from homarus.lessons import ledger, rules
@@ -52,39 +52,44 @@ Check = Callable[[Workspace], Iterator[Fault]]
 
 def doctor(workspace: Workspace, *, fix: bool = False) -> dict[str, Any]:
     """`problems` make `ok` false. `fixable` are the findings that `fix` would mend."""
-    faults, fixed = _examine(workspace), []
+    faults, links = _examine(workspace)
+    fixed = []
     if fix:
-        for fault in faults:
-            if fault.mend:
-                fault.mend()
-        before, faults = faults, _examine(workspace)
-        fixed = [f.text for f in before if f.mend and f.text not in {x.text for x in faults}]
+        mendable = {fault.text: fault.mend for fault in faults if fault.mend}
+        for mend in mendable.values():
+            mend()
+        faults, links = _examine(workspace)
+        fixed = [text for text in mendable if all(fault.text != text for fault in faults)]
     problems = [fault.text for fault in faults if fault.serious]
-    warnings = [fault.text for fault in faults if not fault.serious]
-    try:
-        report = status(workspace)
-    except EXPECTED as error:
-        report = {"links": [], "problems": [explain(error)], "warnings": []}
-    problems = list(dict.fromkeys([*problems, *report["problems"]]))
     return {
         "ok": not problems,
-        "links": report["links"],
+        "links": links,
         "problems": problems,
-        "warnings": [*warnings, *report["warnings"]],
+        "warnings": [fault.text for fault in faults if not fault.serious],
         "fixable": [fault.text for fault in faults if fault.mend],
         "fixed": fixed,
     }
 
 
-def _examine(workspace: Workspace) -> list[Fault]:
+def _examine(workspace: Workspace) -> tuple[list[Fault], list[Link]]:
+    """The faults that the checks and `status` find, and the links that `status` read."""
     faults: list[Fault] = []
     for check in CHECKS:
         try:
-            for fault in check(workspace):
+            for fault in check(workspace):  # those before an error are kept
                 faults.append(fault)
         except EXPECTED as error:
             faults.append(Fault(explain(error)))
-    return list({fault.text: fault for fault in faults}.values())
+    try:
+        report = status(workspace)
+    except EXPECTED as error:
+        report = {"links": [], "problems": [explain(error)], "warnings": []}
+    if any(link["name"] == "wiki" and link["backlog"] for link in report["links"]):
+        compile_pages = partial(wiki.compile_pages, workspace)
+        faults.append(Fault("The wiki lags behind the facts.", False, compile_pages))
+    faults += map(Fault, report["problems"])
+    faults += (Fault(text, False) for text in report["warnings"])
+    return list({fault.text: fault for fault in faults}.values()), report["links"]
 
 
 def _failures(*attempts: Callable[[], object]) -> Iterator[Fault]:
@@ -166,10 +171,6 @@ def _learning(workspace: Workspace) -> Iterator[Fault]:
     if parked := queue.count(workspace, "parked"):
         retry = partial(queue.retry_parked, workspace)
         yield Fault(f"{parked} parked turns can go back into the queue.", False, retry)
-    if next(link for link in links(workspace) if link["name"] == "wiki")["backlog"]:
-        yield Fault(
-            "The wiki lags behind the facts.", False, partial(wiki.compile_pages, workspace)
-        )
 
 
 def _schedule(workspace: Workspace) -> Iterator[Fault]:

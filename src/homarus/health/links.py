@@ -48,7 +48,8 @@ def _link(workspace: Workspace, step: str, backlog: int, working: bool, note: st
     for outcome in outcomes:
         if outcome.outputs:
             break
-        barren += outcome.inputs * (not outcome.error)
+        if not outcome.error:
+            barren += outcome.inputs
     return {
         "last_success": next((outcome.time for outcome in outcomes if not outcome.error), None),
         "backlog": backlog,

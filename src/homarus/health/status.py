@@ -27,7 +27,7 @@ def status(workspace: Workspace) -> dict[str, Any]:
     compaction = next(iter(records.outcomes(workspace, "compaction")), None)
 
     problems = [f"The {x['name']} link is broken: {x['error']}" for x in chain if x["broken"]]
-    problems += job_problems(home, gateway is not None)
+    problems += _job_problems(home, gateway is not None)
     problems += [f"The {name} channel is down: {e}" for name, e in channels.items() if e != "up"]
     warnings = [
         f"The {link['name']} link has made nothing of its last {link['without_output']} inputs."
@@ -40,7 +40,6 @@ def status(workspace: Workspace) -> dict[str, Any]:
         warnings.append(f"Background calls have reached today's cap of {cap:,} tokens.")
     if waiting := outbox.undelivered(home):
         warnings.append(f"{waiting} messages wait for the gateway to deliver them.")
-    since = (clock.now() - timedelta(days=SPEND_DAYS - 1)).date().isoformat()
     return {
         "ok": not problems,
         "agent": workspace.name,
@@ -56,7 +55,7 @@ def status(workspace: Workspace) -> dict[str, Any]:
         "compaction": compaction._asdict() if compaction else None,
         "links": chain,
         "jobs": [jobs.to_json(workspace, job) for job in jobs.of(workspace) if job.due],
-        "spend": [spend._asdict() for spend in usage.totals(workspace, since)],
+        "spend": [spend._asdict() for spend in recent_spend(workspace)],
         "spend_today": [spend._asdict() for spend in usage.totals(workspace, clock.today())],
         "background": {"today": background, "cap": cap},
         "problems": problems,
@@ -64,7 +63,12 @@ def status(workspace: Workspace) -> dict[str, Any]:
     }
 
 
-def job_problems(home: Home, serving: bool) -> list[str]:
+def recent_spend(workspace: Workspace) -> list[usage.Spend]:
+    since = clock.now() - timedelta(days=SPEND_DAYS - 1)
+    return usage.totals(workspace, since.date().isoformat())
+
+
+def _job_problems(home: Home, serving: bool) -> list[str]:
     """Of every agent. Upkeep is not expected to run while no gateway does."""
     found, now = [], clock.now().timestamp()
     for workspace in map(home.workspace, home.agents()):

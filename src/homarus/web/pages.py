@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from datetime import timedelta
 from itertools import islice, tee
 from pathlib import Path
 from typing import Any, get_args
 
 from homarus.errors import HomarusError
 from homarus.health.doctor import doctor
-from homarus.health.status import SPEND_DAYS
+from homarus.health.status import SPEND_DAYS, recent_spend
 from homarus.learning.review import waiting
 from homarus.lessons import ledger, rules
 from homarus.lessons.report import report
@@ -23,7 +22,7 @@ from homarus.recall.sources import Kind
 from homarus.schedule import jobs as schedule
 from homarus.schedule import outbox
 from homarus.skills import catalog, uses
-from homarus.store import changes, clock, files, items, queue, records, transcripts
+from homarus.store import changes, files, items, queue, records, transcripts
 from homarus.store.history import History
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
@@ -110,7 +109,6 @@ def growth(workspace: Workspace) -> Values:
     spread = sorted({n * (len(days) - 1) // (COLUMNS - 1) for n in range(COLUMNS) if days})
     dated = Counter(fact.date for fact in facts.all_facts(workspace))
     repeated = [r for r in found["rules"] if r["repeats_before"] or r["repeats_after"]]
-    since = (clock.now() - timedelta(days=SPEND_DAYS - 1)).date().isoformat()
     return {
         "weeks": [week for week in found["weeks"] if week["turns"]][-COLUMNS:],
         "rules": sorted(repeated, key=lambda rule: -rule["repeats_after"])[:COLUMNS],
@@ -122,7 +120,7 @@ def growth(workspace: Workspace) -> Values:
             }
             for _, day, prompts in (days[n] for n in spread)
         ],
-        "spend": usage.totals(workspace, since),
+        "spend": recent_spend(workspace),
         "days": SPEND_DAYS,
     }
 
@@ -227,7 +225,8 @@ def _turns(transcript: Transcript) -> Iterator[list[Message]]:
             if message.role == "user":
                 yield messages[::-1]
                 messages = []
-    yield from [messages[::-1]] * bool(messages)
+    if messages:
+        yield messages[::-1]
 
 
 View = Callable[..., Values]
