@@ -195,6 +195,13 @@ def test_a_lesson_is_promoted_reworded_retired_and_brought_back(owner, workspace
     assert "no-tables" not in post(owner, "try_text", scope="agent", **table)
 
 
+def test_a_button_that_changes_nothing_offers_no_undo_of_another_change(owner, homarus):
+    lesson = homarus.json("correct", "No tables")["id"]
+    assert field(post(owner, "close_lesson", id=lesson, status="wont_fix"), "id").startswith("c-")
+    homarus("remember", "I keep bees")
+    assert post(owner, "close_lesson", id=lesson, status="wont_fix") == ""
+
+
 def test_jobs_skills_and_health_are_tended(owner, workspace, home):
     post(owner, "add_job", text="Water the ferns", kind="every", when="2d")
     (job,) = (job for job in jobs.of(workspace) if not job.is_upkeep)

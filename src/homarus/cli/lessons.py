@@ -84,7 +84,7 @@ def add_lesson(text: str, kind: teaching.Kind, scope: Scope, tool: bool, as_json
 @json_option
 def set_lesson(entry_id: str, as_json: bool, **fields: str) -> None:
     """Change an entry's status, priority or area."""
-    entry = editing.set_fields(open_workspace(), entry_id, **fields)
+    entry, _ = editing.set_fields(open_workspace(), entry_id, **fields)
     return show_json(entry.to_json()) if as_json else tell(f"{entry.ref} is {entry.status}.")
 
 
@@ -95,7 +95,7 @@ def set_lesson(entry_id: str, as_json: bool, **fields: str) -> None:
 @json_option
 def promote_lesson(entry_id: str, target: str, text: str, as_json: bool) -> None:
     """Make a rule of a lesson now."""
-    rule = editing.promote(open_workspace(), entry_id, target, text)
+    rule, _ = editing.promote(open_workspace(), entry_id, target, text)
     return show_json(rule.to_json()) if as_json else show(rule_line(rule))
 
 

@@ -92,7 +92,7 @@ def list_rules(scope: Scope, as_json: bool) -> None:
 @json_option
 def edit_rule(rule_id: str, text: str | None, checks: tuple[str, ...], as_json: bool) -> None:
     """Change a rule's words, or replace its checks."""
-    rule = rules.edit(open_workspace(), rule_id, text, checks)
+    rule, _ = rules.edit(open_workspace(), rule_id, text, checks)
     return show_json(rule.to_json()) if as_json else show(rule_line(rule))
 
 
@@ -101,7 +101,7 @@ def edit_rule(rule_id: str, text: str | None, checks: tuple[str, ...], as_json: 
 @json_option
 def retire_rule(rule_id: str, as_json: bool) -> None:
     """Take a rule out of force. It stays in the history."""
-    rule = rules.retire(open_workspace(), rule_id)
+    rule, _ = rules.retire(open_workspace(), rule_id)
     return show_json(rule.to_json()) if as_json else tell(f"Retired: {rule.text}")
 
 

@@ -1,6 +1,7 @@
 """What the owner does to one lesson by hand: set its fields, promote it, publish it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from homarus.errors import HomarusError
 from homarus.lessons import ledger, promotion, rules
@@ -13,6 +14,9 @@ from homarus.store.evidence import said_now
 from homarus.store.home import Workspace
 from homarus.store.text import decode, read_bytes
 
+if TYPE_CHECKING:
+    from homarus.store.transaction import Transaction
+
 
 def set_fields(
     workspace: Workspace,
@@ -22,8 +26,8 @@ def set_fields(
     priority: str = "",
     area: str = "",
     note: str = "",
-) -> Entry:
-    """Taking a lesson out of `promoted` retires its rule."""
+) -> tuple[Entry, str]:
+    """The entry and the change. Taking a lesson out of `promoted` retires its rule."""
     for value, allowed in ((status, ledger.STATUSES), (priority, ledger.PRIORITIES)):
         if value and value not in allowed:
             raise HomarusError(f"{value!r} is not one of {', '.join(allowed)}.")
@@ -32,9 +36,7 @@ def set_fields(
     with workspace.transaction(f"Edit lesson {entry_id}") as files:
         entry = ledger.find(workspace, entry_id, files)
         said = said_now(note or f"Set to {status}.", "learnings set")
-        rule = next(
-            (r for r in rules.all_rules(workspace, files) if r.id == entry.fields.get("rule")), None
-        )
+        rule = _rule_of(files, workspace, entry)
         if rule and status and not status.startswith("promoted"):
             entry = ledger.update(files, entry, {"Rule": "", "Promoted": ""})
             rules.remove(files, workspace, rule, said)
@@ -43,28 +45,32 @@ def set_fields(
         if note:
             ledger.close(files, entry, status or entry.status, note)
         fields = {"Status": status, "Priority": priority, "Area": area}
-        return ledger.update(files, entry, {name: value for name, value in fields.items() if value})
+        given = {name: value for name, value in fields.items() if value}
+        entry = ledger.update(files, entry, given)
+    return entry, files.id
 
 
-def promote(workspace: Workspace, entry_id: str, target: str = "", text: str = "") -> Rule:
-    """Make a rule of a lesson now. One that is a rule already can be moved to `target`."""
+def promote(
+    workspace: Workspace, entry_id: str, target: str = "", text: str = ""
+) -> tuple[Rule, str]:
+    """The rule and the change. A lesson that is a rule already can be moved to `target`."""
     with workspace.transaction("") as files:
         entry = ledger.find(workspace, entry_id, files)
         if entry.type == "ERR" and not text:
             raise HomarusError("An error's text is not yours. Word the rule with --text.")
         target = promotion.check_target(target, entry.scope) if target else ""
         said = said_now(text or entry.summary, "learnings promote")
-        for rule in rules.all_rules(workspace, files):
-            if rule.id == entry.fields.get("rule"):
-                if not target or rule.path.name == target:
-                    raise HomarusError(f"{entry.id} is already the rule {rule.id}.")
-                entry = ledger.update(files, entry, {"Rule": ""})
-                rules.remove(files, workspace, rule, said)
+        if rule := _rule_of(files, workspace, entry):
+            if not target or rule.path.name == target:
+                raise HomarusError(f"{entry.id} is already the rule {rule.id}.")
+            entry = ledger.update(files, entry, {"Rule": ""})
+            rules.remove(files, workspace, rule, said)
         text = rules.clean(workspace, text) if text else ""
-        target = target or "TOOLS.md" * (entry.type == "ERR")
+        if entry.type == "ERR":
+            target = target or "TOOLS.md"
         rule = promotion.promote(files, workspace, entry, said, text=text, target=target).rule
         files.summary = f"Promote to a rule: {rule.text}"
-    return rule
+    return rule, files.id
 
 
 def publish(workspace: Workspace, entry_id: str, folder: Path) -> Path:
@@ -87,3 +93,8 @@ def publish(workspace: Workspace, entry_id: str, folder: Path) -> Path:
         text = ledger.render(entry.id, entry.label, {"Summary": items.escape(entry.summary)}, kept)
         disk.replace(path, document.encode(f"{document.text.rstrip()}\n\n{text}"))
     return path
+
+
+def _rule_of(files: "Transaction", workspace: Workspace, entry: Entry) -> Rule | None:
+    found = rules.all_rules(workspace, files)
+    return next((rule for rule in found if rule.id == entry.fields.get("rule")), None)

@@ -14,6 +14,7 @@ from homarus.lessons.scope import AGENT, GLOBAL, Scope, named_scopes
 from homarus.store import evidence, items
 from homarus.store.evidence import Evidence, Step, said_now
 from homarus.store.home import Workspace
+from homarus.store.proposals import StaleError
 from homarus.store.text import new_id, one_line, read_parsed, slug, tokens, wording
 
 if TYPE_CHECKING:
@@ -151,14 +152,24 @@ def parse_checks(written: Iterable[str]) -> tuple[Check, ...]:
 
 
 def edit(
-    workspace: Workspace, rule_id: str, text: str | None = None, checks: Sequence[str] = ()
-) -> Rule:
-    """New words bring the checks that they call for; checks that were given outright stay."""
+    workspace: Workspace,
+    rule_id: str,
+    text: str | None = None,
+    checks: Sequence[str] = (),
+    *,
+    seen: Sequence[str] | None = None,
+) -> tuple[Rule, str]:
+    """The rule and the change. New words bring their checks; those given outright stay.
+
+    `seen` is the text and checks that the owner was looking at; newer ones are not overwritten.
+    """
     if text is None and not checks:
         raise HomarusError("Give the rule's new text, or its new checks with --check.")
     chosen = parse_checks(checks)
     with workspace.transaction("") as files:
         rule = find(workspace, rule_id, files)
+        if seen is not None and list(seen) != [rule.text, *map(str, rule.checks)]:
+            raise StaleError("That rule has changed in the meantime, so nothing was saved.")
         text = rule.text if text is None else clean(workspace, text)
         worded = checks_for(text)
         outright = [c for c in rule.checks if c not in checks_for(rule.text)]
@@ -166,15 +177,16 @@ def edit(
         rule = rewrite(files, rule, text, chosen if checks else (*worded, *outright))
         record(files, workspace, rule, "superseded", said_now(text, "rules edit"))
         files.summary = f"Edit rule: {text}"
-    return rule
+    return rule, files.id
 
 
-def retire(workspace: Workspace, rule_id: str) -> Rule:
+def retire(workspace: Workspace, rule_id: str) -> tuple[Rule, str]:
+    """The rule and the change."""
     with workspace.transaction("") as files:
         rule = find(workspace, rule_id, files)
         remove(files, workspace, rule, said_now("Retired by the owner.", "rules retire"))
         files.summary = f"Retire rule: {rule.text}"
-    return rule
+    return rule, files.id
 
 
 def _rule_files(workspace: Workspace, scopes: set[Scope] | None) -> list[tuple[Scope, Path]]:

@@ -112,39 +112,37 @@ def add_rule(workspace: Workspace, text: str, scope: str, name: str, checks: str
 @_action
 def edit_rule(
     workspace: Workspace, id: str, text: str, seen: str, checks: str, seen_checks: str
-) -> Receipt:
+) -> Receipt | None:
     """Checks that were left as they were follow the new words."""
-    rule = rules.find(workspace, id)
-    if (rule.text, list(map(str, rule.checks))) != (seen, _listed(seen_checks)):
-        raise StaleError("That rule has changed in the meantime, so nothing was saved.")
-    changed = _listed(checks) != _listed(seen_checks)
-    rules.edit(workspace, id, text, (_listed(checks) or [rules.NO_CHECKS]) if changed else [])
-    return _latest(workspace)
+    before, after = _listed(seen_checks), _listed(checks)
+    chosen = [] if after == before else after or [rules.NO_CHECKS]
+    _, change = rules.edit(workspace, id, text, chosen, seen=[seen, *before])
+    return _receipt(workspace, change)
 
 
 @_action
-def retire_rule(workspace: Workspace, id: str) -> Receipt:
-    rules.retire(workspace, id)
-    return _latest(workspace)
+def retire_rule(workspace: Workspace, id: str) -> Receipt | None:
+    _, change = rules.retire(workspace, id)
+    return _receipt(workspace, change)
 
 
 @_action
 def try_text(workspace: Workspace, text: str, scope: str, name: str) -> Values:
     chosen = _scope(scope, name)
-    guard = Guard(workspace, "", chosen.name * (chosen.kind == "project"), scopes=[chosen])
+    guard = Guard(workspace, "", scopes=[chosen])
     return {"violations": guard.violations(text), "checked": guard.has_reply_checks}
 
 
 @_action
-def promote(workspace: Workspace, id: str) -> Receipt:
-    lessons.promote(workspace, id)
-    return _latest(workspace)
+def promote(workspace: Workspace, id: str) -> Receipt | None:
+    _, change = lessons.promote(workspace, id)
+    return _receipt(workspace, change)
 
 
 @_action
-def close_lesson(workspace: Workspace, id: str, status: str) -> Receipt:
-    lessons.set_fields(workspace, id, status=status)
-    return _latest(workspace)
+def close_lesson(workspace: Workspace, id: str, status: str) -> Receipt | None:
+    _, change = lessons.set_fields(workspace, id, status=status)
+    return _receipt(workspace, change)
 
 
 @_action
@@ -169,7 +167,7 @@ def remove_skill(workspace: Workspace, name: str) -> Receipt | None:
 
 @_action
 def add_job(workspace: Workspace, text: str, kind: str, when: str) -> None:
-    at, every, cron = (when * (kind == name) for name in ("at", "every", "cron"))
+    at, every, cron = (when if kind == name else "" for name in ("at", "every", "cron"))
     jobs.add(workspace, jobs.draft(workspace, text, at=at, every=every, cron=cron))
 
 
@@ -211,9 +209,3 @@ def _digest(plan: forget.Plan) -> str:
 
 def _receipt(workspace: Workspace, change: str) -> Receipt | None:
     return Receipt(History(workspace.home.root).find(change).summary, change) if change else None
-
-
-def _latest(workspace: Workspace) -> Receipt:
-    """For a function that does not return its change. The receipt names what it would undo."""
-    change = next(changes.log(workspace))
-    return Receipt(change.summary, change.id)
