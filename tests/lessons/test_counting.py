@@ -7,8 +7,9 @@ from fakes.model import failure
 
 from homarus.lessons import ledger, rules, teaching
 from homarus.lessons.guard import Guard
-from homarus.lessons.matching import confirms_opposite, vetted
+from homarus.lessons.matching import vetted
 from homarus.lessons.review import HANDLERS
+from homarus.lessons.stance import confirms_opposite
 from homarus.store import evidence, proposals
 from homarus.store.evidence import said_now
 

@@ -2,13 +2,16 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
+    from homarus.recall.following import Progress
     from homarus.store.home import Workspace
+
+QUIET_BELOW = 500
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -87,5 +90,38 @@ def show_json(value: Any) -> None:
     click.echo(json.dumps(value, ensure_ascii=False))
 
 
+def show_list(as_json: bool, records: Iterable[Any], lines: Iterable[str], empty: str) -> None:
+    """The records as JSON, or else their lines. With no lines, `empty` is told instead."""
+    if as_json:
+        show_json(list(records))
+    elif text := "\n".join(lines):
+        show(text)
+    else:
+        tell(empty)
+
+
+def tell_receipt(text: str, change: str) -> None:
+    tell(f"{text} (undo: homarus undo {change})" if change else text)
+
+
 def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def progress_bar() -> "Progress":
+    """Shows long steps on stderr: a bar in a terminal, or else a line for each tenth."""
+    shown: dict[str, int] = {}
+    in_terminal = sys.stderr.isatty()
+
+    def advance(step: str, done: int, total: int) -> None:
+        if done >= total and step not in shown:  # over before there was anything to wait for
+            return
+        tenths = 10 * done // total
+        if in_terminal:
+            line = f"\r{step} [{'#' * (30 * done // total):-<30}] {done:,} of {total:,}"
+            click.echo(line, err=True, nl=done >= total)
+        elif tenths != shown.get(step) and (total >= QUIET_BELOW or step == "Learning"):
+            tell(f"{step}: {done:,} of {total:,}")
+        shown[step] = tenths
+
+    return advance

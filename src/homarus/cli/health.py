@@ -38,15 +38,19 @@ def doctor_command(fix: bool, as_json: bool) -> None:
         show_json(report)
     else:
         lines = [*_link_lines(report), "", *(f"Fixed: {text}" for text in report["fixed"])]
-        lines += [*_finding_lines(report), *["No faults found."] * report["ok"]]
-        lines += ["`homarus doctor --fix` mends some of this."] * bool(report["fixable"])
+        lines += _finding_lines(report)
+        if report["ok"]:
+            lines.append("No faults found.")
+        if report["fixable"]:
+            lines.append("`homarus doctor --fix` mends some of this.")
         show("\n".join(lines).strip())
     _fail_on_problems(report)
 
 
 def _fail_on_problems(report: dict[str, Any]) -> None:
-    if problems := report["problems"]:
-        raise HomarusError(problems[0] + f" (and {len(problems) - 1} more)" * bool(problems[1:]))
+    if report["problems"]:
+        first, *others = report["problems"]
+        raise HomarusError(f"{first} (and {len(others)} more)" if others else first)
 
 
 def _status_lines(report: dict[str, Any]) -> Iterator[str]:
@@ -59,7 +63,8 @@ def _status_lines(report: dict[str, Any]) -> Iterator[str]:
     yield f"Recall   {report['index']['documents']:,} documents, {_EMBEDDER[report['embedder']]}"
     yield ""
     yield from _link_lines(report)
-    yield from [""] * bool(report["jobs"])
+    if report["jobs"]:
+        yield ""
     for job in report["jobs"]:
         coming = "paused" if job["paused"] else f"next {_short(job['next'])}"
         last = f"last run {job['last_run']['status']}" if job["last_run"] else "not run yet"

@@ -4,11 +4,10 @@ import time
 
 import click
 
-from homarus.cli.common import group, json_option, open_workspace, show, show_json, tell
+from homarus.cli.common import group, json_option, open_workspace, show, show_json, show_list, tell
 from homarus.errors import HomarusError
 from homarus.gateway import client
 from homarus.schedule import jobs, outbox
-from homarus.store.home import Workspace
 from homarus.store.text import clip, one_line
 
 job_argument = click.argument("job_id", metavar="ID")
@@ -36,7 +35,8 @@ def add(text: str, deliver: str, as_json: bool, **when: str) -> None:
     workspace = open_workspace()
     job = jobs.add(workspace, jobs.draft(workspace, text, deliver=deliver, **when))
     show_json(jobs.to_json(workspace, job)) if as_json else show(str(job))
-    _mention_gateway(workspace)
+    if not client.find(workspace.home):
+        tell("Jobs run only while `homarus serve` does, and it is not running now.")
 
 
 @jobs_command.command("list")
@@ -46,10 +46,8 @@ def list_jobs(everything: bool, as_json: bool) -> None:
     """List the jobs."""
     workspace = open_workspace()
     found = [job for job in jobs.of(workspace) if everything or (job.due and not job.is_upkeep)]
-    if as_json:
-        show_json([jobs.to_json(workspace, job) for job in found])
-    else:
-        show("\n".join(map(str, found))) if found else tell("There are no jobs.")
+    records = (jobs.to_json(workspace, job) for job in found)
+    show_list(as_json, records, map(str, found), "There are no jobs.")
 
 
 @jobs_command.command("history")
@@ -59,11 +57,8 @@ def history(job_id: str, as_json: bool) -> None:
     """Show a job's latest runs, newest first."""
     workspace = open_workspace()
     runs = jobs.runs(workspace, jobs.find(workspace, job_id).id)
-    if as_json:
-        show_json([run._asdict() for run in runs])
-        return
     lines = [f"{run.time}  {run.status:12}{clip(one_line(run.detail), 60)}" for run in runs]
-    show("\n".join(lines)) if lines else tell("It has not run yet.")
+    show_list(as_json, (run._asdict() for run in runs), lines, "It has not run yet.")
 
 
 @jobs_command.command("run")
@@ -113,16 +108,8 @@ def inbox(clear: bool, as_json: bool) -> None:
     """Show every agent's messages that had no chat to go to."""
     home = open_workspace().home
     letters = outbox.inbox(home)
-    if as_json:
-        show_json([{"agent": x.agent, "date": x.time, "text": x.text} for x in letters])
-    elif letters:
-        show("\n\n".join(f"{x.time} {x.agent}\n{x.text}" for x in letters))
-    else:
-        tell("The inbox is empty.")
+    records = ({"agent": x.agent, "date": x.time, "text": x.text} for x in letters)
+    text = "\n\n".join(f"{x.time} {x.agent}\n{x.text}" for x in letters)
+    show_list(as_json, records, [text], "The inbox is empty.")
     for letter in letters if clear else ():
         outbox.discard(home, letter)
-
-
-def _mention_gateway(workspace: Workspace) -> None:
-    if not client.find(workspace.home):
-        tell("Jobs run only while `homarus serve` does, and it is not running now.")

@@ -6,7 +6,16 @@ from typing import get_args
 
 import click
 
-from homarus.cli.common import command, group, json_option, open_workspace, show, show_json, tell
+from homarus.cli.common import (
+    command,
+    group,
+    json_option,
+    open_workspace,
+    show,
+    show_json,
+    show_list,
+    tell,
+)
 from homarus.cli.rules import rule_line, scope_options, show_outcome
 from homarus.lessons import editing, ledger, teaching
 from homarus.lessons.scope import Scope
@@ -41,12 +50,9 @@ def list_lessons(status: str | None, as_json: bool) -> None:
     for entry in entries:
         if entry.problem:
             tell(f"{entry.ref} in {entry.path} is malformed, and was kept: {entry.problem}.")
-    if as_json:
-        return show_json([entry.to_json() for entry in entries])
-    for entry in entries:
-        scope = f" [{entry.scope}]" * (entry.scope.kind != "agent")
-        show(f"{entry.ref}  {entry.status:<9} ×{entry.count}  {clip(entry.summary, 30)}{scope}")
-    return None if entries else tell("No lessons yet. Record one with `homarus correct`.")
+    records = (entry.to_json() for entry in entries)
+    empty = "No lessons yet. Record one with `homarus correct`."
+    show_list(as_json, records, map(_line, entries), empty)
 
 
 @learnings_command.command("show")
@@ -84,7 +90,7 @@ def add_lesson(text: str, kind: teaching.Kind, scope: Scope, tool: bool, as_json
 @json_option
 def set_lesson(entry_id: str, as_json: bool, **fields: str) -> None:
     """Change an entry's status, priority or area."""
-    entry, _ = editing.set_fields(open_workspace(), entry_id, **fields)
+    entry = editing.set_fields(open_workspace(), entry_id, **fields)
     return show_json(entry.to_json()) if as_json else tell(f"{entry.ref} is {entry.status}.")
 
 
@@ -95,7 +101,7 @@ def set_lesson(entry_id: str, as_json: bool, **fields: str) -> None:
 @json_option
 def promote_lesson(entry_id: str, target: str, text: str, as_json: bool) -> None:
     """Make a rule of a lesson now."""
-    rule, _ = editing.promote(open_workspace(), entry_id, target, text)
+    rule = editing.promote(open_workspace(), entry_id, target, text)
     return show_json(rule.to_json()) if as_json else show(rule_line(rule))
 
 
@@ -104,3 +110,8 @@ def promote_lesson(entry_id: str, target: str, text: str, as_json: bool) -> None
 def publish_lesson(entry_id: str) -> None:
     """Copy a project's lesson to this repository's .learnings/, for the team."""
     tell(f"Published to {editing.publish(open_workspace(), entry_id, Path.cwd())}.")
+
+
+def _line(entry: ledger.Entry) -> str:
+    line = f"{entry.ref}  {entry.status:<9} ×{entry.count}  {clip(entry.summary, 30)}"
+    return line if entry.scope.kind == "agent" else f"{line} [{entry.scope}]"

@@ -4,15 +4,21 @@ import sys
 
 import click
 
-from homarus.cli.common import command, json_option, open_workspace, show, show_json, tell
+from homarus.cli.common import (
+    command,
+    json_option,
+    open_workspace,
+    progress_bar,
+    show,
+    show_json,
+    tell,
+)
 from homarus.recall import index
-from homarus.recall.following import Progress
 from homarus.recall.hits import Hit, excerpt
 from homarus.recall.search import search
 from homarus.store.text import one_line
 
 SHOWN_TOKENS = 120
-QUIET_BELOW = 500
 EMBEDDED_FIRST = 2000
 """After `forget`, or an import cut short, a search must not wait for years of chat."""
 
@@ -45,22 +51,3 @@ def recall_command(words: tuple[str, ...], limit: int, as_json: bool) -> None:
 
 def _record(hit: Hit) -> dict[str, object]:
     return hit._asdict() | {"source": hit.marked_source()}
-
-
-def progress_bar() -> Progress:
-    """Shows long steps on stderr: a bar in a terminal, or else a line for each tenth."""
-    shown: dict[str, int] = {}
-    in_terminal = sys.stderr.isatty()
-
-    def advance(step: str, done: int, total: int) -> None:
-        if done >= total and step not in shown:  # over before there was anything to wait for
-            return
-        tenths = 10 * done // total
-        if in_terminal:
-            line = f"\r{step} [{'#' * (30 * done // total):-<30}] {done:,} of {total:,}"
-            click.echo(line, err=True, nl=done >= total)
-        elif tenths != shown.get(step) and (total >= QUIET_BELOW or step == "Learning"):
-            tell(f"{step}: {done:,} of {total:,}")
-        shown[step] = tenths
-
-    return advance

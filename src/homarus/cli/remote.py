@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from homarus.cli.common import can_ask, show, show_json, tell
+from homarus.cli.common import can_ask, show, show_json, tell, tell_receipt
 from homarus.errors import HomarusError
 from homarus.gateway import client
 from homarus.store.home import Workspace
@@ -52,7 +52,7 @@ def print_event(event: dict[str, Any], as_json: bool) -> None:
         case "ToolStarted":
             tell(f"· {event['name']} {clip(one_line(event['arguments']), 30)}")
         case "Receipt":
-            tell(event["text"] + f" (undo: homarus undo {event['change']})" * bool(event["change"]))
+            tell_receipt(event["text"], event["change"])
         case "Notice":
             tell(event["text"])
         case "Done" if as_json:

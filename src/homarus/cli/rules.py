@@ -8,7 +8,16 @@ from typing import Any
 
 import click
 
-from homarus.cli.common import group, json_option, open_workspace, show, show_json, tell
+from homarus.cli.common import (
+    group,
+    json_option,
+    open_workspace,
+    show,
+    show_json,
+    show_list,
+    tell,
+    tell_receipt,
+)
 from homarus.errors import HomarusError
 from homarus.lessons import domains, rules, teaching
 from homarus.lessons.checks import KINDS
@@ -43,7 +52,7 @@ def scope_options(function: Callable[..., None]) -> Callable[..., None]:
 def show_outcome(
     outcome: teaching.Outcome, as_json: bool, more: dict[str, object] | None = None
 ) -> None:
-    tell(outcome.receipt + f" (undo: homarus undo {outcome.change})" * bool(outcome.change))
+    tell_receipt(outcome.receipt, outcome.change)
     return show_json(outcome._asdict() | (more or {})) if as_json else show(outcome.id)
 
 
@@ -78,11 +87,8 @@ def list_rules(scope: Scope, as_json: bool) -> None:
     for rule in found:
         if rule.problem:
             tell(f"Rule {rule.id} in {rule.path}: {rule.problem}")
-    if as_json:
-        return show_json([rule.to_json() for rule in found])
-    for rule in found:
-        show(rule_line(rule))
-    return None if found else tell("No rules yet. Add one with `homarus rules add`.")
+    empty = "No rules yet. Add one with `homarus rules add`."
+    show_list(as_json, (rule.to_json() for rule in found), map(rule_line, found), empty)
 
 
 @rules_command.command("edit")
@@ -92,7 +98,7 @@ def list_rules(scope: Scope, as_json: bool) -> None:
 @json_option
 def edit_rule(rule_id: str, text: str | None, checks: tuple[str, ...], as_json: bool) -> None:
     """Change a rule's words, or replace its checks."""
-    rule, _ = rules.edit(open_workspace(), rule_id, text, checks)
+    rule = rules.edit(open_workspace(), rule_id, text, checks)
     return show_json(rule.to_json()) if as_json else show(rule_line(rule))
 
 
@@ -101,7 +107,7 @@ def edit_rule(rule_id: str, text: str | None, checks: tuple[str, ...], as_json: 
 @json_option
 def retire_rule(rule_id: str, as_json: bool) -> None:
     """Take a rule out of force. It stays in the history."""
-    rule, _ = rules.retire(open_workspace(), rule_id)
+    rule = rules.retire(open_workspace(), rule_id)
     return show_json(rule.to_json()) if as_json else tell(f"Retired: {rule.text}")
 
 

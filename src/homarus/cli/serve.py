@@ -14,6 +14,7 @@ from homarus.cli.common import (
     printable,
     show,
     show_json,
+    show_list,
     tell,
 )
 from homarus.gateway import tokens
@@ -117,9 +118,7 @@ def _list(home: Home, as_json: bool) -> None:
     for name in tokens.clients(home):
         role = "trusted client" if tokens.is_trusted(home, name) else "client"
         rows.append({"address": "api", "role": role, "agent": "", "name": name})
-    if as_json:
-        show_json(rows)
-    elif rows:
-        show("\n".join("{address:24} {role:15} {agent:10} {name}".format(**row) for row in rows))
-    else:
-        tell("Nobody is paired. Write to the bot, and it answers with a code.")
+    lines = ("{address:24} {role:15} {agent:10} {name}".format(**row) for row in rows)
+    show_list(
+        as_json, rows, lines, "Nobody is paired. Write to the bot, and it answers with a code."
+    )

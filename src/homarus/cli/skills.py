@@ -4,7 +4,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from homarus.cli.common import can_ask, group, json_option, open_workspace, show, show_json, tell
+from homarus.cli.common import (
+    can_ask,
+    group,
+    json_option,
+    open_workspace,
+    show,
+    show_json,
+    show_list,
+    tell,
+)
 from homarus.errors import HomarusError
 from homarus.skills import catalog, uses
 from homarus.skills.catalog import Level, Skill
@@ -123,11 +132,8 @@ def search_skills(words: tuple[str, ...], limit: int, as_json: bool) -> None:
     from homarus.skills.clawhub import ClawHub
 
     results = ClawHub(open_workspace()).search(" ".join(words), limit)
-    if as_json:
-        return show_json([result._asdict() for result in results])
-    for result in results:
-        show(f"{result.name} {result.version}\n    {result.description}")
-    return None if results else tell("ClawHub has no such skill.")
+    lines = (f"{result.name} {result.version}\n    {result.description}" for result in results)
+    show_list(as_json, (r._asdict() for r in results), lines, "ClawHub has no such skill.")
 
 
 @skills_command.command("install")
@@ -184,25 +190,23 @@ def _install(
     *,
     yes: bool,
     dry_run: bool,
-    **overrides: bool,
+    force: bool,
+    allow_suspicious: bool,
 ) -> None:
     from homarus.skills import install
 
     show(package.describe())
     if dry_run:
-        return _receipt("", "")
+        tell("Nothing was written.")
+        return
     if can_ask() and not yes:
         click.confirm("Install it?", abort=True, err=True)
     change = install.install(
-        workspace,
-        package,
-        level,
-        force=overrides["force"],
-        allow_suspicious=overrides["allow_suspicious"],
+        workspace, package, level, force=force, allow_suspicious=allow_suspicious
     )
     _receipt(f"Installed {package.name}", change)
-    missing = catalog.find(workspace, package.name).missing
-    return tell(f"It needs {' and '.join(missing)}.") if missing else None
+    if missing := catalog.find(workspace, package.name).missing:
+        tell(f"It needs {' and '.join(missing)}.")
 
 
 def _receipt(done: str, change: str) -> None:

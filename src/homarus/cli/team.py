@@ -2,7 +2,7 @@
 
 import click
 
-from homarus.cli.common import group, json_option, open_workspace, show, show_json, tell
+from homarus.cli.common import group, json_option, open_workspace, show_list, tell, tell_receipt
 from homarus.store import shared
 
 
@@ -24,10 +24,7 @@ def list_files(as_json: bool) -> None:
     lines = [
         f"{r['file']:24} {r['writer'] or 'you alone':16} {r['posts']} posts wait" for r in rows
     ]
-    if as_json:
-        show_json(rows)
-    else:
-        show("\n".join(lines)) if lines else tell("Nothing is shared yet.")
+    show_list(as_json, rows, lines, "Nothing is shared yet.")
 
 
 @team_command.command("share")
@@ -48,4 +45,4 @@ def feedback(text: str) -> None:
     from homarus.schedule import team
 
     for receipt in asyncio.run(team.feedback(open_workspace(), text)):
-        tell(receipt.with_undo("undo: homarus undo"))
+        tell_receipt(receipt.text, receipt.change)

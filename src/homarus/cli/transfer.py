@@ -7,8 +7,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from homarus.cli.common import can_ask, command, json_option, open_workspace, show, show_json, tell
-from homarus.cli.recall import progress_bar
+from homarus.cli.common import (
+    can_ask,
+    command,
+    json_option,
+    open_workspace,
+    progress_bar,
+    show,
+    show_json,
+    tell,
+)
 from homarus.errors import HomarusError
 from homarus.importers import archive, profile
 from homarus.importers.found import Report
@@ -61,27 +69,31 @@ def _describe(report: Report, dry_run: bool) -> str:
     if report.restored:
         verb = "Would restore" if dry_run else "Restored"
         return f"{verb} the home: {counted(len(report.files), 'file')}, with their history."
-    chats = (
-        f"{counted(report.messages, 'message')} in {counted(report.conversations, 'conversation')}"
-    )
-    new = [chats] * bool(report.messages) + [counted(len(report.files), "file")] * bool(
-        report.files
-    )
+    new = []
+    if report.messages:
+        chats = counted(report.conversations, "conversation")
+        new.append(f"{counted(report.messages, 'message')} in {chats}")
+    if report.files:
+        new.append(counted(len(report.files), "file"))
     source = ", ".join(report.formats)
     verb = "Would import" if dry_run else "Imported"
     lines = [
         f"{verb} {' and '.join(new)} ({source})." if new else f"Nothing new to import ({source})."
     ]
     lines += [f"  {name}" for name in report.files[:FILES_LISTED]]
-    lines += [f"  and {len(report.files) - FILES_LISTED} more"] * (len(report.files) > FILES_LISTED)
+    if len(report.files) > FILES_LISTED:
+        lines.append(f"  and {len(report.files) - FILES_LISTED} more")
     for number, noun, fate in (
         (report.known, "message", "already here"),
         (report.left_out, "message", "left out as scheduled or injected"),
         (report.forgotten, "message", "left out as forgotten"),
         (report.skipped, "broken record", "skipped"),
     ):
-        lines += [f"{counted(number, noun)} {fate}."] * bool(number)
-    return "\n".join(lines + [f"Undo: homarus undo {report.change}"] * bool(report.change))
+        if number:
+            lines.append(f"{counted(number, noun)} {fate}.")
+    if report.change:
+        lines.append(f"Undo: homarus undo {report.change}")
+    return "\n".join(lines)
 
 
 def _learn(
@@ -104,7 +116,7 @@ def _learn(
     write = tell if quiet else show
     write("Here is what I learned about you:" if found else "I found no facts about you in them.")
     for number, (fact, said) in enumerate(found[:FACTS_LISTED], 1):
-        write(f"{number:>3}. {fact.text}{' (inferred)' * fact.inferred}")
+        write(f"{number:>3}. {fact.text}{' (inferred)' if fact.inferred else ''}")
         write(f"     “{clip(one_line(said.quote), 30)}” ({said.date[:10]}, {said.source})")
     if len(found) > FACTS_LISTED:
         write(f"{len(found) - FACTS_LISTED} more are in USER.md and MEMORY.md.")
@@ -147,12 +159,10 @@ def export_command(file: Path | None, whole: bool, force: bool, as_json: bool) -
     workspace = open_workspace()
     if whole and not file:
         file = Path(f"homarus-{clock.today()}.zip")
+    if file is None and as_json:
+        return show_json(profile.sections(workspace))
     if file is None:
-        return (
-            show_json(profile.sections(workspace))
-            if as_json
-            else show(profile.render(workspace).rstrip())
-        )
+        return show(profile.render(workspace).rstrip())
     if file.exists() and not force:
         raise HomarusError(f"{file} exists. Choose another name, or replace it with --force.")
     if whole or file.suffix.lower() == ".zip":

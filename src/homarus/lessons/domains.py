@@ -51,15 +51,17 @@ def matching(
         return []
     folded, asked = fold(message[:LONGEST_MESSAGE]), set(terms(message[:LONGEST_MESSAGE]))
     domains = {scope: read_parsed(rules.path_of(workspace, scope), _parse) for scope in scopes}
-    found = {
-        scope
-        for scope, domain in domains.items()
-        for trigger in (scope.name.replace("-", " "), *domain.triggers)
-        if contains(folded, trigger)
-        or (trigger.isascii() and terms(trigger) and asked.issuperset(terms(trigger)))
-        or sum(not is_character(t) for t in asked & set(terms(domain.description)))
-        >= LEAST_SHARED_TERMS
-    }
+
+    def is_named(trigger: str) -> bool:
+        words = set(terms(trigger)) if trigger.isascii() else set()
+        return contains(folded, trigger) or (bool(words) and words <= asked)
+
+    found = set()
+    for scope, domain in domains.items():
+        shared = sum(not is_character(term) for term in asked & set(terms(domain.description)))
+        triggers = (scope.name.replace("-", " "), *domain.triggers)
+        if shared >= LEAST_SHARED_TERMS or any(map(is_named, triggers)):
+            found.add(scope)
     unmatched = [scope for scope in scopes if scope not in found]
     if semantic and unmatched:
         from homarus.recall.similar import similar

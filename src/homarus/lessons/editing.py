@@ -26,8 +26,8 @@ def set_fields(
     priority: str = "",
     area: str = "",
     note: str = "",
-) -> tuple[Entry, str]:
-    """The entry and the change. Taking a lesson out of `promoted` retires its rule."""
+) -> Entry:
+    """Taking a lesson out of `promoted` retires its rule."""
     for value, allowed in ((status, ledger.STATUSES), (priority, ledger.PRIORITIES)):
         if value and value not in allowed:
             raise HomarusError(f"{value!r} is not one of {', '.join(allowed)}.")
@@ -47,13 +47,11 @@ def set_fields(
         fields = {"Status": status, "Priority": priority, "Area": area}
         given = {name: value for name, value in fields.items() if value}
         entry = ledger.update(files, entry, given)
-    return entry, files.id
+    return entry._replace(change=files.id)
 
 
-def promote(
-    workspace: Workspace, entry_id: str, target: str = "", text: str = ""
-) -> tuple[Rule, str]:
-    """The rule and the change. A lesson that is a rule already can be moved to `target`."""
+def promote(workspace: Workspace, entry_id: str, target: str = "", text: str = "") -> Rule:
+    """Make a rule of a lesson now. One that is a rule already can be moved to `target`."""
     with workspace.transaction("") as files:
         entry = ledger.find(workspace, entry_id, files)
         if entry.type == "ERR" and not text:
@@ -70,7 +68,7 @@ def promote(
             target = target or "TOOLS.md"
         rule = promotion.promote(files, workspace, entry, said, text=text, target=target).rule
         files.summary = f"Promote to a rule: {rule.text}"
-    return rule, files.id
+    return rule._replace(change=files.id)
 
 
 def publish(workspace: Workspace, entry_id: str, folder: Path) -> Path:

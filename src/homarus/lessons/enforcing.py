@@ -91,7 +91,7 @@ async def judged(
     return found
 
 
-def instruction(found: Sequence[Violation], attempt: int = 0) -> str:
+def instruction(found: Sequence[Violation], attempt: int) -> str:
     demands = dict.fromkeys(_demand(violation, attempt) for violation in found)
     return prompt(__file__, "rewrite", demands=" ".join(demands))
 
@@ -135,7 +135,7 @@ def _demand(violation: Violation, attempt: int) -> str:
     if kind == "language":
         name = LANGUAGES[value].name
         demand = f"Your ENTIRE response should be in {name}, no other language is allowed."
-        return demand + " 请用中文回答。" * (value == "zh")
+        return f"{demand} 请用中文回答。" if value == "zh" else demand
     if kind == "forbid":
         # All of the rule's words, or the model swaps one for the next.
         banned = " or ".join(f'"{c.value}"' for c in violation.rule.checks if c.kind == kind)

@@ -7,15 +7,18 @@ by count, and it stops mattering when the command works again or when it expires
 import hashlib
 import re
 from collections.abc import Sequence
-from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from homarus.lessons import commands, ledger
 from homarus.lessons.ledger import Entry
-from homarus.lessons.scope import AGENT, Scope
-from homarus.lessons.settings import LessonSettings
+from homarus.lessons.scope import of_project
+from homarus.lessons.settings import LessonSettings, days_ago
 from homarus.store import clock, items
 from homarus.store.home import Workspace
 from homarus.store.text import clip, one_line, slug
+
+if TYPE_CHECKING:
+    from homarus.store.transaction import Transaction
 
 STEPS_KEPT = 3
 
@@ -57,7 +60,7 @@ def record_failure(
                 "Area": "tools",
                 "Source": "error",
                 "Reproducible": "unknown",
-                "Scope": str(_scope(project)),
+                "Scope": str(of_project(project)),
                 "Command": command,
                 "Pattern-Key": key,
                 "Recurrence-Count": "1",
@@ -68,12 +71,8 @@ def record_failure(
             entry = ledger.add(
                 files, ledger.path_of(workspace.root, "ERR"), program, sections, fields
             )
-        files.also(
-            "INSERT OR REPLACE INTO failures VALUES (?, ?, ?, '')",
-            workspace.name,
-            session,
-            entry.id,
-        )
+        sql = "INSERT OR REPLACE INTO failures VALUES (?, ?, ?, '')"
+        files.also(sql, workspace.name, session, entry.id)
     usable = [e for e in (*alike, entry) if e.fields.get("fix") and not expired(workspace, e)]
     if not usable:
         return ""
@@ -108,29 +107,29 @@ def record_success(workspace: Workspace, command: str, project: str, session: st
     with workspace.transaction(f"Resolve error: {command}") as files:
         for entry in ledger.entries(workspace, files, ["ERR"]):
             if entry.status == "pending" and entry.id in {one.id for one in mended}:
-                changed = [command] * (entry.fields["command"] != command)
-                fix = ", then ".join(f"`{step}`" for step in [*steps.get(entry.id, ()), *changed])
+                taken = steps.get(entry.id, [])
+                if entry.fields["command"] != command:
+                    taken = [*taken, command]
+                fix = ", then ".join(f"`{step}`" for step in taken)
                 if fix:
                     ledger.update(files, entry, {"Fix": fix})
                 ledger.close(
                     files, entry, "resolved", f"Fixed by {fix}" if fix else "It worked later."
                 )
-                files.also(
-                    "DELETE FROM failures WHERE agent = ? AND entry = ?", workspace.name, entry.id
-                )
+                stop_following(files, workspace, entry)
+
+
+def stop_following(files: "Transaction", workspace: Workspace, entry: Entry) -> None:
+    """Commands are no longer noted as steps towards this entry's fix."""
+    files.also("DELETE FROM failures WHERE agent = ? AND entry = ?", workspace.name, entry.id)
 
 
 def expired(workspace: Workspace, entry: Entry) -> bool:
-    days = workspace.settings(LessonSettings).error_days
-    return entry.last_seen < (clock.now() - timedelta(days=min(days, 36500))).date().isoformat()
-
-
-def _scope(project: str) -> Scope:
-    return Scope("project", slug(project)) if slug(project) else AGENT
+    return entry.last_seen < days_ago(workspace.settings(LessonSettings).error_days)
 
 
 def _ours(entries: Sequence[Entry], project: str) -> list[Entry]:
-    return [e for e in entries if "command" in e.fields and e.scope == _scope(project)]
+    return [e for e in entries if "command" in e.fields and e.scope == of_project(project)]
 
 
 def _stored(workspace: Workspace, command: str) -> str:

@@ -31,7 +31,7 @@ class Guard(Selection):
         return any(check.on_replies for rule in self._enforced for check in rule.checks)
 
     def record_loaded(self) -> None:
-        unsent = {rule.id for rule in self._sent[2]}
+        unsent = {rule.id for rule in self._sent.left_out}
         self._count("rule-loaded", [rule.id for rule in self.rules if rule.id not in unsent])
 
     def record_caught(self, found: Sequence[Violation]) -> None:

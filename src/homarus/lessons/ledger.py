@@ -52,6 +52,8 @@ class Entry(NamedTuple):
     """The ID, with `~2` after it for the second entry that has the same one."""
     problem: str
     path: Path = Path()
+    change: str = ""
+    """For `undo`. Set only by the functions that open their own transaction."""
 
     @property
     def type(self) -> str:
@@ -135,7 +137,7 @@ def add(
     kind = next(kind for kind, name in FILES.items() if name == path.name)
     document = files.read(path) or f"# {path.stem.replace('_', ' ').capitalize()}\n"
     entry_id = ""
-    while entry_id in document:
+    while not entry_id or entry_id in document:
         letters = "".join("ABCDEFGHJKLMNPQRSTUVWXYZ23456789"[byte % 32] for byte in os.urandom(3))
         entry_id = f"{kind}-{clock.today().replace('-', '')}-{letters}"
     entry = render(entry_id, label, sections, fields)
@@ -279,11 +281,11 @@ def _entry(text: str) -> Entry:
     status = re.sub(r"[ -]", "_", fields.get("status", "").strip("`* ").lower().replace("'", ""))
     status = max((known for known in STATUSES if status.startswith(known)), default=status)
     count = re.match(r"[0-9]{1,9}\b", fields.get("recurrence-count", "1"))
+    bad_status = f"its status {status!r} is unknown" if status else "it has no status"
     problems = {
         "its heading has no closing ]": not heading[2],
         "it has no summary": not summary,
-        f"its status {status!r} is unknown" if status else "it has no status": status
-        not in STATUSES,
+        bad_status: status not in STATUSES,
         "its Recurrence-Count is not a number": not count,
     }
     entry_id, label = heading[1].split()[0], items.unescape(heading[3].strip())

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from homarus.errors import HomarusError
-from homarus.lessons.stance import agrees, confirms_opposite, may_differ, negates, reverses
+from homarus.lessons.stance import agrees, may_differ, negates, reverses
 from homarus.store import records
 from homarus.store.prompts import prompt
 from homarus.store.text import clip, wording
@@ -11,7 +11,6 @@ from homarus.store.text import clip, wording
 if TYPE_CHECKING:
     from homarus.models.client import Models
 
-__all__ = ["Verdict", "confirms_opposite", "verdict"]
 
 Verdict = Literal["same", "opposite", "new"]
 

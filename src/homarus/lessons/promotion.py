@@ -43,6 +43,8 @@ def make_rule(
 ) -> Made:
     """The rule's trail starts with every quote of the lesson that it comes from."""
     replaced = overturn(files, workspace, text, scope, checks, said, keep=lesson)
+    if lesson and lesson.fields.get("area") == "tools":
+        target = target or "TOOLS.md"
     target = target if scope == AGENT else ""
     rule = rules.write(files, workspace, text, scope, checks, said, target=target, beats=beats)
     taught = quotes(files, workspace, lesson) if lesson else []
@@ -65,21 +67,10 @@ def promote(
     *,
     text: str = "",
     target: str = "",
-    beats: Iterable[str] = (),
 ) -> Made:
     text, checks = (text, checks_for(text)) if text else wording_for_rule(lesson)
-    target = target or ("TOOLS.md" if lesson.fields.get("area") == "tools" else "")
-    return make_rule(
-        files,
-        workspace,
-        text,
-        lesson.scope,
-        checks,
-        said,
-        lesson=lesson,
-        target=target,
-        beats=beats,
-    )
+    scope = lesson.scope
+    return make_rule(files, workspace, text, scope, checks, said, lesson=lesson, target=target)
 
 
 def wording_for_rule(lesson: Entry) -> tuple[str, tuple[Check, ...]]:
@@ -119,11 +110,9 @@ def overturn(
     """
     replaced = []
     for rule in rules.all_rules(workspace, files, [scope]):
-        if not conflicts.opposes(text, checks, rule.text) and not conflicts.other_language(
-            rule.checks, checks
-        ):
-            continue
-        if not standing and not reverses(text, rule.text):
+        opposed = conflicts.opposes(text, checks, rule.text)
+        clashes = opposed or conflicts.other_language(rule.checks, checks)
+        if not clashes or not (standing or reverses(text, rule.text)):
             continue
         left = conflicts.remainder(rule, text, checks)
         if left is None:
@@ -131,14 +120,12 @@ def overturn(
         elif left != rule:
             rules.rewrite(files, rule, left.text, left.checks)
             rules.record(files, workspace, left, "superseded", said)
-        replaced += [rule.text] * (left != rule)
+        if left != rule:
+            replaced.append(rule.text)
     for entry in ledger.entries(workspace, files, ["LRN"]):
         is_rival = entry.scope == scope and entry.status in ledger.OPEN and not entry.problem
-        if (
-            is_rival
-            and (not keep or keep.id != entry.id)
-            and conflicts.opposes(text, checks, entry.summary)
-        ):
+        is_kept = keep and keep.id == entry.id
+        if is_rival and not is_kept and conflicts.opposes(text, checks, entry.summary):
             supersede(files, workspace, entry, said)
             replaced.append(entry.summary)
     return replaced

@@ -30,8 +30,8 @@ def receipt(
     checks: Sequence[Check],
     notes: Sequence[tuple[str, str]],
 ) -> str:
-    remarks = [*([("checks", ", ".join(map(str, checks)))] if checks else []), *notes]
-    shown = [_PHRASES[name][chinese].format(clip(value, 40)) for name, value in remarks]
-    shown = [str(scope)] * (scope.kind != "agent") + shown
+    remarks = [("checks", ", ".join(map(str, checks))), *notes] if checks else notes
+    shown = [] if scope.kind == "agent" else [str(scope)]
+    shown += [_PHRASES[name][chinese].format(clip(value, 40)) for name, value in remarks]
     line = _PHRASES[event][chinese].format(count=min(count, 3), text=clip(text, 40))
     return f"{line} [{'; '.join(shown)}]" if shown else line

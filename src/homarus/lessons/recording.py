@@ -77,9 +77,7 @@ class Recording:
         teaching = self.teaching
         same = shortlist.worded_alike(teaching.text, self.known, self.lessons)
         same = same or next((k for k in self.known if k.id == self.prepared.comparison.same), None)
-        rule = same if isinstance(same, Rule) else None
-        linked = (e for e in self.lessons if rule and e.fields.get("rule") == rule.id)
-        lesson = same if isinstance(same, Entry) else next(linked, None)
+        rule, lesson = shortlist.rule_and_lesson(same, self.lessons)
         if rule and teaching.kind == "rule" and not teaching.corrected_turn:
             return self._restate(rule)
         if earlier := self._counted_before(lesson, rule):
@@ -162,13 +160,15 @@ class Recording:
         return Outcome(lesson.id, lesson.count, "promoted", line)
 
     def _occasion(self) -> str:
-        meta = {"id": new_id("o"), "date": self.said.date, "source": self.said.source}
+        meta = {
+            "id": new_id("o"),
+            "date": self.said.date,
+            "source": self.said.source,
+            "corrects": self.teaching.corrected_turn,
+            "imported": "" if self.teaching.promotes else "yes",
+        }
         checks = [("check", str(check)) for check in self.prepared.checks]
-        more = [
-            ("corrects", self.teaching.corrected_turn),
-            ("imported", "yes" * (not self.teaching.promotes)),
-        ]
-        return items.render(self.teaching.text, [*meta.items(), *more, *checks])
+        return items.render(self.teaching.text, [*meta.items(), *checks])
 
     def _open_lesson(self, rule: Rule | None) -> Entry:
         teaching, comparison, day = self.teaching, self.prepared.comparison, self.said.date[:10]
@@ -228,7 +228,7 @@ class Recording:
             self.files, self.workspace.root, f"{label} ({lesson_id}): {teaching.text}", self.said
         )
 
-    def _settle_opposites(self, new_id: str) -> None:
+    def _settle_opposites(self, newer: str) -> None:
         """Those that the model named: superseded if the words bear it out, else for review."""
         text, opposite = self.teaching.text, self.prepared.comparison.opposite
         named = {(one.id, text_of(one)) for one in self.known if one.id in opposite}
@@ -242,7 +242,7 @@ class Recording:
                 promotion.supersede(self.files, self.workspace, old, self.said)
                 self.notes.append(("replaces", text_of(old)))
             else:
-                promotion.propose_conflict(self.workspace, old, new_id, text, self.said)
+                promotion.propose_conflict(self.workspace, old, newer, text, self.said)
                 self.notes.append(("conflict", old.id))
 
     def _overturn(self, lesson: Entry) -> None:
@@ -253,10 +253,10 @@ class Recording:
         self.notes += [("replaces", text) for text in replaced]
 
     def _make_rule(self, text: str, checks: Sequence[Check], lesson: Entry | None) -> Rule:
-        on_tools = self.teaching.tool or (lesson and lesson.fields.get("area") == "tools")
+        target = "TOOLS.md" if self.teaching.tool else ""
         rule, replaced = promotion.make_rule(
             self.files, self.workspace, text, self.scope, checks, self.said,
-            lesson=lesson, target="TOOLS.md" if on_tools else "", beats=self.prepared.beats,
+            lesson=lesson, target=target, beats=self.prepared.beats,
         )  # fmt: skip
         self.notes += [("replaces", old) for old in replaced]
         if rule.hot and promotion.hot_excess(self.workspace, self.files) > 0:

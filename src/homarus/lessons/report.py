@@ -54,7 +54,7 @@ def _row(workspace: Workspace, rule: Rule, totals: dict[str, int]) -> dict[str, 
     later = [s for s in trail[made + promoted :] if s.event == "reinforced"]
     after = sum(step.evidence.date >= since for step in later)
     before = (made + 1) * promoted + len(later) - after
-    reasons = [f"you corrected it again {_times(after)}"] * bool(after)
+    reasons = [f"you corrected it again {_times(after)}"] if after else []
     if totals["noticed"] and totals["noticed"] * 5 >= totals["caught"]:
         reasons.append(f"a reply still broke it {_times(totals['noticed'])}")
     repeats = {"repeats_before": before, "repeats_after": after}

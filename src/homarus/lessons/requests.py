@@ -41,16 +41,14 @@ def asks_for(message: str, check: Check) -> bool:
     kind, value = check
     wanted, unwanted = _parts(message)
     if kind == "run-after-edit":
-        return contains(unwanted, value) or bool(
-            re.search(r"(?:run|skip).{,9} tests|测试", unwanted)
-        )
+        skips_tests = re.search(r"(?:run|skip).{,9} tests|测试", unwanted)
+        return contains(unwanted, value) or bool(skips_tests)
     if kind == "require":
         return contains(unwanted, value) or bool(re.search(r"(?:only|just|只).{,5}json", wanted))
     if kind.startswith("max-"):
         limit = int(value) / (1 if kind == "max-words" else 5)
-        return bool(re.search(r"no (?:word|length) limit", unwanted)) or _asks_length(
-            wanted, limit, kind
-        )
+        lifted = re.search(r"no (?:word|length) limit", unwanted)
+        return bool(lifted) or _asks_length(wanted, limit, kind)
     if kind == "language":
         return _asks_language(wanted, value)
     if kind in FORMATS:
@@ -89,9 +87,8 @@ def _asks_length(wanted: str, limit_in_words: float, kind: str) -> bool:
         # Against a limit in characters, a Chinese character is one.
         is_character = found[2] == "char" or (kind == "max-chars" and "字" in found[2])
         words = number(found[1]) * (0.2 if is_character else WORDS_PER_UNIT.get(found[2], 1))
-        if words > limit_in_words + 0.01 and not (
-            found[2] in WORDS_PER_UNIT and number(found[1]) == 1
-        ):
+        is_one_paragraph_or_page = found[2] in WORDS_PER_UNIT and number(found[1]) == 1
+        if words > limit_in_words + 0.01 and not is_one_paragraph_or_page:
             return True
     return re.search(_AT_LENGTH, wanted) is not None
 

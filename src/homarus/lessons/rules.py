@@ -36,6 +36,8 @@ class Rule(NamedTuple):
     item: items.Item
     problem: str = ""
     """Why a check that is written on its line is not applied."""
+    change: str = ""
+    """For `undo`. Set only by the functions that open their own transaction."""
 
     @property
     def date(self) -> str:
@@ -92,7 +94,7 @@ def ensure_file(files: "Transaction", workspace: Workspace, scope: Scope) -> Pat
     if not files.read(path):
         about = f"---\ndescription:\ntriggers: {scope.name.replace('-', ' ')}\n---\n\n"
         title = f"# Rules for {scope.name}\n" if scope.name else "# Rules\n"
-        files.write(path, about * (scope.kind == "domain") + title)
+        files.write(path, about + title if scope.kind == "domain" else title)
     return path
 
 
@@ -158,8 +160,8 @@ def edit(
     checks: Sequence[str] = (),
     *,
     seen: Sequence[str] | None = None,
-) -> tuple[Rule, str]:
-    """The rule and the change. New words bring their checks; those given outright stay.
+) -> Rule:
+    """New words bring the checks that they call for; checks that were given outright stay.
 
     `seen` is the text and checks that the owner was looking at; newer ones are not overwritten.
     """
@@ -177,16 +179,15 @@ def edit(
         rule = rewrite(files, rule, text, chosen if checks else (*worded, *outright))
         record(files, workspace, rule, "superseded", said_now(text, "rules edit"))
         files.summary = f"Edit rule: {text}"
-    return rule, files.id
+    return rule._replace(change=files.id)
 
 
-def retire(workspace: Workspace, rule_id: str) -> tuple[Rule, str]:
-    """The rule and the change."""
+def retire(workspace: Workspace, rule_id: str) -> Rule:
     with workspace.transaction("") as files:
         rule = find(workspace, rule_id, files)
         remove(files, workspace, rule, said_now("Retired by the owner.", "rules retire"))
         files.summary = f"Retire rule: {rule.text}"
-    return rule, files.id
+    return rule._replace(change=files.id)
 
 
 def _rule_files(workspace: Workspace, scopes: set[Scope] | None) -> list[tuple[Scope, Path]]:
@@ -205,15 +206,15 @@ def _render(text: str, meta: list[tuple[str, str]], checks: Sequence[Check]) -> 
     """`worded` marks checks that came from the words, and so must follow an edit by hand."""
     written = [("check", str(check)) for check in checks] or [("check", NO_CHECKS)]
     worded = tuple(c for c in checks if c.kind != "judged") == checks_for(text)
-    return items.render(text, [*meta, *written, ("worded", "yes" * worded)])
+    return items.render(text, [*meta, *written, ("worded", "yes" if worded else "")])
 
 
 def _replace(files: "Transaction", rule: Rule, line: str | None) -> None:
     document = files.read(rule.path)
     for item in items.parse(document):
         if _rule(item, rule.scope, rule.path).id == rule.id:
-            return files.write(rule.path, items.replace(document, item, line))
-    return None
+            files.write(rule.path, items.replace(document, item, line))
+            return
 
 
 def _rule(item: items.Item, scope: Scope, path: Path) -> Rule:

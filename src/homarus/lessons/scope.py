@@ -64,6 +64,11 @@ def choose(domain: str | None = None, project: str | None = None, shared: bool =
     return GLOBAL if shared else AGENT
 
 
+def of_project(name: str) -> Scope:
+    """Outside any project, work has the agent's own scope."""
+    return Scope("project", slug(name)) if slug(name) else AGENT
+
+
 def project_of(folder: Path, workspace: Workspace | None = None) -> str:
     """The name of the project that a working folder belongs to. Empty for a home folder."""
     root = root_of(folder, workspace)

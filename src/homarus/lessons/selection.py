@@ -4,36 +4,32 @@ import logging
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from homarus.errors import EXPECTED, explain
 from homarus.lessons import conflicts, domains, ledger, rules
 from homarus.lessons.checks import Check
 from homarus.lessons.ledger import Entry
+from homarus.lessons.phrasing import FORMATS
 from homarus.lessons.requests import asks_for
 from homarus.lessons.rules import Rule
-from homarus.lessons.scope import AGENT, GLOBAL, Scope
+from homarus.lessons.scope import AGENT, GLOBAL, Scope, of_project
 from homarus.lessons.settings import LessonSettings
 from homarus.store.home import Workspace
 from homarus.store.text import clip, slug, tokens
 
-if TYPE_CHECKING:
-    pass
-
 ADVICE_TOKENS = 400
 PINNED_SHARE = 0.75
 
-_IMPERSONAL = (
-    "max-words",
-    "max-chars",
-    "language",
-    "no-emoji",
-    "no-lists",
-    "no-tables",
-    "no-headings",
-)
+_IMPERSONAL = ("max-words", "max-chars", "language", *FORMATS)
 
 log = logging.getLogger("homarus")
+
+
+class _Sent(NamedTuple):
+    pinned: list[Rule]
+    for_turn: list[Rule]
+    left_out: list[Rule]
 
 
 class Selection:
@@ -58,19 +54,15 @@ class Selection:
         folder: Path | None = None,
         scopes: Sequence[Scope] = (),
     ) -> None:
-        self.workspace, self.message, self.project, self.folder = (
-            workspace,
-            message,
-            project,
-            folder,
-        )
+        self.workspace, self.message = workspace, message
+        self.project, self.folder = project, folder
         self.once, self.private, self.coding, self.semantic = once, private, coding, semantic
         self.from_owner = from_owner and private
         self.settings = workspace.settings(LessonSettings)
         usual = int(self.settings.hot_tokens / PINNED_SHARE)
         self.budget = usual if budget_tokens is None else budget_tokens
         self.scopes = {GLOBAL, AGENT, *scopes}
-        self.scopes |= {Scope("project", slug(project))} if slug(project) else set()
+        self.scopes.add(of_project(project))
         if message:
             taught = {lesson.scope for lesson in self._open_lessons}
             self.scopes |= {*domains.matching(workspace, message, taught, semantic=semantic)}
@@ -87,16 +79,15 @@ class Selection:
 
     @property
     def pinned(self) -> str:
-        return _section("Rules from the user. Always follow them:", self._sent[0])
+        return _section("Rules from the user. Always follow them:", self._sent.pinned)
 
     @property
     def left_out(self) -> list[str]:
         """Rules that did not fit the budget. Their checks still apply."""
-        return [f"rule {rule.id} ({clip(rule.text, 15)})" for rule in self._sent[2]]
+        return [f"rule {rule.id} ({clip(rule.text, 15)})" for rule in self._sent.left_out]
 
     @cached_property
     def for_turn(self) -> str:
-        _, scoped, _ = self._sent
         aside = [r for r in self.rules if self.once or self.suspended.intersection(r.checks)]
         in_force = {rule.id for rule in self.rules}
         # Whoever sends the identity files sends every line of them.
@@ -105,7 +96,7 @@ class Selection:
             r for r in in_files if r.id not in in_force and self.private and not self.coding
         ]
         parts = (
-            _section("Rules from the user for this work. Follow them:", scoped),
+            _section("Rules from the user for this work. Follow them:", self._sent.for_turn),
             _section(
                 "Set aside where this message asks otherwise:",
                 [r for r in aside if r.checks and self._shown(r)],
@@ -138,10 +129,8 @@ class Selection:
     def _seen(self, rule: Rule) -> Rule | None:
         if self.coding and rule.scope.kind in ("agent", "domain"):
             on_tools = tuple(check for check in rule.checks if not check.on_replies)
-            if (
-                any(check.on_replies and check.kind != "judged" for check in rule.checks)
-                and not on_tools
-            ):
+            on_replies = any(check.on_replies and check.kind != "judged" for check in rule.checks)
+            if on_replies and not on_tools:
                 return None
             rule = rule._replace(checks=on_tools)
         if self.private:
@@ -161,15 +150,15 @@ class Selection:
         return self.once or (bool(self.message) and asks_for(self.message, check))
 
     @cached_property
-    def _sent(self) -> tuple[list[Rule], list[Rule], list[Rule]]:
-        """Pinned, for this turn, and left out. What is pinned does not depend on the others."""
+    def _sent(self) -> _Sent:
+        """What is pinned does not depend on the others."""
         shown = [rule for rule in self.rules if self._shown(rule)]
         always = [rule for rule in shown if not rule.scope.name and (rule.hot or self.coding)]
         scoped = [rule for rule in shown if rule.scope.name]
         pinned = _fitting(always, min(self.settings.hot_tokens, int(self.budget * PINNED_SHARE)))
         for_turn = _fitting(scoped, self.budget - sum(rule.tokens for rule in pinned))
         sent = {rule.id for rule in (*pinned, *for_turn)}
-        return pinned, for_turn, [rule for rule in (*always, *scoped) if rule.id not in sent]
+        return _Sent(pinned, for_turn, [rule for rule in (*always, *scoped) if rule.id not in sent])
 
     @cached_property
     def _open_lessons(self) -> list[Entry]:
@@ -197,7 +186,9 @@ class Selection:
 
     def _relevant(self, lessons: list[Entry]) -> list[Entry]:
         """All that fit the spare room: those that bear on the message first, then the newest."""
-        spare = self.budget - sum(rule.tokens for part in self._sent[:2] for rule in part)
+        spare = self.budget - sum(
+            rule.tokens for rule in (*self._sent.pinned, *self._sent.for_turn)
+        )
         room = min(ADVICE_TOKENS, max(spare, self.budget // 16))
         order = list(range(len(lessons)))[::-1]
         if self.message and sum(tokens(_line(lesson)) for lesson in lessons) > room:

@@ -61,6 +61,15 @@ def worded_alike(text: str, known: Sequence[Known], lessons: Sequence[Entry]) ->
     return next(exact, None) or next((one for one in known if one.id in said_of), None)
 
 
+def rule_and_lesson(
+    one: Known | None, lessons: Sequence[Entry]
+) -> tuple[Rule | None, Entry | None]:
+    """A rule with the lesson that counts its repeats, if it has one; or a lesson alone."""
+    if not isinstance(one, Rule):
+        return None, one
+    return one, next((entry for entry in lessons if entry.fields.get("rule") == one.id), None)
+
+
 async def compare(
     workspace: Workspace, text: str, known: Sequence[Known], models: "Models | None"
 ) -> Comparison:

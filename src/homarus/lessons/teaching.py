@@ -129,7 +129,8 @@ async def _checks(teaching: Teaching, models: "Models | None") -> tuple[Check, .
     found = verified([*checks_for(teaching.text), *teaching.checks], words, reply)
     if found or not (models and reply) or is_conditional(words):
         return found
-    kinds = "\n".join(f"{k}{'=X' * ('{}' in s)}: {s.format('X')}" for k, s in KINDS.items())
+    samples = (Check(kind, "X" if "{}" in demand else "") for kind, demand in KINDS.items())
+    kinds = "\n".join(f"{check}: {KINDS[check.kind].format('X')}" for check in samples)
     try:
         if models.endpoint(background=True).small:
             return ()

@@ -1,8 +1,6 @@
 """Upkeep: late verdicts, expiry, and the proposals of the weekly tidy."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from homarus.lessons import conflicts, failures, ledger, promotion, rules, shortlist
@@ -11,10 +9,10 @@ from homarus.lessons.phrasing import checks_for
 from homarus.lessons.promotion import STRIKES, text_of
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import AGENT
-from homarus.lessons.settings import LessonSettings
+from homarus.lessons.settings import LessonSettings, days_ago
 from homarus.lessons.shortlist import Known
 from homarus.lessons.stance import agrees, confirms_opposite, subject
-from homarus.store import clock, evidence, items, proposals, records
+from homarus.store import evidence, items, proposals, records
 from homarus.store.evidence import Evidence, Step
 from homarus.store.home import Workspace
 from homarus.store.text import wording
@@ -37,14 +35,9 @@ async def upkeep(workspace: Workspace, models: "Models | None") -> None:
     archived = _archive_old(workspace)
     proposed = propose(workspace)
     if waiting or archived or proposed:
-        error = "Some lessons still have no verdict." * (settled < len(waiting))
-        records.outcome(
-            workspace,
-            "upkeep",
-            inputs=len(waiting),
-            outputs=settled + archived + proposed,
-            error=error,
-        )
+        error = "Some lessons still have no verdict." if settled < len(waiting) else ""
+        done = settled + archived + proposed
+        records.outcome(workspace, "upkeep", inputs=len(waiting), outputs=done, error=error)
 
 
 def propose(workspace: Workspace) -> int:
@@ -52,14 +45,11 @@ def propose(workspace: Workspace) -> int:
     found, lessons = rules.all_rules(workspace), ledger.entries(workspace, types=["LRN"])
     waiting = proposals.with_status(workspace)
     before, offered_as_rules = len(waiting), {p.payload.get("lesson") for p in waiting}
-    for lesson in (lesson for lesson in lessons if lesson.id not in offered_as_rules):
-        if lesson.status == "pending" and "" < lesson.last_seen < _days_ago(DAYS_BEFORE_ASKING):
-            _ask(
-                workspace,
-                "lesson-stale",
-                lesson,
-                f"Archive this lesson, last seen {lesson.last_seen}",
-            )
+    for lesson in lessons:
+        is_old = lesson.last_seen and lesson.last_seen < days_ago(DAYS_BEFORE_ASKING)
+        if lesson.status == "pending" and is_old and lesson.id not in offered_as_rules:
+            question = f"Archive this lesson, last seen {lesson.last_seen}"
+            _ask(workspace, "lesson-stale", lesson, question)
     open_lessons = [lesson for lesson in lessons if lesson.status in ledger.OPEN]
     known: list[Known] = [*found, *open_lessons]
     alike: defaultdict[object, list[Known]] = defaultdict(list)
@@ -70,9 +60,10 @@ def propose(workspace: Workspace) -> int:
                 _propose_for_pair(workspace, older, one)
             alike[one.scope, key].append(one)
     loaded = {count.subject: count.day for count in records.counts(workspace, "rule-loaded")}
-    stale = _days_ago(workspace.settings(LessonSettings).stale_days)
+    stale = days_ago(workspace.settings(LessonSettings).stale_days)
     for rule in found:
-        if rule.scope.name and "" < (used := loaded.get(rule.id, rule.date)) < stale:
+        used = loaded.get(rule.id, rule.date)
+        if rule.scope.name and used and used < stale:
             _ask(workspace, "rule-retire", rule, f"Retire this rule, unused since {used}")
     excess = promotion.hot_excess(workspace)
     caught = {count.subject for count in records.counts(workspace, "rule-caught")}
@@ -84,12 +75,8 @@ def propose(workspace: Workspace) -> int:
     }
     for rule in sorted(hot, key=lambda rule: (rule.id in caught, bool(rule.checks))):
         if excess > 0 and rule.id not in kept:
-            _ask(
-                workspace,
-                "rule-demote",
-                rule,
-                "The HOT rules are over budget. Make this one advice",
-            )
+            question = "The HOT rules are over budget. Make this one advice"
+            _ask(workspace, "rule-demote", rule, question)
             excess -= rule.tokens
     return len(proposals.with_status(workspace)) - before
 
@@ -98,11 +85,7 @@ def merge(files: "Transaction", workspace: Workspace, into: Known, extra: Entry)
     """Count the extra lesson's occasions towards the other, which may make that a rule."""
     said = promotion.quotes(files, workspace, extra)
     folder = into.scope.folder(workspace)
-    rule = into if isinstance(into, Rule) else None
-    linked = (
-        e for e in ledger.entries(workspace, files) if rule and e.fields.get("rule") == rule.id
-    )
-    lesson = into if isinstance(into, Entry) else next(linked, None)
+    rule, lesson = shortlist.rule_and_lesson(into, ledger.entries(workspace, files))
     if rule and said:
         evidence.record(files, folder, *(Step(rule.id, "reinforced", rule.text, q) for q in said))
     if lesson is None:
@@ -166,11 +149,8 @@ async def _settle(workspace: Workspace, ref: str, models: "Models | None") -> bo
             elif old.id in comparison.opposite:
                 # A rule may have been made after this lesson, so only the owner retires it.
                 owned = not any(occasion.get("imported") for occasion in entry.occasions)
-                if (
-                    isinstance(old, Entry)
-                    and owned
-                    and confirms_opposite(old.summary, entry.summary)
-                ):
+                may_go = owned and isinstance(old, Entry)
+                if may_go and confirms_opposite(text_of(old), entry.summary):
                     promotion.supersede(files, workspace, old, said)
                 else:
                     promotion.propose_conflict(workspace, old, entry.id, entry.summary, said)
@@ -179,32 +159,23 @@ async def _settle(workspace: Workspace, ref: str, models: "Models | None") -> bo
 
 def _archive_old(workspace: Workspace) -> int:
     """Only entries that Homarus wrote: for a ledger that the owner brought, `review` asks."""
-    stale = _days_ago(workspace.settings(LessonSettings).stale_days)
+    stale = days_ago(workspace.settings(LessonSettings).stale_days)
 
-    def old(entries: Sequence[Entry]) -> list[Entry]:
-        return [
-            entry
-            for entry in entries
-            if not entry.problem
-            and (
-                failures.expired(workspace, entry) and not entry.status.startswith("promoted")
-                if "command" in entry.fields
-                else entry.type == "LRN"
-                and entry.status in ("pending", "resolved", "wont_fix")
-                and max(entry.last_seen, _made(entry)) < stale
-                and entry.occasions
-            )
-        ]
+    def is_old(entry: Entry) -> bool:
+        if entry.problem or entry.status.startswith("promoted"):
+            return False
+        if "command" in entry.fields:
+            return failures.expired(workspace, entry)
+        is_idle = entry.type == "LRN" and entry.status != "in_progress"
+        return is_idle and max(entry.last_seen, _made(entry)) < stale and bool(entry.occasions)
 
-    if not old(ledger.entries(workspace)):
+    if not any(map(is_old, ledger.entries(workspace))):
         return 0
     with workspace.transaction("Archive stale lessons") as files:
-        entries = old(ledger.entries(workspace, files))
+        entries = list(filter(is_old, ledger.entries(workspace, files)))
         ledger.archive(files, entries)
         for entry in entries:
-            files.also(
-                "DELETE FROM failures WHERE agent = ? AND entry = ?", workspace.name, entry.id
-            )
+            failures.stop_following(files, workspace, entry)
     return len(entries)
 
 
@@ -238,7 +209,3 @@ def _ask(workspace: Workspace, kind: str, one: Known, question: str, **payload: 
         evidence=[_last_words(workspace, one)],
         payload={"old": one.id, "old_text": text_of(one), **payload},
     )
-
-
-def _days_ago(days: int) -> str:
-    return (clock.now() - timedelta(days=min(days, 36500))).date().isoformat()

@@ -116,14 +116,13 @@ def edit_rule(
     """Checks that were left as they were follow the new words."""
     before, after = _listed(seen_checks), _listed(checks)
     chosen = [] if after == before else after or [rules.NO_CHECKS]
-    _, change = rules.edit(workspace, id, text, chosen, seen=[seen, *before])
-    return _receipt(workspace, change)
+    rule = rules.edit(workspace, id, text, chosen, seen=[seen, *before])
+    return _receipt(workspace, rule.change)
 
 
 @_action
 def retire_rule(workspace: Workspace, id: str) -> Receipt | None:
-    _, change = rules.retire(workspace, id)
-    return _receipt(workspace, change)
+    return _receipt(workspace, rules.retire(workspace, id).change)
 
 
 @_action
@@ -135,14 +134,12 @@ def try_text(workspace: Workspace, text: str, scope: str, name: str) -> Values:
 
 @_action
 def promote(workspace: Workspace, id: str) -> Receipt | None:
-    _, change = lessons.promote(workspace, id)
-    return _receipt(workspace, change)
+    return _receipt(workspace, lessons.promote(workspace, id).change)
 
 
 @_action
 def close_lesson(workspace: Workspace, id: str, status: str) -> Receipt | None:
-    _, change = lessons.set_fields(workspace, id, status=status)
-    return _receipt(workspace, change)
+    return _receipt(workspace, lessons.set_fields(workspace, id, status=status).change)
 
 
 @_action
