@@ -173,9 +173,10 @@ class ClawHub:
 
 def _delay(headers: httpx2.Headers) -> float:
     """Two of the headers are delays; the third is a time."""
-    for name, since in (("retry-after", 0), ("ratelimit-reset", 0), ("x-ratelimit-reset", 1)):
+    now = time.time()
+    for name, since in (("retry-after", 0), ("ratelimit-reset", 0), ("x-ratelimit-reset", now)):
         if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
-            return max(float(headers[name]) - since * time.time(), 0)
+            return max(float(headers[name]) - since, 0)
     return 1
 
 

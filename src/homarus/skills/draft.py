@@ -116,7 +116,7 @@ def render(outline: Outline, material: Material) -> str:
         "Calls that worked": [_call(call) for call in material.calls],
         "Pitfalls": _pitfalls(material, intro=True),
         "Verify": [_item(line) for line in (*outline.checks, say(check))],
-        "Background": ["\n\n".join(material.notes)] * bool(material.notes),
+        "Background": ["\n\n".join(material.notes)] if material.notes else [],
         "Sources": _sources(material),
     }
     subjects = [requests.subject(request) for request in _examples(material)]
@@ -170,7 +170,8 @@ def _pitfalls(material: Material, *, intro: bool) -> list[str]:
         line = quote if wording(lesson) in wording(quote) else f"“{quote}” ({lesson})"
         lines[wording(quote)] = _item(line)
     order = "The user's corrections, oldest first. Where two conflict, the later holds."
-    return [*([material.say(order), ""] if intro and lines else []), *lines.values()]
+    opening = [material.say(order), ""] if intro and lines else []
+    return [*opening, *lines.values()]
 
 
 def _sources(material: Material) -> list[str]:
@@ -184,7 +185,7 @@ def _sources(material: Material) -> list[str]:
 def _call(call: str) -> str:
     tool, _, argument = call.partition(": ")
     ticks = "`" * (max(map(len, re.findall("`+", argument)), default=0) + 1)
-    space = " " * ("`" in argument)
+    space = " " if "`" in argument else ""
     return f"{_item(tool)}: {ticks}{space}{argument}{space}{ticks}" if argument else _item(tool)
 
 

@@ -130,8 +130,9 @@ def material_of(entries: Sequence[Entry]) -> Material:
         ]
         for evidence in said or [Evidence(entry.summary, entry.last_seen, entry.ref)]:
             corrections.append(Correction(entry.summary, evidence))
-        kinds = ("details", "error", "context", "suggested action", "suggested fix", "resolution")
-        parts = [entry.sections.get(kind, "") for kind in kinds[bool(said) :]]
+        kinds = ["error", "context", "suggested action", "suggested fix", "resolution"]
+        # Details that are occasions are among the corrections already.
+        parts = [entry.sections.get(kind, "") for kind in (kinds if said else ["details", *kinds])]
         if written := [part for part in parts if part and one_line(part) != _action(entry)]:
             notes.append("\n\n".join([f"### {entry.ref}", *written]))
     from_owner = all(entry.type == "LRN" and entry.occasions for entry in entries)

@@ -36,6 +36,11 @@ def offered(workspace: Workspace, *, private: bool) -> list[Skill]:
     return [skill for skill in skills if skill.available and (private or not skill.header.private)]
 
 
+def searchable(workspace: Workspace, *, private: bool) -> list[Skill]:
+    """Those that a model may find for itself."""
+    return [skill for skill in offered(workspace, private=private) if not skill.header.owner_only]
+
+
 def line(skill: Skill) -> str:
     return f"- {skill.name}: {skill.description}"
 

@@ -44,8 +44,8 @@ def scaffold(
     from homarus.skills.draft import front_matter
 
     root = free_place(workspace, name)
-    for unknown in sorted(set(resources) - RESOURCES.keys()):
-        raise HomarusError(f"{unknown!r} is not a kind of resource. Use {', '.join(RESOURCES)}.")
+    if unknown := sorted(set(resources) - RESOURCES.keys()):
+        raise HomarusError(f"{unknown[0]!r} is not a kind of resource. Use {', '.join(RESOURCES)}.")
     planned = {
         root / kind / RESOURCES[kind][0]: File(RESOURCES[kind][1].encode(), kind == "scripts")
         for kind in resources
@@ -53,9 +53,8 @@ def scaffold(
     listed = "".join(f"\n- `{{baseDir}}/{path.relative_to(root)}`" for path in planned)
     text = prompt(__file__, "scaffold", name=name, files=listed and f"## Files\n{listed}")
     description = description or f"Use for {name.replace('-', ' ')} tasks."
-    return {
-        root / "SKILL.md": File(f"{front_matter(name, description)}\n{text}\n".encode())
-    } | planned
+    main = File(f"{front_matter(name, description)}\n{text}\n".encode())
+    return {root / "SKILL.md": main} | planned
 
 
 def create(workspace: Workspace, name: str, planned: dict[Path, File]) -> str:

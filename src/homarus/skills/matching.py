@@ -58,10 +58,9 @@ def clear_match(workspace: Workspace, message: str, best: Sequence[Skill]) -> Sk
     bare = len(message) <= len(request) + 2
     cosines = _cosines(workspace, message if bare else request, candidates) or [0]
     skill = candidates[cosines.index(max(cosines))]
-    clear = max(cosines) >= CLEAR_MEANING and not requests.differ_in_period(
-        request, _profile(skill)
-    )
-    return skill if clear else None
+    if max(cosines) < CLEAR_MEANING or requests.differ_in_period(request, _profile(skill)):
+        return None
+    return skill
 
 
 def invoked(message: str, skills: Sequence[Skill]) -> Skill | None:
@@ -110,8 +109,8 @@ def _phrase_in(folded: str, skill: Skill) -> str:
     found = ""
     for phrase in map(str.casefold, (skill.name, *_phrases(skill))):
         if len(phrase) > max(len(found), 1) and phrase in folded:
-            before = "(?<![a-z0-9])" * phrase[0].isascii()
-            after = "s?(?![a-z0-9])" * phrase[-1].isascii()
+            before = "(?<![a-z0-9])" if phrase[0].isascii() else ""
+            after = "s?(?![a-z0-9])" if phrase[-1].isascii() else ""
             found = phrase if re.search(before + re.escape(phrase) + after, folded) else found
     return found
 

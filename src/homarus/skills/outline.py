@@ -117,11 +117,9 @@ def _borne_out(lines: Any, source: str, small: bool) -> list[str]:
     known = set(terms(source))
     kept = []
     for line in lines if isinstance(lines, list) else ():
-        text = (
-            clip(re.sub(r"^(\d+[.)、]|[-*]) +", "", one_line(line)), 120)
-            if isinstance(line, str)
-            else ""
-        )
+        if not isinstance(line, str):
+            continue
+        text = clip(re.sub(r"^(\d+[.)、]|[-*]) +", "", one_line(line)), 120)
         exact = re.findall(r"(?<=`)[^` ][^`]*(?=`)|https?://[!-~]*[\w/]", text, re.ASCII)
         exact += re.findall(r"\d+", text) if small else []
         words = set(terms(text))

@@ -90,7 +90,7 @@ def update(workspace: Workspace, skill: Skill, material: Material) -> str:
     count = len(material.corrections)
     what = f"add {counted(count, 'correction')}" if count else "add how it was done lately"
     private_to_agent = skill.level == "workspace" and not manage.is_linked(workspace, skill)
-    shared = " (shared with every agent)" * (skill.level == "global")
+    shared = " (shared with every agent)" if skill.level == "global" else ""
     return _propose(
         workspace,
         UPDATE,
@@ -144,7 +144,7 @@ def _propose(
         workspace,
         kind,
         about=about,
-        summary=summary + warning * material.untrusted,
+        summary=summary + warning if material.untrusted else summary,
         diff=diff,
         evidence=material.evidence,
         payload=payload

@@ -90,11 +90,8 @@ class Tasks:
             for run in found:
                 quote, date, _ = run.request
                 old, count = before.get(run.request.turn), len(run.corrections)
-                task, weighed = (
-                    (old["task"], old["weighed"] and old["corrections"] == count)
-                    if old
-                    else ("", 0)
-                )
+                task = old["task"] if old else ""
+                weighed = bool(old and old["weighed"] and old["corrections"] == count)
                 self._run(
                     "INSERT OR IGNORE INTO skill_requests VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                     *(*key, run.request.turn, date, quote, count, task, weighed),

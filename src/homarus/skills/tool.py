@@ -39,7 +39,7 @@ def run(
     if search:
         from homarus.skills.matching import ranked
 
-        skills = [s for s in listing.offered(workspace, private=private) if not s.header.owner_only]
+        skills = listing.searchable(workspace, private=private)
         lines = [listing.line(skill) for skill in ranked(workspace, search, skills, RESULTS)]
         return "\n".join(lines) or "No installed skill matches. `clawhub:WORDS` searches ClawHub."
     raise HomarusError("Give a skill's `name` (and a `file` in it), `search` or `propose`.")
@@ -60,9 +60,10 @@ def _load(skill: Skill) -> str:
     if not paths:
         return skill.instructions()
     names = [f"- {path.relative_to(skill.root)}" for path in paths[:FILES_LISTED]]
-    more = [f"- and {len(paths) - FILES_LISTED} more"] * (len(paths) > FILES_LISTED)
+    if len(paths) > FILES_LISTED:
+        names.append(f"- and {len(paths) - FILES_LISTED} more")
     heading = f"Its files, in {skill.root} (read one with `file`):"
-    return "\n".join([skill.instructions(), "", heading, *names, *more])
+    return "\n".join([skill.instructions(), "", heading, *names])
 
 
 def _read(skill: Skill, file: str) -> str:

@@ -63,7 +63,9 @@ async def run(workspace: Workspace, models: Models) -> list[str]:
     receipts = [_settle(workspace, proposal) for proposal in made]
     if read or made or error:
         records.outcome(workspace, "skills", inputs=read, outputs=len(made), error=error)
-    return receipts + [f"The skill workshop stopped, and will try again: {error}"] * bool(error)
+    if error:
+        receipts.append(f"The skill workshop stopped, and will try again: {error}")
+    return receipts
 
 
 async def save_now(workspace: Workspace, session: str, models: Models) -> str:
@@ -148,13 +150,9 @@ def _merge(
     if before := proposing.drafted_before(workspace, material):
         if before.status == "pending":
             return proposing.redraft(workspace, before, material)
-        skill = (
-            catalog.named(skills, before.payload["name"]) if before.status == "accepted" else None
-        )
-        if skill:
-            return proposing.update(
-                workspace, skill, material if asked else material._replace(calls=())
-            )
+        if before.status == "accepted" and (skill := catalog.named(skills, before.payload["name"])):
+            news = material if asked else material._replace(calls=())
+            return proposing.update(workspace, skill, news)
         if not asked:
             return ""
     used = Counter(name for run in runs for name in uses.used_in(workspace, run.turns[0]))
