@@ -5,7 +5,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from homarus.importers.found import Said, blocks_of, text_of, time_of
-from homarus.importers.injected import answered, typed
+from homarus.importers.injected import answered, below_open_files, typed
 from homarus.store.text import slug
 
 Json = dict[str, Any]
@@ -78,9 +78,7 @@ class Codex:
         if role == "user":
             wrapped = (b for b in blocks if b.startswith("<") and b.rstrip().endswith(">"))
             injected = {*wrapped, *(b for b in blocks if typed(b)[1] == "schedule")}
-            # The editor's extension puts the open files above what was typed.
-            request = "## My request for Codex:"
-            blocks = [b.rpartition(request)[2] for b in blocks if b not in injected]
+            blocks = [below_open_files(b) for b in blocks if b not in injected]
         return role, blocks
 
 

@@ -17,10 +17,8 @@ _OLDER_CITATION = re.compile(
 
 def chatgpt(conversation: Json) -> Iterator[Said]:
     chat = str(conversation.get("conversation_id") or conversation.get("id") or "")
-    time, teaches = (
-        time_of(conversation.get("create_time")),
-        not conversation.get("is_do_not_remember"),
-    )
+    time = time_of(conversation.get("create_time"))
+    teaches = not conversation.get("is_do_not_remember")
     for message in _branch(conversation):
         role, content = message["author"]["role"], message.get("content") or {}
         time, metadata = time_of(message.get("create_time")) or time, message.get("metadata") or {}
@@ -110,10 +108,8 @@ def _branch(conversation: Json) -> list[Json]:
     while key is not None:
         if key not in nodes or key in path:
             # A missing root is harmless. A missing link in the middle would lose what is above it.
-            if (
-                len(nodes.keys() - parents.keys())
-                or sum(p not in nodes for p in parents.values()) != 1
-            ):
+            missing = sum(parent not in nodes for parent in parents.values())
+            if missing != 1 or nodes.keys() - parents.keys():
                 return in_file_order
             break
         path[key] = nodes[key].get("message")
@@ -143,8 +139,6 @@ def _uncited(text: str) -> str:
         )
         return marked[0].partition("\ue200")[0] + (name[1] or name[2] or "") if name else ""
 
-    return (
-        text
-        if text.isascii() and "oaicite" not in text
-        else _OLDER_CITATION.sub("", _MARKED.sub(visible, text)).strip()
-    )
+    if text.isascii() and "oaicite" not in text:
+        return text
+    return _OLDER_CITATION.sub("", _MARKED.sub(visible, text)).strip()

@@ -92,7 +92,8 @@ def _as_iso(text: str) -> str:
     if not found:
         return text
     time = re.sub(r"^(?=\d:)", "0", re.sub(r" ?(UTC|GMT|z)$", "Z", found[4])).replace(" ", "")
-    return f"{found[1]}-{found[2]:0>2}-{found[3]:0>2}{'T' * bool(time)}{time}"
+    day = f"{found[1]}-{found[2]:0>2}-{found[3]:0>2}"
+    return f"{day}T{time}" if time else day
 
 
 def blocks_of(content: Any) -> list[str]:
@@ -102,12 +103,10 @@ def blocks_of(content: Any) -> list[str]:
     if not isinstance(content, list):
         raise BrokenError("its content is not text")
     kinds = ("text", "input_text", "output_text")
-    texts = (
-        block.get("text")
-        if isinstance(block, dict) and str(block.get("type", "text")).lower() in kinds
-        else block
-        for block in content
-    )
+    texts = []
+    for block in content:
+        is_text = isinstance(block, dict) and str(block.get("type", "text")).lower() in kinds
+        texts.append(block.get("text") if is_text else block)
     return [text for text in texts if isinstance(text, str)]
 
 

@@ -47,6 +47,11 @@ def typed(text: str, chat_key: str = "") -> tuple[str, Origin]:
     return words, origin
 
 
+def below_open_files(text: str) -> str:
+    """Codex's editor extension puts the open files above what was typed."""
+    return text.rpartition("## My request for Codex:")[2]
+
+
 def answered(text: str) -> str:
     text = re.sub(r"\[\[ ?reply_to[^\[\]]{0,80}\]\]|</?final>", "", text).strip()
     return "" if text in ("HEARTBEAT_OK", "NO_REPLY") else text
@@ -65,7 +70,8 @@ def _without_blocks(text: str) -> str:
         unclosed.add(closing)
         if found[1] == "[Runtime Context":  # early nanobot ends it with a blank line
             kept.append(text[position : found.start()])
-            position = text.find("\n\n", found.end()) % (len(text) + 1)
+            blank = text.find("\n\n", found.end())
+            position = blank if blank >= 0 else len(text)
         else:
             kept.append(text[position : found.end()])
             position = found.end()

@@ -114,15 +114,10 @@ def _outermost(folders: set[PurePosixPath]) -> set[PurePosixPath]:
 
 def _marks_lessons(path: PurePosixPath, paths: set[PurePosixPath]) -> bool:
     if path.parent.name == "self-improving":
-        return any(
-            path.name.lower() == name for name in ("memory.md", "corrections.md", "index.md")
-        )
+        return path.name.lower() in ("memory.md", "corrections.md", "index.md")
     beside_identity = any(path.with_name(name) in paths for name in (*FACT_FILES, *OWN_FILES))
-    is_log = path.name.lower() == "corrections.md" and path.parent.name not in (
-        "memory",
-        ".learnings",
-    )
-    return is_log and not beside_identity
+    in_workspace = beside_identity or path.parent.name in ("memory", ".learnings")
+    return path.name.lower() == "corrections.md" and not in_workspace
 
 
 def _root_of(path: PurePosixPath) -> PurePosixPath | None:

@@ -71,7 +71,8 @@ def merged_text(ours: str, theirs: str, is_gone: IsGone) -> str:
     for heading, block in blocks:
         section = sections.setdefault(heading, [])
         if not block.strip():
-            section += [""] * bool(section and section[-1])
+            if section and section[-1]:
+                section.append("")
         elif not re.match(r"#{1,6} ", block) and wording(items.for_prompt(block)) not in known:
             section.append(block)
     lines = {h: "\n".join(new).rstrip().split("\n") for h, new in sections.items() if new}
@@ -118,11 +119,9 @@ def merged_ledger(ours: str, theirs: str, is_gone: IsGone) -> str:
         return merged_text(ours, theirs, is_gone)
     if not ours.strip() and new == entries:
         return theirs
-    return (
-        "\n\n".join([ours.strip() or "# Learnings", *(e.text.strip() for e in new)]) + "\n"
-        if new
-        else ours
-    )
+    if not new:
+        return ours
+    return "\n\n".join([ours.strip() or "# Learnings", *(e.text.strip() for e in new)]) + "\n"
 
 
 def _blocks(text: str) -> Iterator[tuple[str, str]]:

@@ -21,8 +21,9 @@ def sections(workspace: Workspace) -> dict[str, list[str]]:
         if not fact.expired and fact.id not in rule_ids:
             topic = "" if fact.topic == facts.UNFILED or fact.file != "MEMORY.md" else fact.topic
             until = fact.item.get("expires")
-            marks = " (inferred)" * fact.inferred + f" (until {until})" * bool(until)
-            found.setdefault(topic or _TITLES[fact.file], []).append(fact.text + marks)
+            text = f"{fact.text} (inferred)" if fact.inferred else fact.text
+            text += f" (until {until})" if until else ""
+            found.setdefault(topic or _TITLES[fact.file], []).append(text)
     for rule in standing:
         scope = f" for the {rule.scope.kind} {rule.scope.name}" if rule.scope.name else ""
         found.setdefault(f"Rules{scope}", []).append(rule.text)

@@ -104,7 +104,7 @@ class Writer:
             known.add(wording(item.text))
             time = time_of(item.get("date") or day) or undated
             meta = item.meta or (("id", item.id("f")), ("date", time[:10]), ("source", source))
-            heading = item.heading or UNFILED * (placed.target.name == "MEMORY.md")
+            heading = item.heading or (UNFILED if placed.target.name == "MEMORY.md" else "")
             sections.setdefault(heading, []).append(items.render(item.text, meta))
             said = Evidence(item.text, time, item.get("source") or source)
             steps.append(Step(item.id("f"), "added", item.text, said))
@@ -133,7 +133,8 @@ class Writer:
         root = self.workspace.root / "skills" / name
         if len(members) > bundle.MAX_FILES or sum(m.entry.size for m in members) > bundle.MAX_BYTES:
             limits = f"{bundle.MAX_FILES:,} files or {bundle.MAX_BYTES >> 20} MiB"
-            return self.report.skip(f"the skill {name}", f"it is over {limits}")
+            self.report.skip(f"the skill {name}", f"it is over {limits}")
+            return
         contents = {
             "/".join(m.target.parts[2:]): bundle.File(
                 self._without_keys(m.entry), m.entry.executable
@@ -143,11 +144,10 @@ class Writer:
         if not root.exists():
             bundle.write(self.files, root, contents)
             self._list(root)
-        elif not (main := root / bundle.main_file(contents)).is_file() or (
-            main.read_bytes() != contents[main.name].data
-        ):
+            return
+        main = root / bundle.main_file(contents)
+        if not main.is_file() or main.read_bytes() != contents[main.name].data:
             self.report.remarks.append(f"The skill {name} is here already, and was kept as it is.")
-        return None
 
     def _without_keys(self, entry: Entry) -> bytes:
         """Code is not searched for what looks like a key: `token = read()` does."""
