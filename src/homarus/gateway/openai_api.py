@@ -154,9 +154,9 @@ class Exchange:
 
 def _next_piece(event: dict[str, Any], sent: str, draft: str) -> str:
     """What to stream for an event. `draft` is what was sent since the last tool call."""
-    gap = "\n\n" * bool(sent)
+    gap = "\n\n" if sent else ""
     if event["type"] == "Draft":
-        return str(gap * (not draft) + event["text"])
+        return str(event["text"] if draft else gap + event["text"])
     if event["type"] == "Answer":
         final: str = event["text"]
         if draft and final.strip().startswith(draft.strip()):
@@ -177,8 +177,10 @@ def _model(agent: str) -> dict[str, Any]:
 def _agent_named(gateway: Gateway, model: object) -> str:
     agents = gateway.home.agents()
     name = DEFAULT_AGENT if model == "homarus" else str(model).removeprefix("homarus/")
-    if model in agents or name in agents:
-        return str(model) if model in agents else name
+    if model in agents:
+        return str(model)
+    if name in agents:
+        return name
     raise HTTPException(
         404, f"There is no agent {text.clip(name, 20)!r}. Use one of: {', '.join(agents)}."
     )

@@ -15,6 +15,6 @@ def first_sight(home: Home, key: str, within: float = 0) -> bool:
 
 
 def prune(home: Home) -> None:
+    oldest = clock.now().timestamp() - DAYS_KEPT * 86400
     for table in ("seen", "threads"):
-        oldest = clock.now().timestamp() - DAYS_KEPT * 86400
         home.state.run(f"DELETE FROM {table} WHERE time < ?", oldest)

@@ -3,12 +3,14 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from pathlib import Path
+from typing import get_args
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from homarus.agent.events import Verdict
 from homarus.gateway import client, relay
 from homarus.gateway.core import Gateway, needs_download
 from homarus.gateway.protection import json_body, require_token
@@ -20,7 +22,7 @@ def routes(gateway: Gateway) -> list[Route]:
     async def chat(request: Request) -> Response:
         require_token(request)
         body = await json_body(request)
-        try:
+        try:  # adding "" refuses anything but text
             agent, session, folder, text = (
                 body[name] + "" for name in ("agent", "session", "folder", "text")
             )
@@ -49,7 +51,7 @@ def routes(gateway: Gateway) -> list[Route]:
     async def approve(request: Request) -> Response:
         require_token(request)
         body = await json_body(request)
-        if body.get("verdict") not in ("yes", "always", "no"):
+        if body.get("verdict") not in get_args(Verdict):
             raise HTTPException(400, "The verdict must be yes, always or no.")
         return JSONResponse({"open": gateway.decide(str(body.get("id")), body["verdict"])})
 

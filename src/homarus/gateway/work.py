@@ -133,7 +133,7 @@ async def _review(work: Work) -> str:
 
 async def _merge(work: Work) -> str:
     merged = await asyncio.to_thread(shared.merge, work.workspace)
-    return f"Merged {merged} posts." * bool(merged)
+    return f"Merged {merged} posts." if merged else ""
 
 
 UPKEEP: dict[str, Callable[[Work], Awaitable[str]]] = {

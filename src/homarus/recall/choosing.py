@@ -125,4 +125,4 @@ class Chooser:
 
 
 def _dated(hit: Hit) -> str:
-    return f"- {hit.text} ({hit.date}{', inferred' * hit.inferred})"
+    return f"- {hit.text} ({hit.date}{', inferred' if hit.inferred else ''})"

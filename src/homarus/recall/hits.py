@@ -30,7 +30,8 @@ class Hit(NamedTuple):
         return Hit(*shown, document.kind, document.speaker, turn, outdated, bool(document.inferred))
 
     def marked_source(self) -> str:
-        marks = ["outdated: this has changed since"] * self.outdated + ["inferred"] * self.inferred
+        marks = ["outdated: this has changed since"] if self.outdated else []
+        marks += ["inferred"] if self.inferred else []
         return f"{self.source} ({'; '.join(marks)})" if marks else self.source
 
 
@@ -66,4 +67,5 @@ def excerpt(text: str, query: str, max_tokens: int) -> str:
         return len(covered), len(found[start])
 
     start = max(range(len(sentences)), key=worth, default=0)
-    return clip("…" * bool(start) + "".join(sentences[start:]), max_tokens)
+    rest = "".join(sentences[start:])
+    return clip("…" + rest if start else rest, max_tokens)

@@ -199,10 +199,9 @@ def _match(query: Query, candidate: Candidate, cosines: "Cosines | None", total:
     meaning = keywords / 2 if cosine is None else cosine - usual
     kind = "fact" if candidate.kind == "fact" else "other"
     needed = CLOSE_SHARE[kind] * (1 if has_word else 1.5)
+    needed /= 2 if query.is_personal else 1
     floors = PERSONAL_COSINE if query.is_personal else CLOSE_COSINE
-    close = (cosine or 0) >= floors[kind] or weight > needed / (
-        1 + query.is_personal
-    ) * query.whole_weight
+    close = (cosine or 0) >= floors[kind] or weight > needed * query.whole_weight
     asks = bool(candidate.traits & ASKS)
     return _Match(frozenset(held), keywords, cosine or 0, meaning, asks, close)
 

@@ -103,4 +103,4 @@ def _file(path: str, kind: Kind, name: str) -> list[Source]:
     except OSError:
         return []
     version = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
-    return [Source(path, kind, name, version, status.st_mtime)] * S_ISREG(status.st_mode)
+    return [Source(path, kind, name, version, status.st_mtime)] if S_ISREG(status.st_mode) else []

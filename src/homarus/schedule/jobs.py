@@ -166,7 +166,7 @@ def record(workspace: Workspace, job: Job, status: Status, detail: str, session:
 
 
 def move_on(workspace: Workspace, job: Job, *, failed: bool = False) -> None:
-    now, failures = clock.now().timestamp(), (job.failures + 1) * failed
+    now, failures = clock.now().timestamp(), job.failures + 1 if failed else 0
     _update(workspace, job, failures=failures, due=next_attempt(job, failures, now))
 
 
@@ -182,8 +182,9 @@ def next_attempt(job: Job, failures: int, now: float) -> float | None:
 def lateness(job: Job, now: float, grace: float) -> tuple[bool, bool]:
     """Of a job that is due: whether a run was missed, and whether one is fresh enough to make."""
     assert job.due is not None
-    fresh = job.due >= now - grace or (job.after(now - grace) or now + 1) <= now
-    return not fresh or (job.after(job.due) or now + 1) <= now, fresh
+    latest, second = job.after(now - grace), job.after(job.due)
+    fresh = job.due >= now - grace or (latest is not None and latest <= now)
+    return not fresh or (second is not None and second <= now), fresh
 
 
 def is_overdue(job: Job, now: float) -> bool:

@@ -38,7 +38,8 @@ def post(
 ) -> str:
     """`to` is a chat's address, "inbox", or empty for the owner. Returns where it goes."""
     chat = chats.paired(workspace.home, to) if to else chats.of_owner(workspace)
-    address = chat.address if chat else "" if to == "inbox" else to
+    to = chat.address if chat else to
+    address = "" if to == "inbox" else to
     if chat and chat.agent != workspace.name:
         text = f"[{workspace.name}]\n{text}"
     text = text.encode("utf-8", "replace").decode()

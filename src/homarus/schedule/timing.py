@@ -37,7 +37,8 @@ class Timing(NamedTuple):
     zone: str
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.value}" + f" ({self.zone})" * (self.kind != "every")
+        text = f"{self.kind} {self.value}"
+        return text if self.kind == "every" else f"{text} ({self.zone})"
 
     def after(self, moment: float, start: float) -> float | None:
         """The first run later than `moment`, if there is one. Intervals count from `start`."""
@@ -135,14 +136,12 @@ def _moment(written: str, now: datetime) -> datetime:
             moment = now.astimezone(UTC) + duration(text)
         elif found := re.fullmatch(r"(\d\d?):(\d\d)", text):
             moment = now.replace(hour=int(found[1]), minute=int(found[2]), second=0)
-            moment += timedelta(days=moment <= now)
+            if moment <= now:
+                moment += timedelta(days=1)
         else:
             spelled = r"^(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)[t 日]+(\d\d?)(?=:)"
-            moment = datetime.fromisoformat(
-                re.sub(
-                    spelled, lambda m: "{}-{:0>2}-{:0>2}T{:0>2}".format(*m.groups()), text
-                ).upper()
-            )
+            iso = re.sub(spelled, lambda m: "{}-{:0>2}-{:0>2}T{:0>2}".format(*m.groups()), text)
+            moment = datetime.fromisoformat(iso.upper())
             if ":" not in text:
                 raise ValueError("no time of day")
         moment = moment.replace(tzinfo=moment.tzinfo or now.tzinfo, microsecond=0)

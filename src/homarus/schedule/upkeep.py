@@ -34,18 +34,16 @@ def wanted(workspace: Workspace) -> dict[str, tuple[str, Timing]]:
     return found
 
 
-def repair(workspace: Workspace) -> list[str]:
-    """Make the stored upkeep jobs match the code and the settings. Returns those put right."""
+def repair(workspace: Workspace) -> None:
+    """Make the stored upkeep jobs match the code and the settings."""
     now = float(int(clock.now().timestamp()))
     stored = {job.id: job for job in jobs.of(workspace) if job.is_upkeep}
-    repaired = []
     for name, (text, when) in wanted(workspace).items():
         job = stored.pop(name, None)
         if job is None or job.due is None or job.timing != when:
             paused = job is not None and job.paused
             due = when.after(now, now)
             jobs.save(workspace, Job(workspace.name, name, text, when, "", now, due, paused))
-            repaired.append(name)
+
     for job in stored.values():
         jobs.delete(workspace, job)
-    return repaired

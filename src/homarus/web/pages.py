@@ -169,8 +169,12 @@ def entry(workspace: Workspace, id: str, file: str = "") -> Values:
             return {"id": id, "kind": "recalled", "text": found.text, "source": found.source}
         raise
     rule = {rule.id: rule for rule in rules.all_rules(workspace)}.get(id)
-    kind = "rule" if rule else "fact" if fact else "lesson" if known.current else "gone"
-    text = stored.text if (stored := rule or fact) else known.text
+    if rule:
+        kind, text = "rule", rule.text
+    elif fact:
+        kind, text = "fact", fact.text
+    else:
+        kind, text = "lesson" if known.current else "gone", known.text
     return {"id": id, "kind": kind, "text": text, "steps": known.steps, "rule": rule}
 
 

@@ -122,7 +122,9 @@ class _Site:
             raise HTTPException(404, "There is no such action.")
         result = await self._call(request, ACTIONS[name], (await self._form(request))[0])
         if isinstance(result, Receipt):
-            return _fragment(request, "parts:receipt", {"text": result[0], "change": result[1]})
+            return _fragment(
+                request, "parts:receipt", {"text": result.text, "change": result.change}
+            )
         return _fragment(request, f"panels:{name}", result) if result else HTMLResponse()
 
     async def send(self, request: Request) -> Response:
@@ -147,9 +149,8 @@ class _Site:
     async def approve(self, request: Request) -> Response:
         fields, _ = await self._form(request)
         verdict: Any = fields.get("verdict")
-        if verdict not in get_args(Verdict) or not self.gateway.decide(
-            fields.get("id", ""), verdict
-        ):
+        question = fields.get("id", "")
+        if verdict not in get_args(Verdict) or not self.gateway.decide(question, verdict):
             raise HTTPException(400, "That question is no longer open.")
         return Response()
 

@@ -56,8 +56,6 @@ class Reception:
                 self.gateway.start(self._offer_pairing(message, code))
             return
         outbox.retry_now(self.home, address)
-        word = message.text.strip(" /.。!！").lower()
-        verdict = next((v for v, words in _WORDS.items() if word in words.split()), None)
         if message.text == "/stop" and (chat.role == "guest" or self._is_owner(chat, message)):
             stopped = self.gateway.cancel("", address)
             self._say(chat, "Stopped." if stopped else "Nothing is running.")
@@ -66,14 +64,20 @@ class Reception:
         elif not self._is_owner(chat, message) and self._is_over_allowance(address):
             if first_sight(self.home, f"allowance {address}", 3600):
                 self._say(chat, "That is all for this hour. Write again later.")
-        # Any other message declines an open question, and is then answered itself.
-        elif not (chat.private and self.gateway.decide(address, verdict or "no") and verdict):
+        elif not (chat.private and self._settles_question(address, message.text)):
             try:
                 turn = self.gateway.in_order("", address, partial(self._attend, address, message))
                 turn.add_done_callback(partial(self._own_up, chat, message))
             except FloodError as flood:
                 if first_sight(self.home, f"flood {address}", 60):
                     self._say(chat, str(flood))
+
+    def _settles_question(self, address: str, text: str) -> bool:
+        """Any text but a verdict declines an open question, and is then answered itself."""
+        word = text.strip(" /.。!！").lower()
+        verdict = next((v for v, words in _WORDS.items() if word in words.split()), None)
+        was_open = self.gateway.decide(address, verdict or "no")
+        return was_open and verdict is not None
 
     def _own_up(self, chat: Chat, message: Incoming, turn: asyncio.Task[None]) -> None:
         """The service will not send the message again, so its writer is told after the restart."""
@@ -122,7 +126,8 @@ class Reception:
             return await self.gateway.verdict(chat.address)
 
         files = [await _attachment(file) for file in message.files]
-        files += [Attachment("quoted message", message.quoted)] * bool(message.quoted)
+        if message.quoted:
+            files.append(Attachment("quoted message", message.quoted))
         if not (message.text or files):
             self._say(chat, "I can read text, images and text files, but not this.")
             return
