@@ -175,6 +175,19 @@ def test_imports_propose_rules_and_retire_none(teach, workspace):
     assert texts(workspace) == ["Reply in English"]
 
 
+def test_an_accepted_rule_about_a_tool_goes_to_the_tools_file(teach, workspace):
+    for _ in range(3):
+        teach("Use pnpm, not npm", tool=True, promotes=False)
+    accept(workspace, "rule")
+    assert [rule.path.name for rule in rules.all_rules(workspace)] == ["TOOLS.md"]
+
+
+def test_a_rule_is_retired_from_a_chat(homarus, workspace):
+    rule = homarus.json("rules", "add", "No emoji")["id"]
+    assert "Retired: No emoji" in homarus("chat", "-m", f"/rules retire {rule}").stdout
+    assert texts(workspace) == []
+
+
 def test_paraphrase_that_loses_a_condition_gets_no_check(teach, workspace):
     teach("No emoji", "rule", quote="No emoji in commit messages", corrected_reply="feat: 🎉")
     assert rules.all_rules(workspace)[0].checks == ()

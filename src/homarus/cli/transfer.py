@@ -136,6 +136,7 @@ def _go_over(workspace: Workspace, listed: "list[Fact]") -> None:
     while by_number and (
         answer := click.prompt(question, "", show_default=False, err=True).strip()
     ):
+        # The verb may be shortened, as in "r 3".
         numbers = answer.lower().lstrip("editrjc ").replace(",", " ").split()
         if answer[0].lower() not in "er" or not numbers or not by_number.keys() >= set(numbers):
             tell(f"Give the number of a line: {', '.join(by_number)}.")

@@ -18,6 +18,7 @@ from homarus.health.links import Link
 from homarus.health.status import status
 from homarus.learning.dream import DreamSettings
 from homarus.lessons import ledger, rules
+from homarus.lessons.report import malformed
 from homarus.lessons.settings import LessonSettings
 from homarus.memory import wiki
 from homarus.memory.operations import MemorySettings
@@ -159,12 +160,7 @@ def _skills(workspace: Workspace) -> Iterator[Fault]:
 
 
 def _lessons(workspace: Workspace) -> Iterator[Fault]:
-    for entry in ledger.entries(workspace):
-        if entry.problem:
-            yield Fault(f"{entry.id} in {entry.path} is malformed: {entry.problem}.")
-    for rule in rules.all_rules(workspace):
-        if rule.problem:
-            yield Fault(f"Rule {rule.id}: {rule.problem}")
+    yield from map(Fault, malformed(ledger.entries(workspace), rules.all_rules(workspace)))
 
 
 def _learning(workspace: Workspace) -> Iterator[Fault]:

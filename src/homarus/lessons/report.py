@@ -1,10 +1,12 @@
 """Whether learning works: corrections per 100 turns, and how each rule has held."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Any
 
 from homarus.lessons import corrections, ledger, promotion, rules
+from homarus.lessons.ledger import Entry
 from homarus.lessons.rules import Rule
 from homarus.store import evidence, records
 from homarus.store.home import Workspace
@@ -33,8 +35,7 @@ def report(workspace: Workspace) -> dict[str, Any]:
         _row(workspace, rule, {kind: t[rule.id] for kind, t in totals.items()}) for rule in found
     ]
     entries = ledger.entries(workspace)
-    problems = [f"{e.id} in {e.path.name} is malformed: {e.problem}." for e in entries if e.problem]
-    problems += [f"Rule {rule.id}: {rule.problem}" for rule in found if rule.problem]
+    problems = malformed(entries, found)
     if (excess := promotion.hot_excess(workspace)) > 0:
         problems.append(f"The HOT rules are {excess} tokens over budget. See `homarus review`.")
     return {
@@ -44,6 +45,12 @@ def report(workspace: Workspace) -> dict[str, Any]:
         "lessons": dict(Counter(entry.status for entry in entries)),
         "problems": problems,
     }
+
+
+def malformed(entries: Sequence[Entry], found: Sequence[Rule]) -> list[str]:
+    """A sentence for each entry and rule that cannot be read whole."""
+    problems = [f"{e.id} in {e.path} is malformed: {e.problem}." for e in entries if e.problem]
+    return problems + [f"Rule {rule.id}: {rule.problem}" for rule in found if rule.problem]
 
 
 def _row(workspace: Workspace, rule: Rule, totals: dict[str, int]) -> dict[str, Any]:

@@ -186,9 +186,8 @@ class Selection:
 
     def _relevant(self, lessons: list[Entry]) -> list[Entry]:
         """All that fit the spare room: those that bear on the message first, then the newest."""
-        spare = self.budget - sum(
-            rule.tokens for rule in (*self._sent.pinned, *self._sent.for_turn)
-        )
+        sent = (*self._sent.pinned, *self._sent.for_turn)
+        spare = self.budget - sum(rule.tokens for rule in sent)
         room = min(ADVICE_TOKENS, max(spare, self.budget // 16))
         order = list(range(len(lessons)))[::-1]
         if self.message and sum(tokens(_line(lesson)) for lesson in lessons) > room:
