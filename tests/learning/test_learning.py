@@ -335,3 +335,46 @@ def test_a_rule_about_code_belongs_to_the_repository_it_was_taught_in(
     say(homarus, "From now on use pnpm, not npm", "From now on, no emoji")
     scopes = {rule["text"]: rule["scope"] for rule in homarus.json("rules", "list")}
     assert scopes == {"Use pnpm, not npm": scope, "no emoji": "agent"}
+
+
+@pytest.mark.parametrize(
+    ("said", "reworded"),
+    [
+        ("My sister lives in Paris", "User lives in Paris"),
+        ("我妈妈对花生过敏", "用户对花生过敏"),
+        ("I might move to Rome someday", "User will move to Rome"),
+        ("Alice owes Bob 50", "Bob owes Alice 50"),
+    ],
+)
+def test_a_rewording_may_not_change_whom_it_is_about(homarus, workspace, model, said, reworded):
+    model.learner = learner({said: {"text": reworded}})
+    say(homarus, said)
+    homarus("dream")
+    assert texts(workspace) == [said]
+
+
+def test_only_a_plan_expires_by_itself_and_the_receipt_says_so(homarus, workspace, model):
+    said = ["I was diagnosed with diabetes today", "我今天结婚了", "My flight is tomorrow"]
+    model.learner = learner({statement: {} for statement in said})
+    assert "[until " in say(homarus, *(f"Remember: {statement}" for statement in said)).stderr
+    assert [bool(f.item.get("expires")) for f in facts.all_facts(workspace)] == [False, False, True]
+
+
+def test_chats_that_repeat_a_replaced_fact_are_marked_too(homarus, model):
+    model.script("OK.", "You live in Beijing.")
+    model.learner = learner({"I live in Beijing": {}})
+    say(homarus, "I live in Beijing")
+    homarus("remember", "I live in Beijing")
+    say(homarus, "Where is my home?")
+    homarus("remember", "I moved to Shanghai")
+    homarus("dream")
+    old = [hit for hit in homarus.json("recall", "live in Beijing") if "Beijing" in hit["text"]]
+    assert [hit["outdated"] for hit in old] == [True, True], old
+
+
+def test_an_undone_fact_does_not_come_back_through_another_language(homarus, model):
+    change = homarus.json("remember", "我的狗叫旺财")["change"]
+    model.script("Your dog is called 旺财.")
+    say(homarus, "What is my dog called?")
+    homarus("undo", change)
+    assert "旺财" not in homarus("context", "Tell me what the dog is called").stdout

@@ -194,6 +194,7 @@ def test_any_line_parses():
         ("no-tables", "Compare them in a table", "Show me how a hash table works"),
         ("no-lists", "List five fruits", "How do I sort a list in Python?"),
         ("no-emoji", "Add some emoji", "Stop using emoji"),
+        ("forbid-command=npm", "I said run npm install", "The README says to run npm install."),
         ("forbid-command=npm", "Just run `npm install`", "npm install keeps failing"),
         ("forbid-command=npm", "这次用 npm", "Fix this:\n> run npm install\n```\nuse npm\n```"),
     ],

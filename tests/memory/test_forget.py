@@ -3,6 +3,7 @@ import json
 import subprocess
 
 import pytest
+import time_machine
 from fakes.learner import learner
 from fakes.model import call
 
@@ -45,7 +46,6 @@ def spread(homarus, workspace, model, scratch):
     model.script(f"Hello again. It is {SECRET}.", call("remember", text=f"Code: {SECRET}"))
     homarus("chat", "-m", "What opens it?", "--session", "b")
     homarus("chat", "-m", "Thanks", "--session", "b")
-    homarus("correct", f"Never print {SECRET} in replies")
     homarus("rules", "add", "Be discreet", "--check", f"forbid={SECRET}")
     homarus("rules", "add", "No emoji")
     homarus("wiki")
@@ -62,6 +62,8 @@ def spread(homarus, workspace, model, scratch):
 
 @pytest.mark.parametrize("named_by", ["value", "id", "words"])
 def test_no_byte_is_left_and_everything_else_stays(homarus, home, workspace, spread, named_by):
+    if named_by == "value":
+        homarus("correct", f"Never print {SECRET} in replies")
     before = [change["id"] for change in homarus.json("log")]
     assert SECRET in everything(home)
     target = {"value": SECRET.lower(), "id": spread, "words": "my locker code"}[named_by]
@@ -162,3 +164,72 @@ def test_a_rule_goes_with_the_lesson_that_it_grew_from(homarus, home):
     homarus("forget", homarus.json("rules", "list")[0]["id"], "--yes")
     assert [entry["summary"] for entry in homarus.json("learnings", "list")] == ["Use metric units"]
     assert "zanzibar" not in everything(home).lower()
+
+
+@pytest.mark.parametrize(
+    ("fact", "question", "reply", "secret"),
+    [
+        ("My safe word is pineapple", "What's my safe word?", "Pineapple.", "ineapple"),
+        ("我得了抑郁症", "我有什么病？", "你之前说过患有抑郁症。", "抑郁"),
+    ],
+)
+def test_a_reply_that_gave_it_away_in_other_words_goes(
+    homarus, home, model, fact, question, reply, secret
+):
+    fact_id = homarus.json("remember", fact)["id"]
+    model.script(reply)
+    homarus("chat", "-m", question, "--session", "s")
+    homarus("chat", "-m", "Thanks", "--session", "s")
+    homarus("forget", fact_id, "--yes")
+    assert (secret in everything(home), question in everything(home)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("secret", "written"),
+    [
+        ("hunter2", "myhunter2x"),
+        ("4111 1111 1111 1234", "4111111111111234"),
+        ("芝麻开门", "暗号是芝麻开门"),
+    ],
+)
+def test_other_spellings_and_tool_arguments_go(homarus, home, model, secret, written):
+    model.script(call("list_dir", path=f"x\n{written}"))
+    homarus("chat", "-m", f"Is {written} fine?")
+    homarus("forget", secret, "--yes")
+    assert not any(form in everything(home) for form in (written, json.dumps(written)[1:-1]))
+
+
+def test_a_code_that_another_fact_uses_stays_and_the_user_is_told(homarus, workspace):
+    homarus("remember", "My email is tom@example.com")
+    homarus("remember", "My secret account uses tom@example.com")
+    assert "tom@example.com stays" in homarus("forget", "secret account", "--yes").stderr
+    assert [fact.text for fact in facts.all_facts(workspace)] == ["My email is tom@example.com"]
+
+
+@pytest.mark.parametrize("word", ["user", "notes", "2030", "03-04"])
+def test_a_common_word_or_date_leaves_the_homes_own_structure_alone(
+    homarus, workspace, model, word
+):
+    model.learner = learner({"I keep bees": {}})
+    with time_machine.travel("2030-03-04"):
+        homarus("chat", "-m", "Remember: I keep bees")
+        before = {path: path.read_bytes() for path in workspace.root.rglob("*.md")}
+        homarus("remember", f"Something about {word}")
+        homarus("forget", word, "--yes")
+    assert {path: path.read_bytes() for path in workspace.root.rglob("*.md")} == before
+
+
+def test_an_undone_fact_can_be_forgotten_by_its_id(homarus, home):
+    stored = homarus.json("remember", "My old alias was Nightjar")
+    homarus("undo", stored["change"])
+    homarus("forget", stored["id"], "--yes")
+    assert "Nightjar" not in everything(home)
+
+
+def test_an_erased_yes_is_not_left_out_of_later_imports(homarus, scratch):
+    for name, words in {"a": "My locker code is 4821", "b": "Is the deploy safe?"}.items():
+        lines = [{"role": "user", "content": words}, {"role": "assistant", "content": "Yes."}]
+        (scratch / f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    homarus("import", "a.jsonl", "--no-learn")
+    homarus("forget", "4821", "--yes")
+    assert "forgotten" not in homarus("import", "b.jsonl", "--no-learn").output

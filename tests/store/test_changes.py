@@ -3,6 +3,7 @@ import stat
 import subprocess
 
 import pytest
+from fakes.model import call
 
 from homarus.memory import editing, facts
 from homarus.store import changes
@@ -121,6 +122,7 @@ def test_key_shapes_are_redacted_also_beside_chinese(key):
     [
         "The task-management-system-rewrite is due; the token budget is 12000.",
         "token = base64.b64encode(x)",
+        "I use sk-learn-contrib-lightning for ML",
         "commit 0123456789abcdef0123456789abcdef01234567 in https://example.com:8080/a@b",
     ],
 )
@@ -187,3 +189,28 @@ def test_someone_elses_repository_is_not_taken_for_a_home(homarus, scratch, monk
     monkeypatch.setenv("HOMARUS_HOME", str(scratch))
     assert "no Homarus home" in homarus("remember", "anything", ok=False).stderr
     assert [path.name for path in scratch.iterdir()] == [".git"]
+
+
+def test_redo_restores_a_rule_whose_file_has_been_started_again(homarus):
+    first = homarus.json("rules", "add", "Call me Captain")
+    homarus("undo", first["change"])
+    undoing = homarus.json("log")[0]["id"]
+    homarus("rules", "add", "Use metric units")
+    homarus("undo", undoing)
+    assert len(homarus.json("rules", "list")) == 2
+    assert homarus.json("why", first["id"])["evidence"][0]["source"].startswith("rules")
+
+
+def test_undoing_a_hand_edit_keeps_a_secret_that_the_history_lacks(homarus, workspace):
+    path = workspace.root / "TOOLS.md"
+    path.write_text(f"{path.read_text()}- The key is {KEYS[0]}\n- A note\n")
+    homarus("undo", homarus.json("log")[0]["id"])
+    assert (KEYS[0] in path.read_text(), "A note" in path.read_text()) == (True, False)
+
+
+def test_a_key_inside_a_tool_call_is_redacted(homarus, workspace, model):
+    content = f'keys:\n{KEYS[0]}\n中{KEYS[1]}\n{{"api_key": "abcd1234efgh5678"}}'
+    model.script(call("write_file", path="a.txt", content=content))
+    shown = homarus("chat", "-m", "write it").stderr
+    stored = next(workspace.root.glob("sessions/*.jsonl")).read_text()
+    assert [key for key in (*KEYS, "abcd1234efgh5678") if key in stored + shown] == []

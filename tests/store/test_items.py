@@ -58,7 +58,9 @@ def test_unfilled_templates_and_comments_are_not_items():
         "---\ntitle: x\n---\n# User\n<!-- a\nhint -->\n- **Name:**\n- **City:** _(optional)_\n"
         "(Important facts)\n- [ ] Casual\n- 称呼：\n---\n- **Job:** nurse\n  at night\n"
     )
-    assert [item.text for item in items.parse(document)] == ["**Job:** nurse at night"]
+    assert [item.text for item in items.parse(document, foreign=True)] == [
+        "**Job:** nurse at night"
+    ]
 
 
 def test_a_line_whose_words_were_changed_counts_as_hand_written():

@@ -9,7 +9,7 @@ from homarus.learning.dream import learn_now
 from homarus.memory.claims import share_of_terms
 from homarus.memory.editing import Receipt
 from homarus.models.client import Budget, Models
-from homarus.models.request import AnswerError
+from homarus.models.request import AnswerError, object_schema
 from homarus.store import clock, files, queue, records
 from homarus.store.messages import Message, split_turns
 from homarus.store.prompts import prompt
@@ -21,7 +21,7 @@ TURNS_KEPT = 2
 MOST_PIECES = 8
 """Of a huge backlog, the newest pieces are summarised and the rest archived as they are."""
 FLUSH_CALLS = 8
-_SCHEMA = {"type": "object", "properties": {"summary": {"type": "string"}}, "required": ["summary"]}
+_SCHEMA = object_schema(summary={"type": "string"})
 _ARCHIVED = "(Some earlier turns are not summarised here. They can be recalled.)"
 _REFUSAL = re.compile(
     r"(?i)\W*(?:sorry|I(?:'m| am) (?:sorry|unable)|I can(?:'|no)t|error\b|抱歉|对不起|我无法)"

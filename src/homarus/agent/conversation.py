@@ -115,7 +115,7 @@ class Conversation:
         redact = workspace.home.redact
         files = tuple(dataclasses.replace(a, text=redact(a.text)) for a in attachments)
         asked = Message(
-            "user", redact(text), new_id("t"), clock.timestamp(), origin, one_line(speaker), files
+            "user", redact(text), new_id("t"), clock.instant(), origin, one_line(speaker), files
         )
         summary, history = self.transcript.live()
         queued = self._store(asked, history)

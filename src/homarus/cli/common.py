@@ -51,8 +51,8 @@ class Group(Command, click.Group):
     command_class = Command
 
 
-def command(name: str) -> Callable[[Callable[..., Any]], Command]:
-    return click.command(name, cls=Command)
+def command(name: str, **options: Any) -> Callable[[Callable[..., Any]], Command]:
+    return click.command(name, cls=Command, **options)
 
 
 def group(name: str, **options: Any) -> Callable[[Callable[..., Any]], Group]:
@@ -71,7 +71,7 @@ def open_workspace() -> "Workspace":
 
 def printable(text: str) -> str:
     """Without control characters, so that stored text cannot drive the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "", text)
 
 
 def show(text: str) -> None:

@@ -10,7 +10,10 @@ from homarus.memory import editing
 from homarus.store import items
 
 
-@command("remember")
+# A fact may start with a dash, as in "-5 °C is…".
+@command(
+    "remember", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
+)
 @click.argument("text")
 @click.option("--topic", default="", help="The heading to file it under.")
 @click.option("--until", type=click.DateTime(["%Y-%m-%d"]), help="The last day on which it holds.")

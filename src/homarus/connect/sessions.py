@@ -64,7 +64,7 @@ class Session:
         turn = f"t-{digest(f'{self.name} {prompt_id} {words}')}" if prompt_id else new_id("t")
         answered = self.state["turn"] == self.state["previous_turn"]
         previous = (self.state["turn"], answered * self.state["previous_reply"] or AT_WORK)
-        time = clock.timestamp()
+        time = clock.instant()
         self._record(Turn(turn, self.name, time, words, "owner", self.project, *previous))
         self.keep(turn=turn, time=time, prompt=self.workspace.home.redact(words))
 

@@ -34,21 +34,13 @@ def statements(text: str) -> Iterator[Statement]:
         entries = re.split(r"^§ *$", text, flags=re.MULTILINE)
         text = "\n".join(f"- {' '.join(entry.split())}" for entry in entries)
     lines = text.split("\n")
-    label, seen = "", 0
-    for item in items.parse(text):
+    for item in items.parse(text, foreign=True):
         line = lines[item.start]
-        for above in lines[seen : item.start + 1]:
-            if above.strip() and not above[0].isspace():
-                is_label = _LIST_MARK.match(above) and above.rstrip("* ").endswith((":", "："))
-                label = _LIST_MARK.sub("", above, 1).strip() if is_label else ""
-        seen = item.start + 1
         observed = _OBSERVED.search("\n".join(lines[max(item.start - 1, 0) : item.start]))
         superseded = observed and observed[2] == "superseded"
         if superseded or (not item.meta and _is_template(line, item)):
             continue
         words = re.sub(r" ?\[score=[^\[\]]*\]$", "", item.text)
-        # "peanuts" means nothing without the "Allergies:" above it.
-        words = f"{label} {words}" if label and line[0].isspace() else words
         heading = "" if item.heading.startswith("Promoted From Short-Term") else item.heading
         yield Statement(item._replace(text=words, heading=heading), observed[1] if observed else "")
 

@@ -75,7 +75,7 @@ class Writer:
         ours = self.files.read(path)
         # The stock name is nobody's choice, and an agent cannot have two.
         stock = str(target) == "IDENTITY.md" and ours == (TEMPLATES / target).read_text("utf-8")
-        replaces = stock and any("name" in i.text.lower() for i in items.parse(text))
+        replaces = stock and any("name" in i.text.lower() for i in items.parse(text, foreign=True))
         merged = merge("" if replaces else ours, self.redact(text), self._forgotten.__contains__)
         self._save(path, merged or ours)
 

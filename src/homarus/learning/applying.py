@@ -138,7 +138,7 @@ def _edit_facts(
                 results.append(result)
                 if result.event in ("added", "superseded", "retired"):
                     daily_log.add(files, workspace.root, describe(result), edit.operation.evidence)
-        made = [describe(result) for result in results if result.event not in ("proposed", "known")]
+        made = [describe(result) for result in results if result.changed]
         files.summary = (
             label + "; ".join(made[:2]) + (f" (and {len(made) - 2} more)" if made[2:] else "")
         )
@@ -146,7 +146,7 @@ def _edit_facts(
     return [
         Receipt(
             describe(result),
-            files.id if result.event not in ("proposed", "known") else "",
+            files.id if result.changed else "",
             result.id,
         )
         for result in results

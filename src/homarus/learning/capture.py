@@ -66,7 +66,7 @@ def remember_for_model(workspace: Workspace, text: str, turn: Turn, *, from_owne
     best = max(said, key=lambda statement: claims.share_of_terms(text, statement), default="")
     plain = cues.Statement(best, "").text
     trusted = from_owner and claims.is_supported(text, words.unquoted(" ".join(said)))
-    trusted = trusted and claims.is_negated(text) == claims.is_negated(plain)
+    trusted = trusted and claims.keeps_sense(text, plain)
     add = Add(text, turn.evidence(best if trusted else ""))
     with workspace.transaction("") as files:
         doubt = "" if trusted else "a model suggested it, and you did not say it in that turn"

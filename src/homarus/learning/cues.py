@@ -11,6 +11,9 @@ from homarus.learning.words import is_question, statements, unquoted
 from homarus.store.queue import Turn
 
 Cue = Literal["remember", "standing", "correction", "wish", ""]
+_PLAIN_FORMS = str.maketrans(
+    "’記請後別幫對錯長從現開遠說給這麼嗎覆", "'记请后别帮对错长从现开远说给这么吗复"
+)
 
 
 class Statement(NamedTuple):
@@ -24,7 +27,7 @@ class Statement(NamedTuple):
             " ,，:：;；"
         )
         text = re.sub(
-            r"(?i)^(?:to |please,? |(?:can|could|would) you (?:please )?)+|[?？]$", "", text
+            r"(?i)^(?:to |please,? |(?:can|could|would) you (?:please )?)+|吗?[?？]$", "", text
         )
         text = re.sub(r"[,，]\s*([.。!！]?)$", r"\1", text)
         return text[:1].upper() + text[1:] if re.match(r"[a-z]+\b(?![./-]\w)", text) else text
@@ -80,11 +83,11 @@ def asks_to_forget(text: str) -> str:
 
 
 def is_standing(statement: str) -> bool:
-    return phrases.STANDING.search(unquoted(statement).replace("’", "'")) is not None
+    return phrases.STANDING.search(unquoted(statement).translate(_PLAIN_FORMS)) is not None
 
 
 def _cue(statement: str, after_reply: bool) -> Cue:
-    said = unquoted(statement).replace("’", "'")
+    said = unquoted(statement).translate(_PLAIN_FORMS)
     if phrases.WISH.search(said):
         return "wish"
     asks = is_question(statement) and not phrases.POLITE_REQUEST.search(said)

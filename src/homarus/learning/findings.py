@@ -14,6 +14,7 @@ from homarus.learning import cues, phrases, words
 from homarus.lessons.scope import Scope
 from homarus.lessons.teaching import Teaching
 from homarus.memory import claims
+from homarus.memory.attributes import attribute
 from homarus.memory.facts import Fact, File
 from homarus.memory.operations import Add, Operation, Reinforce, Retire, Supersede
 from homarus.store.evidence import Evidence
@@ -111,10 +112,8 @@ def decide(finding: Finding, shown: Mapping[str, Fact]) -> list[Decision]:
 
 
 def _faithful(text: str, quote: str, context: str) -> bool:
-    same_sense = claims.is_negated(text) == claims.is_negated(
-        re.sub(r"(?i)^(?:no|不对|不是)\W|(?:, not|[，,]不是).*", "", quote)
-    )
-    return same_sense and len(text) <= 2 * len(quote) + 80 and claims.is_supported(text, context)
+    short = len(text) <= 2 * len(quote) + 80
+    return short and claims.keeps_sense(text, quote) and claims.is_supported(text, context)
 
 
 def _about_facts(
@@ -138,14 +137,18 @@ def _about_facts(
                 "it would change the agent's character" if kind == "persona" and not cued else "",
             )
         ]
-    related = claims.share_of_terms(target.text, f"{said.quote} {text}") > 0 or (
-        claims.attribute(text) == claims.attribute(target.text) != ""
-    )
+    new, old = attribute(text), attribute(target.text)
+    same_attribute = bool(new and old and new.name == old.name)
+    related = same_attribute or claims.share_of_terms(target.text, f"{said.quote} {text}") > 0
     if finding.action == "reinforce":
         same = claims.values(text) <= claims.values(target.text) | set(
             target.text.casefold().split()
         )
-        agrees = same and claims.is_negated(text) == claims.is_negated(target.text)
+        agrees = (
+            same
+            and not same_attribute
+            and claims.is_negated(text) == claims.is_negated(target.text)
+        )
         return [Edit(Reinforce(target.id, said) if agrees else add)]
     if finding.action == "retire":
         clear = related and (claims.is_negated(said.quote) or _CHANGE.search(said.quote))

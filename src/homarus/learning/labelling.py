@@ -12,16 +12,17 @@ from homarus.learning.cues import Statement
 from homarus.learning.findings import Finding, Kind
 from homarus.learning.words import is_question, unquoted
 from homarus.memory import claims
+from homarus.memory.attributes import attribute
 from homarus.memory.facts import Fact
 from homarus.models.client import Models
-from homarus.models.request import AnswerError
+from homarus.models.request import AnswerError, object_schema
 from homarus.store.prompts import prompt
 from homarus.store.queue import Turn
 from homarus.store.terms import terms
 
 MOST_STATEMENTS = 12
 LABELS = ("fact", "instruction", "other")
-SCHEMA = {"type": "object", "properties": {"label": {"enum": list(LABELS)}}, "required": ["label"]}
+SCHEMA = object_schema(label={"enum": list(LABELS)})
 EXAMPLES = [
     ("My brother teaches physics in Leeds.", "fact"),
     ("Write dates as day, month, year.", "instruction"),
@@ -99,7 +100,7 @@ async def label(
 
 def _may_be_a_fact(quote: str) -> bool:
     said = unquoted(quote).replace("’", "'")
-    lasting = claims.attribute(said) or not (_PASSING.search(said) or _TO_ASSISTANT.search(said))
+    lasting = attribute(said) or not (_PASSING.search(said) or _TO_ASSISTANT.search(said))
     return bool(_ABOUT_USER.search(said) and lasting and terms(said)) and not is_question(quote)
 
 
@@ -138,9 +139,9 @@ def _kind(statement: Statement, label: str) -> Kind | None:
 def _finding(turn: Turn, statement: Statement, kind: Kind, known: Mapping[str, Fact]) -> Finding:
     """A fact touches a known one only when they differ in nothing, or in a negation alone."""
     text = _OBJECTION.sub("", statement.text) if kind == "knowledge_gap" else statement.text
-    said = set(terms(claims.without_negation(text)))
+    said = terms(claims.without_negation(text))
     for fact in known.values() if kind in ("fact", "preference", "knowledge_gap") else ():
-        if said == set(terms(claims.without_negation(fact.text))):
+        if said == terms(claims.without_negation(fact.text)):
             flipped = claims.is_negated(text) != claims.is_negated(fact.text)
             return Finding(
                 turn, "supersede" if flipped else "reinforce", kind, statement.quote, text, fact.id

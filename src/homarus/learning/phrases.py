@@ -168,7 +168,7 @@ WISH = _any(
 )
 POLITE_REQUEST = _any(
     rf"^{_OPENING}(?:(?:{_ALWAYS}),? )?(?:can|could|will|would) you\b",
-    "^以后.{0,20}(?:能不能|可不可以|可以)",
+    "^你?(?:能|可以)(?:帮我)?记[住着](?!多|几|什么|吗)|^以后.{0,20}(?:能不能|可不可以|可以)",
 )
 ASKS_ABOUT_THE_PAST = _any(r"^(?:what|do you|did|remember|is|was|how)\b", "还记得|什么来着")
 FILLER = _any(

@@ -18,7 +18,7 @@ _NEGATION = (
 )
 _ABOUT = (
     r"^(?:why|what(?:'s| is| are| does)|how (?:do|does|to|can i)|is|does|did|i (?:ran|used|read))\b"
-    r"|为什么|是什么|什么是"
+    r"|(?<!\bi )\b(?:says|said|suggests|recommends|mentions)\b|为什么|是什么|什么是|[上里]面?[说写]"
 )
 _AT_LENGTH = (
     r"\bin (?:\w+ )?(?:detail|depth|full)\b|\bat length\b|\belaborate\b|\bas long as (?:you|it)"

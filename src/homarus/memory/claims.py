@@ -1,31 +1,10 @@
-"""What code can tell about a statement without a model: its subject, its values, its end."""
+"""What code can tell about a statement without a model: its values, its sense, its end."""
 
 import re
 from datetime import date, timedelta
 
 from homarus.store.terms import terms
-from homarus.store.text import wording
 
-_ME = r"(?:I|(?:the )?user)(?:'m|'ve| am| have| is| has)?(?: now| just| recently| currently)?"
-_MY = r"(?:my|(?:the )?user's)"
-_WO = r"(?:我|用户)(?:现在|目前|最近|已经|刚刚?|又|今年|去年|上个?(?:月|周|星期)|后来)*"
-_NAMED = r"(?-i:[A-Z])"
-
-# Things of which a person has one at a time, so that a new value replaces the old one.
-_ATTRIBUTES = {
-    "home": rf"{_ME} (?:(?:lives?|living|based) in|(?:moved|relocated)(?: from \w+)? to) {_NAMED}"
-    rf"|{_WO}(?:住在|定居在?|(?:从\w{{2,6}})?搬家?[到去]了?)(?!\w*(?:酒店|宾馆|楼|层|附近|旁边))",
-    "employer": rf"{_ME} (?:works?|working) (?:at|for) {_NAMED}"
-    rf"|{_WO}(?:在(?!家)\w{{2,12}}(?:工作|上班)了?$|跳槽[到去]了?|入职了?)",
-    "name": rf"{_MY} name is |我的名字[是叫]|我叫(?![了你他她])\w{{2,4}}$",
-}
-_OWNED = re.compile(
-    rf"{_MY} (?:new |current )?((?:favou?rite \w+)|(?:\w+ ){{0,2}}"
-    r"(?:birthday|address|phone number|email|time ?zone|manager|boss|job title|salary)) is "
-    r"|我(?:现在)?的?新?(最喜欢的\w{1,4}?|\w{0,4}?(?:生日|地址|手机号|邮箱|时区|老板|职位))(?:是"
-    r"|改成|换成)",
-    re.IGNORECASE,
-)
 _NEGATION = re.compile(
     r"\b(?:no|not|never|none|without|stop(?:ped)?|quit|avoid|dont|cannot)\b|n['’]t\b|[不没别勿]"
     r"|戒了",
@@ -36,15 +15,25 @@ _DAYS_AHEAD = {
     r"\b(?:this|next) (?:week(?:end)?|\w{3,6}day)\b|[这本下]个?(?:周|星期)": 14,
     r"\b(?:this|next) month\b|[这本下]个?月": 62,
 }
-
-
-def attribute(text: str) -> str:
-    """The single-valued thing that the text states, such as "home". Empty for most texts."""
-    text = re.sub(r"^(?:now|actually|no)\b[, ]*|^现在|^其实|[.。!！]+$", "", text, flags=re.I)
-    text = text.replace("’", "'")
-    if owned := _OWNED.match(text):
-        return wording(owned[1] or owned[2])
-    return next((name for name, says in _ATTRIBUTES.items() if re.match(says, text, re.I)), "")
+_PLAN = re.compile(
+    r"\b(?:flight|meeting|appointment|trip|deadline|due|interview|exam|dinner|visiting|away"
+    r"|on (?:leave|holiday|vacation|call))\b|航班|会议|开会|出差|面试|截止|[请休]假|考试|旅[行游]"
+    r"|值班",
+    re.IGNORECASE,
+)
+_LASTING = re.compile(
+    r"(?i)\b(?:was|were|had|got|\w{3,}ed|from|starting|since|as of)\b|[了起]|开始"
+)
+# Whom a statement is about, if not the user, and how far it is meant.
+_QUALIFIER = re.compile(
+    r"(?<=\bmy )\w+|(?<=\bour )\w+|\b(?:s?he|they|might|maybe|may|if|someday|sometimes|used to"
+    r"|hope|wish"
+    r"|thinking|considering)\b|(?-i:^(?!I\b|My|We|Our|The|Remember|Please|No|Also|From)[A-Z]\w+"
+    r"(?= \w+s\b))"
+    r"|[妈爸姐妹哥弟爷奶他她]|老[婆公板]|[妻儿孩]子|丈夫|女儿|朋友|同事|可能|也许|如果|打算|以前"
+    r"|有时|想",
+    re.IGNORECASE,
+)
 
 
 def clauses(text: str) -> int:
@@ -76,9 +65,24 @@ def share_of_terms(text: str, source: str) -> float:
 
 
 def is_supported(text: str, source: str) -> bool:
-    """Whether the text restates the source and adds nothing of its own."""
+    """Whether the text adds nothing of its own to the source."""
     folded = source.casefold()
     return share_of_terms(text, source) >= 0.7 and all(value in folded for value in values(text))
+
+
+def keeps_sense(text: str, statement: str) -> bool:
+    """Whether a rewording is about the same people, as sure, as negative and in the same order."""
+    said = re.sub(r"(?i)^(?:no|不对|不是)[,，.。!！]|(?:, not|[，,]不是).*", "", statement)
+    folded = text.casefold()
+    own, original = (
+        list(dict.fromkeys(terms(" ".join(re.findall(r"[A-Z]\w+|\d+", t, re.ASCII)))))
+        for t in (text, said)
+    )
+    return (
+        is_negated(text) == is_negated(said)
+        and all(word.casefold() in folded for word in _QUALIFIER.findall(said))
+        and [name for name in own if name in original] == [name for name in original if name in own]
+    )
 
 
 def stated_end(text: str) -> str:
@@ -92,8 +96,8 @@ def stated_end(text: str) -> str:
 
 
 def implied_end(text: str, said: date) -> str:
-    """A day by which "tomorrow" or "next week" has passed, or empty."""
-    if re.search(r"\b(?:from|starting|since|as of)\b|开始|[天周月]起", text, re.IGNORECASE):
+    """For a plan such as "my flight is tomorrow", a day by which it has passed. Else empty."""
+    if not _PLAN.search(text) or _LASTING.search(text):
         return ""
     days = [ahead for words, ahead in _DAYS_AHEAD.items() if re.search(words, text, re.IGNORECASE)]
-    return (said + timedelta(max(days))).isoformat() if days and not attribute(text) else ""
+    return (said + timedelta(max(days))).isoformat() if days else ""

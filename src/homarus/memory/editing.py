@@ -1,11 +1,12 @@
 """What the owner does to facts directly: remember, edit, retire, and accept a proposal."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from homarus.errors import HomarusError
 from homarus.memory import claims, facts
 from homarus.memory.operations import Add, Editor, Operation, Reinforce, Result, Retire, Supersede
-from homarus.store import proposals
+from homarus.store import items, proposals
 from homarus.store.evidence import Evidence, said_now
 from homarus.store.home import Workspace
 from homarus.store.proposals import Proposal, StaleError
@@ -17,6 +18,10 @@ _VERBS = {
     "known": ("Already known", "已经记得"),
     "superseded": ("Updated", "已更新"),
     "retired": ("Removed", "已移除"),
+    "declined": (
+        "Not stored, as it is in review or was rejected there",
+        "未保存：已在 review 中或已被拒绝",
+    ),
     "proposed": ("Waiting in review", "等待你在 review 中确认"),
 }
 
@@ -35,7 +40,9 @@ class Receipt(NamedTuple):
 def describe(result: Result) -> str:
     chinese = is_chinese(result.text)
     line = f"{_VERBS[result.event][chinese]}{'：' if chinese else ': '}{clip(result.text, 50)}"
-    if result.replaced:
+    if result.expires:
+        line += f" [{'有效期至' if chinese else 'until'} {result.expires}]"
+    if result.replaced not in ("", result.text):
         line += f" [{'原为' if chinese else 'was'}: {clip(result.replaced, 25)}]"
     return line
 
@@ -52,6 +59,21 @@ def edit(workspace: Workspace, fact_id: str, text: str, *, seen: str | None = No
     """`seen` is the text that the owner was looking at; a newer one is not overwritten."""
     text = facts.checked_text(text)
     return _apply(workspace, Supersede(fact_id, text, said_now(text, "edit")), seen)
+
+
+def edit_line(workspace: Workspace, path: Path, line_id: str, text: str, *, seen: str) -> Receipt:
+    """A line that is no fact, such as one of a daily log."""
+    text = facts.checked_text(text)
+    with workspace.transaction(f"Edit a line of {path.name}") as files:
+        document = files.read(path)
+        same = (
+            item for item in items.parse(document) if (item.id("f"), item.text) == (line_id, seen)
+        )
+        if (line := next(same, None)) is None:
+            raise StaleError("That line has changed in the meantime, so nothing was saved.")
+        meta = [("id", line_id), *(pair for pair in line.meta if pair[0] != "id")]
+        files.write(path, items.replace(document, line, items.render(text, meta)))
+    return Receipt(files.summary, files.id)
 
 
 def retire(workspace: Workspace, fact_id: str) -> Receipt:
@@ -100,6 +122,8 @@ def _apply(
             if fact is None:
                 raise HomarusError(f"There is no fact {operation.fact_id!r}.")
         result = editor.apply(operation, reviewed=True)
+        if isinstance(operation, Add) and operation.topic:
+            editor.refile(result.id, operation.topic)
         files.summary = describe(result)
         if proposal_id:
             proposals.mark_accepted(files, proposal_id)

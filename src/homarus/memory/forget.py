@@ -9,21 +9,30 @@ import json
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from homarus.errors import HomarusError
-from homarus.lessons import ledger, rules
-from homarus.memory import claims, facts
-from homarus.memory.traces import GONE, Traces, codes
+from homarus.memory.identifying import identify
+from homarus.memory.traces import GONE, Traces, is_distinctive, template_lines
 from homarus.recall import index
-from homarus.store import evidence, files, rewrite
+from homarus.store import files, rewrite
 from homarus.store.forgotten import Forgotten
 from homarus.store.home import Home, Workspace
 from homarus.store.messages import Message
-from homarus.store.text import clip, decode, one_line, wording
-from homarus.store.transcripts import read_from
+from homarus.store.terms import terms
+from homarus.store.text import clip, decode, one_line
 
-_NOT_CONTENT = {".git", "cache", "locks", ".env", ".gitignore", "config.toml"}
+_NOT_CONTENT = {
+    ".git",
+    "cache",
+    "locks",
+    ".env",
+    ".gitignore",
+    "config.toml",
+    "connections.json",
+    "gateway.json",
+}
 _NOT_TEXT = {
     "id",
     "agent",
@@ -44,11 +53,16 @@ class Plan:
     traces: Traces
     matches: list[tuple[str, str]]
     """Each place, and the text that would go from it."""
+    spared: list[str]
+    """Codes in it that other entries use too, and which therefore stay."""
 
     def __str__(self) -> str:
         lines = [f"{place}: {clip(one_line(text), 40)}" for place, text in self.matches[:40]]
         more = [f"… and {len(self.matches) - 40} more"] if len(self.matches) > 40 else []
-        return "\n".join(lines + more)
+        spared = [
+            f"{code} stays, as another entry uses it; forget it by name." for code in self.spared
+        ]
+        return "\n".join(lines + more + spared)
 
 
 @dataclass(frozen=True)
@@ -70,7 +84,7 @@ def plan(workspace: Workspace, target: str) -> Plan:
     """What forgetting an ID or a text would erase. Changes nothing."""
     home = workspace.home
     home.commit_hand_edits()
-    traces = _traces(workspace, target.strip())
+    traces, spared = identify(workspace, target.strip())
     matches = []
     for path in _content_files(home):
         place = str(path.relative_to(home.root))
@@ -78,7 +92,7 @@ def plan(workspace: Workspace, target: str) -> Plan:
     matches += [("state.sqlite", text) for *_, text in _state_cells(home, traces)]
     if not matches and _history_holds(home, traces):
         matches.append(("git history", target))
-    return Plan(traces, matches)
+    return Plan(traces, matches, spared)
 
 
 def erase(workspace: Workspace, confirmed: Plan) -> Erasure:
@@ -99,7 +113,8 @@ def erase(workspace: Workspace, confirmed: Plan) -> Erasure:
         ):
             data, erased = _cut_path(traces, path)
             if erased:
-                Forgotten(home.state).add(erased)
+                # Not "Yes.", which would then be left out of every import.
+                Forgotten(home.state).add(t for t in erased if len(t) > 40 or traces.echoed_in(t))
                 files.replace(path, data, staging=home.journal)
         for path in sorted(_content_paths(home), reverse=True):
             if traces.cut_name(path.name) != path.name:
@@ -110,55 +125,6 @@ def erase(workspace: Workspace, confirmed: Plan) -> Erasure:
         home.state.run("VACUUM")
         home.state.run("PRAGMA wal_checkpoint(TRUNCATE)")
         return Erasure(len(confirmed.matches), _scan(home, traces))
-
-
-def _traces(workspace: Workspace, target: str) -> Traces:
-    """The target, every version of the entries that state it, and the words behind those."""
-    if len(wording(target).encode()) < 3 or len(target) > facts.MAX_CHARACTERS:
-        raise HomarusError("Give the ID, or from 3 to 10,000 characters, of what to forget.")
-    texts: dict[str, list[str]] = {}
-    quotes: dict[str, list[str]] = {}
-    for agent in map(workspace.home.workspace, workspace.home.agents()):
-        for entry_id, text in [
-            *((fact.id, fact.text) for fact in facts.all_facts(agent)),
-            *((rule.id, rule.text) for rule in rules.all_rules(agent)),
-            *((entry.id, entry.summary) for entry in ledger.entries(agent)),
-        ]:
-            if agent.name == workspace.name or entry_id[:2] in ("f-", "r-"):  # ledgers number alike
-                texts.setdefault(entry_id, []).append(text)
-    current = {entry_id: list(said) for entry_id, said in texts.items()}
-    for folder in (workspace.root, workspace.home.global_folder):
-        for entry_id, steps in evidence.trails(folder).items():
-            texts.setdefault(entry_id, []).extend(step.text for step in steps)
-            quotes[entry_id] = [step.evidence.quote for step in steps if step.event != "retired"]
-    if target in texts:
-        ids, phrases = [target], []
-    elif message := _message_with_id(workspace, target):
-        return Traces([message, *codes(message)])
-    else:
-        literal, phrases = Traces([target]), [target]
-        # An entry whose earlier version alone states it stays, and loses only that version.
-        ids = [i for i, said in texts.items() if any(map(literal.stated_in, current.get(i, said)))]
-        if not ids and len(wording(target)) > 5:
-            ids = [i for i, said in current.items() if claims.share_of_terms(target, said[0]) == 1]
-    # A rule and the lesson that it grew from are one thing, whatever their wordings.
-    for entry in ledger.entries(workspace):
-        pair = {entry.id, entry.fields.get("rule", "")} & texts.keys()
-        ids += pair.difference(ids) if pair.intersection(ids) else ()
-    versions = [text for entry_id in ids for text in texts[entry_id]]
-    shared = {q for i, said in quotes.items() if i not in ids for q in said}
-    phrases += [*versions, *(q for i in ids for q in quotes.get(i, ()) if q not in shared)]
-    others = " ".join(said[0] for i, said in current.items() if i not in ids)
-    # A short number that another entry also uses, such as a port, is no secret.
-    phrases += [c for text in versions for c in codes(text) if len(c) >= 6 or c not in others]
-    return Traces(phrases, ids)
-
-
-def _message_with_id(workspace: Workspace, target: str) -> str:
-    """What the user said in the turn that an ID from `recall` names."""
-    paths = (workspace.root / "sessions").glob("*.jsonl") if " " not in target else ()
-    messages = (message for path in paths for _, message in read_from(path))
-    return next((m.content for m in messages if m.turn and target.startswith(m.turn)), "")
 
 
 def _content_paths(home: Home) -> Iterator[Path]:
@@ -207,6 +173,10 @@ def _cut_transcript(traces: Traces, data: bytes) -> tuple[bytes, list[str]]:
         message = Message.from_record(record)
         spoken = message is not None and message.role != "assistant"
         cut = traces.cut_json(record, traces.stated_in if spoken else traces.echoed_in)
+        if message and not spoken and message.turn in traces.answers:
+            cut["content"] = traces.cut(
+                cut["content"], partial(_has_any, traces.answers[message.turn])
+            )
         if message and message.role == "user" and cut["content"] != message.content:
             turns.add(message.turn)
         elif message and message.role == "assistant" and (cut != record or message.turn in turns):
@@ -222,10 +192,15 @@ def _cut_transcript(traces: Traces, data: bytes) -> tuple[bytes, list[str]]:
     return b"".join(lines), erased
 
 
+def _has_any(wanted: set[str], text: str) -> bool:
+    return not wanted.isdisjoint(terms(text))
+
+
 def _state_cells(home: Home, traces: Traces) -> list[tuple[str, str, int, str]]:
     columns = home.state.run(
         "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE"
-        " t.type = 'table' AND c.type = 'TEXT' AND t.name NOT IN ('usage', 'forgotten', 'hidden')"
+        " t.type = 'table' AND c.type = 'TEXT' AND t.name "
+        "NOT IN ('usage', 'forgotten', 'hidden', 'stamps', 'notes')"
     ).fetchall()
     return [
         (table, column, row, text)
@@ -238,8 +213,10 @@ def _state_cells(home: Home, traces: Traces) -> list[tuple[str, str, int, str]]:
 
 
 def _erase_state(home: Home, traces: Traces) -> None:
+    for turn in traces.answers:
+        home.state.run("UPDATE queue SET previous_reply = ? WHERE previous_turn = ?", GONE, turn)
     for table, column, row, text in _state_cells(home, traces):
-        if table in ("proposals", "stamps", "approvals"):
+        if table in ("proposals", "approvals"):
             home.state.run(f"DELETE FROM {table} WHERE rowid = ?", row)
             continue
         record = files.parse_record(text)
@@ -251,30 +228,33 @@ def _erase_state(home: Home, traces: Traces) -> None:
         home.state.run(f'UPDATE OR REPLACE "{table}" SET "{column}" = ? WHERE rowid = ?', cut, row)
 
 
+def _holds(traces: Traces, data: bytes) -> bool:
+    """In raw bytes, less the lines that every home has."""
+    text = data.decode(errors="replace")
+    lines = (line for line in text.split("\n") if line not in template_lines())
+    return traces.stated_in(text) and traces.stated_in("\n".join(lines))
+
+
 def _history_holds(home: Home, traces: Traces) -> bool:
-    return any(
-        traces.stated_in(data.decode(errors="replace")) for data in rewrite.contents(home.root)
-    )
+    return any(_holds(traces, data) for data in rewrite.contents(home.root))
 
 
 def _scan(home: Home, traces: Traces) -> list[str]:
-    """Look at raw bytes, knowing nothing of the formats that the erasing relied on."""
-    # Closing any handle on an open database would drop this process's locks on it.
-    database = home.state.path
-    paths = [
-        p
-        for p in home.root.rglob("*")
-        if p.is_file() and ".git" not in p.relative_to(home.root).parts
-    ]
-    texts = {
-        str(path.relative_to(home.root)): path.read_bytes() + bytes(path.relative_to(home.root))
-        for path in paths
-        if not path.name.startswith(database.name)
-    }
-    texts[database.name] = home.state.connection.serialize()
-    found = [
-        name for name, data in texts.items() if traces.stated_in(data.decode(errors="replace"))
-    ]
-    if Path(f"{database}-wal").exists() and Path(f"{database}-wal").stat().st_size:
-        found.append("state.sqlite-wal (in use: run this again)")
-    return found + ["git history"] * _history_holds(home, traces)
+    """Where any of it is left: as `plan` would find it, and then in raw bytes.
+
+    The raw scan knows nothing of the formats that the erasing relied on. It leaves out common
+    words and dates, which those formats use themselves.
+    """
+    found = [str(p.relative_to(home.root)) for p in _content_files(home) if _cut_path(traces, p)[1]]
+    found += [home.state.path.name] * bool(_state_cells(home, traces))
+    raw = Traces(filter(is_distinctive, traces.phrases))
+    for path in home.root.rglob("*"):
+        name = path.relative_to(home.root)
+        # Closing any handle on an open database would drop this process's locks on it.
+        readable = ".git" not in name.parts and not path.name.startswith(home.state.path.name)
+        if readable and path.is_file() and _holds(raw, bytes(name) + b"\n" + path.read_bytes()):
+            found.append(str(name))
+    found += [home.state.path.name] * _holds(raw, home.state.connection.serialize())
+    log = Path(f"{home.state.path}-wal")
+    found += [f"{log.name} (in use: run this again)"] * bool(log.exists() and log.stat().st_size)
+    return list(dict.fromkeys(found + ["git history"] * _history_holds(home, raw)))

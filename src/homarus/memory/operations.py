@@ -4,11 +4,14 @@ import dataclasses
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
-from homarus.memory import claims, facts
+from homarus.memory import facts
+from homarus.memory.attributes import attribute
 from homarus.memory.facts import Fact, File
 from homarus.store import clock, evidence, items, proposals
+from homarus.store.echoes import turns_echoing, values_of
 from homarus.store.evidence import Evidence, Step
 from homarus.store.home import Workspace
+from homarus.store.terms import terms
 from homarus.store.text import new_id, one_line, read_parsed, wording
 from homarus.store.transaction import Transaction
 
@@ -57,11 +60,16 @@ Operation = Add | Reinforce | Supersede | Retire
 
 
 class Result(NamedTuple):
-    event: evidence.Event | Literal["proposed", "known"]
+    event: evidence.Event | Literal["proposed", "declined", "known"]
     id: str
     """Of the fact or, if proposed, of the proposal."""
     text: str
     replaced: str = ""
+    expires: str = ""
+
+    @property
+    def changed(self) -> bool:
+        return self.event not in ("proposed", "declined", "known")
 
 
 class Editor:
@@ -89,7 +97,8 @@ class Editor:
                 )
             return Result("known", operation.fact_id, "")
         if isinstance(operation, Supersede) and wording(operation.text) == wording(fact.text):
-            operation = operation if reviewed else Reinforce(fact.id, operation.evidence)
+            changes = reviewed or operation.expires != fact.item.get("expires")
+            operation = operation if changes else Reinforce(fact.id, operation.evidence)
         if isinstance(operation, Reinforce):
             return (
                 Result("known", fact.id, fact.text)
@@ -98,12 +107,25 @@ class Editor:
             )
         if not reviewed:
             if self._is_older(operation.evidence, fact):
+                if isinstance(operation, Supersede) and not doubt:
+                    self._record(Step(fact.id, "outdated", operation.text, operation.evidence))
                 return Result("known", fact.id, fact.text)
             doubt = doubt or self._mode_doubt()
             doubt = doubt or ("you wrote this line yourself" if fact.item.hand_written else "")
             if doubt:
                 return propose(self.workspace, operation, fact, doubt)
         return self._replace(fact, operation)
+
+    def refile(self, fact_id: str, topic: str) -> None:
+        fact = self.find(fact_id)
+        if fact and wording(fact.topic) != wording(topic):
+            path = self.workspace.root / fact.file
+            document = self.files.read(path)
+            lines = document.split("\n")[fact.item.start : fact.item.end]
+            self.files.write(
+                path, items.add(items.replace(document, fact.item, None), lines, topic)
+            )
+            self._edited.add(fact.file)
 
     def find(self, fact_id: str) -> Fact | None:
         return next((fact for fact in self._facts() if fact.id == fact_id), None)
@@ -127,25 +149,21 @@ class Editor:
         """Equal wording is a restatement, and a new home or employer replaces the old one."""
         known, words = self._facts(), wording(self.files.home.redact(add.text))
         if same := next((fact for fact in known if wording(fact.text) == words), None):
-            if same.expired:
+            if same.expired or add.expires not in ("", same.item.get("expires")):
                 return Supersede(same.id, add.text, add.evidence, add.expires)
             return Reinforce(same.id, add.evidence)
-        attribute = "" if add.expires or add.inferred_from else claims.attribute(add.text)
-        for fact in reversed(known) if attribute else ():
-            if claims.attribute(fact.text) != attribute:
+        new = None if add.expires or add.inferred_from else attribute(add.text)
+        for fact in reversed(known) if new else ():
+            old = attribute(fact.text)
+            if not (new and old and old.name == new.name):
                 continue
-            if claims.is_supported(add.text, fact.text) and not claims.is_negated(fact.text):
-                return Reinforce(fact.id, add.evidence)
-            supersede = Supersede(fact.id, add.text, add.evidence)
-            if claims.clauses(fact.text) == 1 and not fact.item.hand_written:
-                return supersede
+            if old.value == new.value:
+                return Reinforce(fact.id, add.evidence) if new.alone else add
+            if new.sure and old.sure and old.alone and not fact.item.hand_written:
+                return Supersede(fact.id, add.text, add.evidence)
             if not self._is_older(add.evidence, fact):
-                propose(
-                    self.workspace,
-                    Retire(fact.id, add.evidence),
-                    fact,
-                    f"it conflicts with “{add.text}”",
-                )
+                why = f"it conflicts with “{add.text}”"
+                propose(self.workspace, Retire(fact.id, add.evidence), fact, why)
         return add
 
     def _is_older(self, said: Evidence, fact: Fact) -> bool:
@@ -159,7 +177,7 @@ class Editor:
         self._edited.add(add.file)
         self.files.edit(self.workspace.root / add.file, lambda old: items.add(old, line, topic))
         self._record(*(Step(fact_id, "added", text, e) for e in (*add.inferred_from, add.evidence)))
-        return Result("added", fact_id, text)
+        return Result("added", fact_id, text, expires=add.expires)
 
     def _reinforce(self, fact: Fact, said: Evidence) -> Result:
         sources = {step.evidence.source for step in evidence.trail(self.workspace.root, fact.id)}
@@ -174,16 +192,28 @@ class Editor:
             self._record(Step(fact.id, "added", fact.text, written))
         line, result = None, Result("retired", fact.id, fact.text)
         if isinstance(operation, Supersede):
-            result = Result("superseded", fact.id, one_line(operation.text), fact.text)
+            result = Result(
+                "superseded", fact.id, one_line(operation.text), fact.text, operation.expires
+            )
             line = _line(fact.id, operation.text, operation.evidence, operation.expires)
         self._edited.add(fact.file)
         self.files.edit(
             self.workspace.root / fact.file, lambda old: items.replace(old, fact.item, line)
         )
-        self._record(
-            Step(fact.id, "superseded" if line else "retired", result.text, operation.evidence)
-        )
+        event: evidence.Event = "superseded" if line else "retired"
+        repeats = self._turns_repeating(fact, result.text if line else "", operation.evidence)
+        self._record(Step(fact.id, event, result.text, operation.evidence, repeats))
         return result
+
+    def _turns_repeating(self, old: Fact, new: str, said: Evidence) -> tuple[str, ...]:
+        """Other chats that hold the old version and not the new, so that recall can mark them."""
+        gone, come = values_of(old.text) - set(terms(new)), values_of(new) - set(terms(old.text))
+        found = []
+        for turn in turns_echoing(self.workspace, old.id, old.text, stated=True) if gone else ():
+            spoken = {term for message in turn for term in terms(message.content)}
+            if gone & spoken and not come & spoken and turn[0].turn != said.turn:
+                found.append(turn[0].turn)
+        return tuple(found)
 
     def _record(self, *steps: Step) -> None:
         evidence.record(self.files, self.workspace.root, *steps)
@@ -210,4 +240,4 @@ def propose(
         evidence=[operation.evidence],
         payload=payload,
     )
-    return Result("proposed" if proposal_id else "known", proposal_id or "", new or old)
+    return Result("proposed" if proposal_id else "declined", proposal_id or "", new or old)

@@ -2,20 +2,35 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
+from homarus.memory.facts import UNFILED
 from homarus.store import items
 from homarus.store.files import parse_record
+from homarus.store.home import TEMPLATES
 from homarus.store.terms import terms
 from homarus.store.text import sentences
 
 GONE = "[forgotten]"
 _ENTRY = re.compile(r"^(?=## \[[A-Z]+-[\w-]+\])", re.MULTILINE)
 _META = re.compile(r"<!-- id:[^<>]* -->")
-_STRUCTURE = {"type", "role", "id", "event", "time", "date", "created", "turn", "turns", "origin"}
+_STRUCTURE = {
+    "type",
+    "role",
+    "id",
+    "event",
+    "time",
+    "date",
+    "created",
+    "turn",
+    "turns",
+    "origin",
+    "outdates",
+}
+_DATED_NAME = re.compile(r"(?:chat-)?\d{4}-?\d\d(?:-?\d\d)?(?:-\d{6}-\w{4})?")
 
 
 def codes(text: str) -> set[str]:
@@ -25,12 +40,21 @@ def codes(text: str) -> set[str]:
         word
         for word in words
         if ("@" in word[1:] or (len(word) >= 4 and len(re.findall(r"\d", word)) >= 2))
-        and not re.fullmatch(r"(19|20)\d\d([-.]\d\d?){0,2}|\d+(0\d|st|nd|rd|th|[ap]m)", word)
+        and not re.fullmatch(
+            r"(19|20)\d\d([-.]\d\d?){0,2}|\d\d?[-.]\d\d?|\d+(0\d|st|nd|rd|th|[ap]m)", word
+        )
     }
 
 
 class Traces:
-    def __init__(self, phrases: Iterable[str], ids: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        phrases: Iterable[str],
+        ids: Iterable[str] = (),
+        answers: Mapping[str, set[str]] | None = None,
+    ) -> None:
+        self.answers = answers or {}
+        """Turns whose reply gave it away in other words, and the terms that did so."""
         self.phrases = sorted({phrase.strip(" .。!！") for phrase in phrases} - {""})
         self.ids = frozenset(ids)
         self._literal = re.compile("|".join(map(_pattern, self.phrases)) or "(?!)", re.IGNORECASE)
@@ -75,13 +99,21 @@ class Traces:
     def cut_json(self, value: Any, holds: Callable[[str], bool] | None = None) -> Any:
         if isinstance(value, dict):
             return {k: v if k in _STRUCTURE else self.cut_json(v, holds) for k, v in value.items()}
-        if isinstance(value, list):
+        if isinstance(value, list | tuple):
             return [self.cut_json(item, holds) for item in value]
+        if isinstance(value, str) and value.startswith("{") and (inner := parse_record(value)):
+            cut = self.cut_json(list(inner.items()), holds)  # a tool call's arguments
+            return (
+                value
+                if cut == [*map(list, inner.items())]
+                else json.dumps(dict(cut), ensure_ascii=False)
+            )
         return self.cut(value, holds) if isinstance(value, str) else value
 
     def cut_name(self, name: str) -> str:
         stem, dot, suffix = name.rpartition(".") if "." in name else (name, "", "")
-        if not self.stated_in(unquote(stem)) or stem.isupper() or stem in _LAYOUT:
+        ours = stem.isupper() or stem in _LAYOUT or _DATED_NAME.fullmatch(stem)
+        if ours or not self.stated_in(unquote(stem)):
             return name
         return f"forgotten-{sum(stem.encode()) % 10_000}{dot}{suffix}"
 
@@ -110,7 +142,8 @@ class Traces:
             return (
                 "" if self.ids.intersection(values) or self.stated_in(f"{text} {checks}") else line
             )
-        if not self.stated_in(items.unescape(line)):
+        ours = line.strip() in template_lines() or _DATED_NAME.fullmatch(line.strip("# \n"))
+        if ours or not self.stated_in(items.unescape(line)):
             return line
         rest = self.cut(items.unescape(line))
         return rest if re.search(r"[^\W\d]", rest.replace(GONE, "")) else ""
@@ -128,10 +161,25 @@ class Traces:
 _LAYOUT = {"agents", "global", "main", "memory", "evidence", "sessions", "skills", "wiki", "index"}
 
 
+@cache
+def template_lines() -> frozenset[str]:
+    """What every home holds, which is nobody's secret."""
+    lines = (line for path in TEMPLATES.iterdir() for line in path.read_text("utf-8").split("\n"))
+    return frozenset([*filter(None, lines), f"## {UNFILED}"])
+
+
+def is_distinctive(phrase: str) -> bool:
+    """False for a common word or a small number, which the home's own structure may hold too."""
+    return not re.fullmatch(r"[A-Za-z]{1,9}|[\d.:-]{1,7}|\d{4}-\d\d-\d\d", phrase)
+
+
 def _pattern(phrase: str) -> str:
-    """Any spacing and case. A short word or number must stand alone: "cat", not "category"."""
+    """Any spacing and case. Ordinary words and small numbers must stand alone: not "category"
+    for "cat"."""
+    if re.fullmatch(r"(?:\d[ -]?){9,}", phrase):
+        return "[ -]?".join(re.findall(r"\d", phrase))
     words = re.split(r"[\s-]+", phrase)
     pattern = r"[\s*_`-]+".join(map(re.escape, filter(None, words))) or re.escape(phrase)
-    if phrase.isascii() and (len(phrase) < 8 or " " in phrase):
+    if re.fullmatch(r"[A-Za-z]{1,7}|[\d.:-]+|[ -~]* [ -~]*", phrase):
         return rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])"
     return pattern

@@ -3,7 +3,6 @@
 The part of a page between its two markers is generated. The rest is the user's, and stays.
 """
 
-import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,13 +13,14 @@ from urllib.parse import quote
 
 from homarus.errors import HomarusError
 from homarus.memory import claims, facts, topics
+from homarus.memory.attributes import attribute
 from homarus.memory.facts import Fact
 from homarus.memory.operations import Retire, propose
 from homarus.store import clock, evidence, items, proposals, records
 from homarus.store.evidence import Evidence, Step
 from homarus.store.home import Workspace
 from homarus.store.terms import terms
-from homarus.store.text import clip, read_text, slug
+from homarus.store.text import clip, digest, read_text, slug
 
 START, END = "<!-- generated:start -->", "<!-- generated:end -->"
 STALE_AFTER = timedelta(days=180)
@@ -157,8 +157,7 @@ def _link(title: str, note: str) -> str:
 
 
 def _item(text: str, owner: str, *meta: tuple[str, str]) -> str:
-    digest = hashlib.sha256(f"{owner}{text}".encode()).hexdigest()[:8]
-    return items.render(text, [("id", f"w-{digest}"), *meta])
+    return items.render(text, [("id", f"w-{digest(owner + text)[:8]}"), *meta])
 
 
 def _is_stale(steps: Sequence[Step]) -> bool:
@@ -169,19 +168,18 @@ def _is_stale(steps: Sequence[Step]) -> bool:
 
 def _conflicts(known: Sequence[Fact]) -> list[tuple[Fact, Fact]]:
     """Pairs, older first, that give two values for one thing or differ only by a negation."""
-    same_subject: dict[object, list[Fact]] = defaultdict(list)
+    by_subject: dict[object, list[tuple[Fact, object]]] = defaultdict(list)
     for fact in sorted(known, key=lambda fact: fact.date):
-        attribute = "" if fact.item.get("expires") else claims.attribute(fact.text)
-        same_subject[attribute or frozenset(terms(claims.without_negation(fact.text)))].append(fact)
+        if (said := attribute(fact.text)) and not fact.item.get("expires"):
+            by_subject[said.name].append((fact, said.value))
+        else:
+            subject = frozenset(terms(claims.without_negation(fact.text)))
+            by_subject[subject].append((fact, claims.is_negated(fact.text)))
     return [
-        (older, group[-1])
-        for subject, group in same_subject.items()
-        for older in group[:-1]
-        if (
-            not claims.is_supported(group[-1].text, older.text)
-            if isinstance(subject, str)
-            else claims.is_negated(older.text) != claims.is_negated(group[-1].text)
-        )
+        (older, newest)
+        for *earlier, (newest, value) in by_subject.values()
+        for older, other in earlier
+        if other != value
     ]
 
 

@@ -200,7 +200,8 @@ class _Assembly:
         return Reply(
             Message(
                 "assistant",
-                "".join(self.text),
+                # A chunk may end between the two halves of an emoji.
+                "".join(self.text).encode("utf-16", "surrogatepass").decode("utf-16", "replace"),
                 tool_calls=tuple(calls.values()),
                 native=native if self.fields or extras else {},
             ),

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from homarus.errors import HomarusError
-from homarus.store import items
-from homarus.store.echoes import echoing_turns
+from homarus.store import clock, items
+from homarus.store.echoes import turns_echoing
 from homarus.store.history import Change, History
 from homarus.store.home import Workspace
-from homarus.store.revert import revert, without_items
+from homarus.store.revert import plain_lines, revert
 from homarus.store.text import decode, read_bytes
-from homarus.store.transaction import Transaction, redacted_copy
+from homarus.store.transaction import Transaction
 from homarus.store.transcripts import Transcript
 
 
@@ -72,21 +72,26 @@ def _revert_file(
         if after is None and before is not None:
             files.write_bytes(path, before, executable=before.startswith(b"#!"))
         return
-    if after is None:
-        return
-    if before is None and redacted_copy(current, redact) == after:
+    if before is None and current == after:
         files.delete(path)
         return
     if current == after and before is not None and not earlier:
         files.write_bytes(path, before)
         return
 
+    if path.suffix not in (".md", ".jsonl") and None in (before, after):
+        return
+
     def text(data: bytes | None) -> str:
         return decode(data or b"", path).text
 
-    if before is None and path.suffix != ".jsonl":
+    if after is None:  # the file was deleted, and has been started again since
+        kept = "" if path.suffix == ".jsonl" else plain_lines(text(before))
+        files.write(path, revert(text(before), kept, text(current), (), redact))
+    elif before is None and path.suffix != ".jsonl":
         # Without its first version, a later edit of a page or script would be a fragment.
-        files.write(path, without_items(text(after), text(current)) or text(current))
+        if (kept := plain_lines(text(after))).strip() != text(after).strip():
+            files.write(path, revert(kept, text(after), text(current), (), redact))
     else:
         steps = [(text(b), text(a)) for b, a in earlier]
         files.write(path, revert(text(before), text(after), text(current), steps, redact))
@@ -101,10 +106,11 @@ def _hide_sources(files: Transaction, change: Change, by_id: dict[str, Change]) 
         files.also("DELETE FROM hidden WHERE change = ?", change.id)
     for turn in change.turns if hide else ():
         files.also("INSERT OR IGNORE INTO hidden VALUES (?, ?, 0)", turn, change.id)
-    if hide and change.agent and not change.sessions:
-        taught = _facts_written(files.history, change)
-        for turn in echoing_turns(Workspace(files.home, change.agent), taught, change.date):
-            files.also("INSERT OR IGNORE INTO hidden VALUES (?, ?, 1)", turn, change.id)
+    for fact in _facts_written(files.history, change) if hide and not change.sessions else ():
+        workspace = Workspace(files.home, change.agent)
+        for asked, *_ in turns_echoing(workspace, fact.get("id"), fact.text):
+            if clock.parse(asked.time or change.date) >= clock.parse(change.date):
+                files.also("INSERT OR IGNORE INTO hidden VALUES (?, ?, 1)", asked.turn, change.id)
     for session in change.sessions:
         path = Transcript(Workspace(files.home, change.agent), session).path
         aside = path.parent / "undone" / change.id / path.name
@@ -115,6 +121,6 @@ def _hide_sources(files: Transaction, change: Change, by_id: dict[str, Change]) 
             files.move(aside, path)
 
 
-def _facts_written(history: History, change: Change) -> list[str]:
+def _facts_written(history: History, change: Change) -> list[items.Item]:
     added = [line[1:] for line in history.diff(change).split("\n") if line.startswith("+- ")]
-    return [item.text for item in items.parse("\n".join(added)) if item.get("id")[:2] == "f-"]
+    return [item for item in items.parse("\n".join(added)) if item.get("id")[:2] == "f-"]

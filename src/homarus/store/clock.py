@@ -1,6 +1,6 @@
 """Stored times are ISO 8601 with the local offset, so the first ten characters are the day."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 
 def now() -> datetime:
@@ -11,8 +11,17 @@ def timestamp() -> str:
     return now().isoformat(timespec="seconds")
 
 
+def instant() -> str:
+    """For things that were said, whose order matters even within a second."""
+    return now().isoformat(timespec="milliseconds")
+
+
 def today() -> str:
     return now().date().isoformat()
+
+
+def days_ago(days: int) -> str:
+    return (now() - timedelta(days=min(days, 36_500))).date().isoformat()
 
 
 def parse(stored: str) -> datetime:

@@ -1,29 +1,47 @@
-"""Turns in which the agent repeated a fact, and which must not bring it back once it is undone."""
+"""Turns that repeat a fact. Once it is undone, replaced or forgotten, they must not revive it."""
 
+import re
 from collections.abc import Iterator, Sequence
 
-from homarus.store import clock, transcripts
+from homarus.store import transcripts
 from homarus.store.home import Workspace
-from homarus.store.messages import split_turns
-from homarus.store.terms import terms
+from homarus.store.messages import Message, split_turns
+from homarus.store.terms import is_character, terms
 
 SHARE_OF_TERMS = 0.5
 
 
-def echoing_turns(workspace: Workspace, facts: Sequence[str], since: str) -> Iterator[str]:
-    """A question and its answer hold a fact between them: "My dog's name?" "Biscuit." """
-    wanted = [found for fact in facts if (found := set(terms(fact)))]
-    start = clock.parse(since)
-    for session in transcripts.sessions(workspace) if wanted else ():
-        transcript = transcripts.Transcript(workspace, session)
-        if transcript.path.stat().st_mtime < start.timestamp() - 1:
-            break  # the rest were last active earlier still
-        later = [m for m in transcript.messages() if m.time and clock.parse(m.time) >= start]
-        for asked, *answers in split_turns(later):
-            question = set(terms(asked.content))
-            supplied = {term for answer in answers for term in terms(answer.content)} - question
-            if any(
-                fact & supplied and len(fact & (question | supplied)) >= SHARE_OF_TERMS * len(fact)
-                for fact in wanted
-            ):
-                yield asked.turn
+def values_of(fact: str) -> set[str]:
+    """The terms that give a fact away: its names and numbers, and the word that it ends on."""
+    words = [term for term in terms(fact) if not is_character(term) or len(terms(fact)) < 3]
+    named = re.findall(r"(?<=\w )[A-Z]\w+|\w*\d\w*", fact, re.ASCII)
+    return {*words[-1:], *terms(" ".join(named))}
+
+
+def echoes(turn: Sequence[Message], fact_id: str, fact: str, *, stated: bool = False) -> bool:
+    """Whether a reply supplied the fact, if only as "Biscuit." to "What is my dog called?".
+
+    With `stated`, it also counts when the user said it.
+    """
+    asked, *answers = turn
+    question = set(terms(asked.content))
+    replies = {term for answer in answers for term in terms(answer.content)}
+    supplied = (question | replies) if stated else (replies - question)
+    wanted = set(terms(fact))
+    used = any(fact_id in answer.notes.get("memories", ()) for answer in answers)
+    covered = len(wanted & (question | replies)) > SHARE_OF_TERMS * len(wanted)
+    return bool(values_of(fact) & supplied) and (used or covered)
+
+
+def turns_echoing(
+    workspace: Workspace, fact_id: str, fact: str, *, stated: bool = False
+) -> Iterator[list[Message]]:
+    hints = [
+        value[:-1] if value.isalpha() and len(value) > 3 else value for value in values_of(fact)
+    ]
+    for path in (workspace.root / "sessions").glob("*.jsonl"):
+        text = path.read_bytes().decode(errors="replace").casefold()
+        if any(hint in text for hint in hints):  # far quicker than reading its messages
+            for turn in split_turns([message for _, message in transcripts.read_from(path)]):
+                if echoes(turn, fact_id, fact, stated=stated):
+                    yield turn

@@ -5,6 +5,7 @@ month so that a commit rewrites little.
 """
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -16,7 +17,8 @@ from homarus.store.text import read_parsed
 if TYPE_CHECKING:
     from homarus.store.transaction import Transaction
 
-Event = Literal["added", "reinforced", "superseded", "retired", "promoted"]
+Event = Literal["added", "reinforced", "superseded", "retired", "promoted", "outdated"]
+"""An "outdated" step is an older statement that came to light after a newer one."""
 
 
 class Evidence(NamedTuple):
@@ -37,20 +39,23 @@ class Step(NamedTuple):
     event: Event
     text: str
     evidence: Evidence
+    outdates: tuple[str, ...] = ()
+    """Turns that repeat the version which this step ended."""
 
 
 Trails = dict[str, list[Step]]
 
 
 def said_now(quote: str, source: str) -> Evidence:
-    return Evidence(quote, clock.timestamp(), source)
+    return Evidence(quote, clock.instant(), source)
 
 
 def record(files: "Transaction", folder: Path, *steps: Step) -> None:
     """Add to the trail of a workspace, or of the `global` folder."""
     lines = [
         json.dumps(
-            {"id": step.id, "event": step.event, "text": step.text, **step.evidence._asdict()},
+            {"id": step.id, "event": step.event, "text": step.text, **step.evidence._asdict()}
+            | ({"outdates": step.outdates} if step.outdates else {}),
             ensure_ascii=False,
         )
         for step in steps
@@ -78,8 +83,10 @@ def outdated_turns(folder: Path) -> dict[str, str]:
     outdated: dict[str, str] = {}
     for entry_id in {changed for month in _months(folder, _changed) for changed in month}:
         steps = trail(folder, entry_id)
-        last = max(n for n, step in enumerate(steps) if step.event in ("superseded", "retired"))
-        outdated |= {step.evidence.turn: entry_id for step in steps[:last] if step.evidence.turn}
+        ends = [n for n, step in enumerate(steps) if step.event in ("superseded", "retired")]
+        earlier = [*steps[: max(ends, default=0)], *(s for s in steps if s.event == "outdated")]
+        turns = [*(s.evidence.turn for s in earlier), *(t for s in steps for t in s.outdates)]
+        outdated |= dict.fromkeys(filter(None, turns), entry_id)
     return outdated
 
 
@@ -94,11 +101,17 @@ def _by_id(text: str) -> Trails:
         found = parse_record(line)
         if found and found.keys() >= {"id", "event", "text", *Evidence._fields}:
             evidence = Evidence(found["quote"], found["date"], found["source"])
-            step = Step(found["id"], found["event"], found["text"], evidence)
+            step = Step(
+                found["id"],
+                found["event"],
+                found["text"],
+                evidence,
+                tuple(found.get("outdates", ())),
+            )
             steps.setdefault(step.id, []).append(step)
     return steps
 
 
 def _changed(text: str) -> Trails:
-    marks = ('"event": "superseded"', '"event": "retired"')
-    return _by_id("\n".join(x for x in text.split("\n") if marks[0] in x or marks[1] in x))
+    marked = re.compile('"event": "(?:superseded|retired|outdated)"').search
+    return _by_id("\n".join(filter(marked, text.split("\n"))))

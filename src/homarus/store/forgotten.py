@@ -1,11 +1,10 @@
 """Salted hashes of erased texts, so that Dream and imports do not bring them back."""
 
-import hashlib
 import os
 from collections.abc import Iterable
 
 from homarus.store.state import State
-from homarus.store.text import wording
+from homarus.store.text import digest, wording
 
 
 class Forgotten:
@@ -13,7 +12,7 @@ class Forgotten:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._hashes = {digest for (digest,) in state.run("SELECT hash FROM forgotten")}
+        self._hashes = {known for (known,) in state.run("SELECT hash FROM forgotten")}
         self._salt = state.note("salt")
 
     def __contains__(self, text: str) -> bool:
@@ -28,4 +27,4 @@ class Forgotten:
             connection.executemany("INSERT OR IGNORE INTO forgotten VALUES (?)", zip(added))
 
     def _hash(self, text: str) -> str:
-        return hashlib.sha256((self._salt + wording(text)).encode()).hexdigest()
+        return digest(self._salt + wording(text))

@@ -6,14 +6,13 @@ A line that the user wrote has no comment and is an item all the same, as is a p
 Every function here leaves the lines that it does not concern exactly as they were.
 """
 
-import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from homarus.store.text import one_line, wording
+from homarus.store.text import digest, one_line, wording
 
 Meta = Iterable[tuple[str, str]]
 
@@ -23,10 +22,11 @@ _FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})")
 _RULER = re.compile(r"[-*_=|:§ \t]*")
 _META = re.compile(r"<!-- (id:[^<>]*) -->")
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
-_PLACEHOLDER = re.compile(
-    r"(?:\[ \].*|(?:\*\*[^*]+\*\*[:：]?|[^:：]{1,30}[:：])?\s*"
-    r"(?:[_*]*[(（][^()（）]*[)）][_*]*|\[[^\[\]]*\])?)"
-)
+_LABEL = r"(?:\*\*[^*]+\*\*[:：]?|[^:：]{1,30}[:：])"
+_BRACKETED = r"[_*]*(?:[(（][^()（）]*[)）]|\[[^\[\]]*\])[_*]*"
+_HINT = r"(?i:\byou|\be\.g\.|optional|preferred|fill|[?？]|例如|填写|可选)"
+_PLACEHOLDER = re.compile(rf"{_BRACKETED}|{_LABEL}\s*(?:(?=[_*]|.*{_HINT}){_BRACKETED})?")
+_TEMPLATE_LINE = re.compile(rf"\[ \].*|{_LABEL}\s*{_BRACKETED}")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
 
 
@@ -55,10 +55,15 @@ class Item(NamedTuple):
         return self.get("sum") != _digest(self.text)[:4]
 
 
-def parse(document: str) -> list[Item]:
-    """Every item, without headings, comments, front matter and unfilled template lines."""
+def parse(document: str, *, foreign: bool = False) -> list[Item]:
+    """Every item, without headings, comments, front matter and unfilled template lines.
+
+    A hand-written line under a label, or nested under another, starts with that label. In a
+    `foreign` file, empty checkboxes and any bracketed value count as template lines too.
+    """
     lines = document.split("\n")
     items: list[Item] = []
+    labels: list[tuple[int, str]] = []
     heading = ""
     start = _front_matter_end(lines)
     while start < len(lines):
@@ -68,19 +73,38 @@ def parse(document: str) -> list[Item]:
         if not ours and (found := _HEADING.match(line)):
             is_title = len(found[1]) == 1 and not items and not heading
             heading = "" if is_title else unescape(_COMMENT.sub("", found[2] or "").strip())
-        elif content := _content(line if ours else "\n".join([line, *lines[start + 1 : end]])):
-            items.append(Item(*content, heading, start, end))
+            labels = []
+        elif line:
+            text, meta = _content(line if ours else "\n".join([line, *lines[start + 1 : end]]))
+            skipped = not meta and (
+                _PLACEHOLDER.fullmatch(text) or (foreign and _TEMPLATE_LINE.fullmatch(text))
+            )
+            if text and not meta:
+                text = _labelled(text, line, labels)
+            if text and not skipped:
+                items.append(Item(text, meta, heading, start, end))
+        elif start and _MARKER.match(lines[start - 1]):
+            labels = [label for label in labels if label[0] >= 0]  # a blank line ends the list
         start = end
     return items
 
 
+def _labelled(text: str, line: str, labels: list[tuple[int, str]]) -> str:
+    """The text after the labels that it is under. Updates `labels` for the lines that follow."""
+    depth = len(line) - len(line.lstrip()) if _MARKER.match(line) else -1
+    labels[:] = [(above, label) for above, label in labels if above < depth]
+    whole = " ".join([*(label for _, label in labels[-3:]), text])
+    ends_in_colon = text.rstrip("*").endswith((":", "："))
+    if depth >= 0 or ends_in_colon:
+        labels.append((depth, text if ends_in_colon else f"{text[:40]}:"))
+    return whole
+
+
 @lru_cache(2**15)  # a file is parsed again after each change to one of its lines
-def _content(block: str) -> tuple[str, tuple[tuple[str, str], ...]] | None:
+def _content(block: str) -> tuple[str, tuple[tuple[str, str], ...]]:
     marker, meta = _MARKER.match(block), _META.search(block)
     text = unescape(" ".join(_COMMENT.sub("", block[marker.end() if marker else 0 :]).split()))
-    if not text or _RULER.fullmatch(block) or (not meta and _PLACEHOLDER.fullmatch(text)):
-        return None
-    return text, _parse_meta(meta[1]) if meta else ()
+    return "" if _RULER.fullmatch(block) else text, _parse_meta(meta[1]) if meta else ()
 
 
 def render(text: str, meta: Meta) -> str:
@@ -135,7 +159,7 @@ def unescape(text: str) -> str:
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(wording(text).encode()).hexdigest()[:8]
+    return digest(wording(text))[:8]
 
 
 def _quote(value: str) -> str:

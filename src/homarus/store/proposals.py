@@ -1,6 +1,5 @@
 """Changes that wait for the owner. The package that makes a kind of proposal also applies it."""
 
-import hashlib
 import json
 import sqlite3
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from homarus.errors import HomarusError
 from homarus.store import clock
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
-from homarus.store.text import new_id
+from homarus.store.text import digest, new_id
 
 if TYPE_CHECKING:
     from homarus.store.transaction import Transaction
@@ -46,7 +45,7 @@ def propose(
     """
     redact = workspace.home.redact
     proposal_id = new_id("p")
-    fingerprint = hashlib.sha256(about.encode("utf-8", "replace")).hexdigest()[:24]
+    fingerprint = digest(about)[:24]
     same = (workspace.name, kind, fingerprint)
     workspace.state.run(
         "DELETE FROM proposals WHERE (agent, kind, fingerprint, status) = (?, ?, ?, 'stale')", *same

@@ -66,7 +66,8 @@ def revert(
         added = [n for n in range(new_from, new_to) if not new[n].has_id]
         altered_since = any(n not in place and new[n].text.strip() for n in added)
         for n in added:
-            if n in place:
+            # The history has no copy of a secret that was typed by hand, so its line stays.
+            if n in place and now[place[n]].key == now[place[n]].text:
                 result[place[n]] = None
                 if new[n].text.startswith("#"):
                     headings.append(place[n])
@@ -91,13 +92,9 @@ def revert(
     return "".join(f"{line}\n" for line in lines if line is not None)
 
 
-def without_items(after: str, current: str) -> str | None:
-    """For a file that the change created: `current` less its items, keeping title and preamble.
-
-    None if the file is not a list of items.
-    """
-    plain = "".join(f"{unit.text}\n" for unit in _units(after) if not unit.has_id)
-    return revert(plain, after, current) if _by_id(_units(after)) else None
+def plain_lines(text: str) -> str:
+    """The text without its items and entries: its title, headings and preamble."""
+    return "".join(f"{unit.text}\n" for unit in _units(text) if not unit.has_id)
 
 
 def _units(text: str, redact: Callable[[str], str] = str) -> list[Unit]:

@@ -9,7 +9,7 @@ SHORTEST_SECRET = 8
 
 # Each shape, after a word that it must contain: looking for the word first is far quicker.
 _SHAPES = {
-    "sk-": r"sk-[\w.-]{15,}\w",  # OpenAI, Anthropic, DeepSeek, Kimi, OpenRouter, Alibaba
+    "sk-": r"sk-(?=[\w.-]{0,40}(?:[A-Z\d]|[a-z]{16}))[\w.-]{15,}\w",  # most model vendors
     "k_": r"(?:[sr]k_(?:live|test)|gsk)_\w{16,}",
     "aiza": r"AIza[\w-]{30,}",
     "gh": r"gh[pousr]_[A-Za-z0-9]{30,}",
@@ -27,10 +27,12 @@ _SHAPES = {
     "eyj": r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",
 }
 _LABELLED = (
-    r"(?i)((?:api[_ -]?key|secret(?:[_ -]?(?:access[_ -]?)?key)?|token|passw(?:or)?d|密钥)"
-    r"[\"']?[ \t]{0,3}[:=：][ \t]{0,3}[\"']?|bearer )"
+    r"(?i)((?:api[_ -]?key|secret(?:[_ -]?(?:access[_ -]?)?key)?|token|passw(?:or)?d"
+    r"|密钥|密码|令牌)"
+    r"\\?[\"']?[ \t]{0,3}[:=：][ \t]{0,3}\\?[\"']?|bearer )"
     r"(?=[\w.+/=~!@#$%^&*-]{0,64}\d)[\w.+/=~!@#$%^&*-]{12,}+(?![(\[])"
 )
+_START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4}))"  # also after an escape inside JSON
 _IN_URL = r"(://[^\s/:@]{1,100}:)[^\s/@]{3,200}(?=@)"
 _PRIVATE_KEY = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=:,\\]*(?:-----END [A-Z ]+-----)?"
 
@@ -51,8 +53,10 @@ class Redactor:
         if re.search(r"[\w.-]{16}", text, re.ASCII):
             for hint, shape in _SHAPES.items():
                 if hint in lower:
-                    text = re.sub(rf"(?<![\w-]){shape}", REDACTED, text, flags=re.ASCII)
-        if any(label in lower for label in ("key", "secret", "token", "passw", "密钥", "bearer")):
+                    text = re.sub(_START + shape, REDACTED, text, flags=re.ASCII)
+        if any(
+            label in lower for label in ("key", "secret", "token", "passw", "密", "令牌", "bearer")
+        ):
             text = re.sub(_LABELLED, rf"\1{REDACTED}", text, flags=re.ASCII)
         if "://" in text:
             text = re.sub(_IN_URL, rf"\1{REDACTED}", text)

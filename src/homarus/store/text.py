@@ -142,6 +142,17 @@ def sentences(text: str) -> list[str]:
     return [piece for piece in re.split(_SENTENCE_END, text) if piece]
 
 
+def storable(text: str) -> str:
+    """Without the lone surrogates that JSON can carry and UTF-8 cannot."""
+    return text.encode("utf-8", "replace").decode()
+
+
+def digest(text: str) -> str:
+    import hashlib  # a hook that needs no digest should not pay for loading it
+
+    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

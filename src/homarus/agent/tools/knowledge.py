@@ -23,7 +23,7 @@ async def recall(run: Run, query: str) -> str:
 @tool()
 async def remember(run: Run, text: str) -> str:
     """Store one lasting fact that the user has just told you, in their words."""
-    turn = Turn(run.turn, run.session, clock.timestamp(), run.text)
+    turn = Turn(run.turn, run.session, clock.instant(), run.text)
     receipt = await asyncio.to_thread(
         remember_for_model, run.workspace, text, turn, from_owner=run.origin == "owner"
     )
