@@ -70,7 +70,8 @@ def _capture(workspace: Workspace) -> Link:
         failed = clock.parse(records.outcomes(workspace, "capture")[0].time)
         dreams = (o for o in records.outcomes(workspace, "dream") if not o.error)
         made_up = any(clock.parse(outcome.time) >= failed for outcome in dreams)
-        link["broken"] = clock.parse(oldest) <= failed and not made_up
+        queued = clock.parse(oldest).replace(microsecond=0)  # an outcome's time is in seconds
+        link["broken"] = queued <= failed and not made_up
     return link
 
 
