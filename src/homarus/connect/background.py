@@ -86,9 +86,8 @@ def main(agent: str, *transcript: str) -> None:
         find_cues(workspace)
         oldest = queue.oldest_time(workspace)
         waited = (clock.now() - clock.parse(oldest)).total_seconds() if oldest else 0
-        if (_turns(workspace, "cued") or waited > FIRST_DREAM_CHECK_SECONDS) and _at_hand(
-            workspace
-        ):
+        has_work = _turns(workspace, "cued") or waited > FIRST_DREAM_CHECK_SECONDS
+        if has_work and _at_hand(workspace):
             import asyncio
 
             asyncio.run(_learn(workspace))

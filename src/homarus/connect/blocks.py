@@ -5,7 +5,7 @@ from pathlib import Path
 
 from homarus.connect import connections, edits
 from homarus.connect.connections import Connection
-from homarus.connect.sessions import digest
+from homarus.connect.sessions import short_digest
 from homarus.errors import EXPECTED, HomarusError, explain
 from homarus.lessons import rules
 from homarus.lessons.scope import Scope, project_of
@@ -45,7 +45,7 @@ def refresh(home: Home) -> None:
 
 def update(workspace: Workspace, connection: Connection) -> None:
     path, current = Path(connection.instructions), body(workspace, connection.folder)
-    if workspace.state.note(key := f"block:{digest(str(path))}") == digest(current):
+    if workspace.state.note(key := f"block:{short_digest(str(path))}") == short_digest(current):
         return
     check_inside(path, connection.folder)
     document = decode(read_bytes(path) or b"", path)
@@ -53,7 +53,7 @@ def update(workspace: Workspace, connection: Connection) -> None:
         text = edits.block(path, document.text, START, END, current)
         if text != document.text:
             files.replace(path, document.encode(text))
-        workspace.state.set_note(key, digest(current))
+        workspace.state.set_note(key, short_digest(current))
 
 
 def check_inside(path: Path, folder: str) -> None:

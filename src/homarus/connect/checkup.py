@@ -29,11 +29,8 @@ def findings(workspace: Workspace) -> Iterator[tuple[str, bool, Callable[[], obj
     for found in connections.read(home.root):
         again = f"Run `homarus connect {found.client}{'' if found.folder else ' --user'}` again"
         if found.agent not in home.agents():
-            yield (
-                f"{found} is connected to {found.agent!r}, which is no agent. {again}.",
-                True,
-                None,
-            )
+            gone = f"{found} is connected to {found.agent!r}, which is no agent."
+            yield f"{gone} {again}.", True, None
         if found.agent != workspace.name or not Path(found.folder or "/").is_dir():
             continue
         if not Path(found.python).exists():

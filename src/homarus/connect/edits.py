@@ -25,10 +25,12 @@ def block(path: Path, text: str, start: str, end: str, body: str | None) -> str:
     if found and not closed:
         raise HomarusError(f"{path} has {start} but no {end}. Put it back, or delete the block.")
     if body is None:
+        if not found:
+            return text
         after = after.removeprefix("\n")
-        return (before if after else before.removesuffix("\n")) + after if found else text
+        return before + after if after else before.removesuffix("\n")
     if not found:
-        before, after = f"{text}\n" * bool(text), "\n"
+        before, after = f"{text}\n" if text else "", "\n"
     return f"{before}{start}\n{body}\n{end}{after}"
 
 
@@ -47,9 +49,11 @@ def settings(path: Path, text: str, change: Change) -> str:
         return text
     if is_toml:
         return f"{kept}\n" if (kept := tomlkit.dumps(data).strip("\n")) else ""
+    if not data:
+        return ""
     indent = re.search(r"\n([ \t]+)", text)
     written = json.dumps(data, indent=indent[1] if indent else 2, ensure_ascii=False)
-    return written + "\n" * (not text or text.endswith("\n")) if data else ""
+    return f"{written}\n" if not text or text.endswith("\n") else written
 
 
 def put(table: Any, keys: Sequence[str], value: Any) -> None:

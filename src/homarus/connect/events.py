@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from homarus.errors import HomarusError
 from homarus.lessons import commands
 from homarus.store import files
+from homarus.store.text import storable
 
 CLIENTS = ("claude-code", "codex")
 ROLLOUT_LINES = 300
@@ -36,7 +37,7 @@ class Event(NamedTuple):
         value = self.fields.get(field) or ""
         if not isinstance(value, str):
             raise HomarusError(f"The event's {field} was not text.")
-        return value.encode("utf-8", "replace").decode()
+        return storable(value)
 
     @property
     def name(self) -> str:

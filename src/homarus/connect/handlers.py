@@ -51,7 +51,7 @@ class Hook:
         self.told += [guard.pinned, guard.for_turn, context.waiting(self.workspace, self.project)]
         if self.event.name == "SessionStart":
             self.told.append(context.profile(self.workspace))
-            self.session.keep(rules_sent=sessions.digest(guard.pinned))
+            self.session.keep(rules_sent=sessions.short_digest(guard.pinned))
             self._learn()
 
     def prompt(self) -> None:
@@ -61,10 +61,11 @@ class Hook:
             return
         session.record_prompt(words, event.text("prompt_id") or event.text("turn_id"))
         guard = self._guard(words)
-        sent, current = session.state["rules_sent"], sessions.digest(guard.pinned)
+        sent, current = session.state["rules_sent"], sessions.short_digest(guard.pinned)
         if sent != current:
-            self.told += ["The user's rules have changed; earlier lists are void." * bool(sent)]
-            self.told += [guard.pinned]
+            if sent:
+                self.told.append("The user's rules have changed; earlier lists are void.")
+            self.told.append(guard.pinned)
         waiting = context.waiting(self.workspace, self.project, session.state["turn"])
         self.told += [guard.for_turn, waiting]
         session.keep(rules_sent=current, sent_back=0, owed="")
@@ -184,4 +185,4 @@ HANDLERS: dict[str, Callable[[Hook], Output | None]] = {
 
 def fired_key(client_name: str, folder: Path | str) -> str:
     """Of the note that says when a client's hooks first fired in a project or, for "", at all."""
-    return f"hook-fired:{client_name}:{sessions.digest(str(folder))}"
+    return f"hook-fired:{client_name}:{sessions.short_digest(str(folder))}"

@@ -114,13 +114,11 @@ def build(workspace: Workspace, working_folder: Path | None) -> MCPServer:
     def skills(name: str = "", file: str = "", search: str = "") -> str:
         """List or search the user's skills. With `name`, read one's instructions or a `file`."""
         with _explained():
-            offered = [
-                s for s in listing.offered(workspace, private=True) if not s.header.owner_only
-            ]
             if name:
                 return redact(skill_tool.run(workspace, name=name, file=file))
+            offered = listing.searchable(workspace, private=True)
             found = matching.ranked(workspace, search, offered, 8) if search else offered
-        more = ["There are more: use `search`."] * (len(found) > SKILLS_LISTED)
+        more = ["There are more: use `search`."] if len(found) > SKILLS_LISTED else []
         return "\n".join([*map(listing.line, found[:SKILLS_LISTED]), *more]) or "No skill matches."
 
     return server

@@ -1,6 +1,5 @@
 """A coding client's conversation: its transcript here, and the state that its hooks share."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from datetime import timedelta
@@ -11,7 +10,7 @@ from homarus.store import clock, files, queue, records
 from homarus.store.forgotten import Forgotten
 from homarus.store.home import Workspace
 from homarus.store.queue import Turn
-from homarus.store.text import clip, new_id, wording
+from homarus.store.text import clip, digest, new_id, wording
 
 MARK = "[Homarus]"
 """Starts each reason that a hook gives, so that it is known again if it comes back as a prompt."""
@@ -46,9 +45,9 @@ class Session:
 
     def owners_words(self, prompt: str) -> str:
         """Empty for a prompt that a program or a model wrote."""
-        from homarus.importers.injected import typed
+        from homarus.importers.injected import below_open_files, typed
 
-        words, origin = typed(prompt.rpartition("## My request for Codex:")[2])
+        words, origin = typed(below_open_files(prompt))
         words = re.sub(rf"{re.escape(MARK)}.*", "", words).strip()
         sql = "SELECT 1 FROM coding_prompts WHERE agent = ? AND digest = ? AND by_model"
         by_model = self.workspace.state.run(sql, self.workspace.name, _key(words)).fetchone()
@@ -61,9 +60,10 @@ class Session:
 
     def record_prompt(self, words: str, prompt_id: str) -> None:
         """A client that is connected twice fires twice, with the same `prompt_id`."""
-        turn = f"t-{digest(f'{self.name} {prompt_id} {words}')}" if prompt_id else new_id("t")
+        turn = f"t-{short_digest(f'{self.name} {prompt_id} {words}')}" if prompt_id else new_id("t")
         answered = self.state["turn"] == self.state["previous_turn"]
-        previous = (self.state["turn"], answered * self.state["previous_reply"] or AT_WORK)
+        reply = self.state["previous_reply"] if answered else ""
+        previous = (self.state["turn"], reply or AT_WORK)
         time = clock.instant()
         self._record(Turn(turn, self.name, time, words, "owner", self.project, *previous))
         self.keep(turn=turn, time=time, prompt=self.workspace.home.redact(words))
@@ -112,15 +112,15 @@ class Session:
 
 
 def name_of(client: str, session_id: str) -> str:
-    return f"coding-{client}-{digest(session_id)}"
+    return f"coding-{client}-{short_digest(session_id)}"
 
 
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:16]
+def short_digest(text: str) -> str:
+    return digest(text)[:16]
 
 
 def _key(prompt: str) -> str:
-    return digest(wording(prompt.strip()[:2000]))
+    return short_digest(wording(prompt.strip()[:2000]))
 
 
 def project_of_turn(workspace: Workspace, turn_id: str) -> str | None:

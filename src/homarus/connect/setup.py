@@ -83,9 +83,8 @@ class Plan:
         self.connection = Connection(
             client, self.folder, workspace.name, instructions, hooks, sys.executable
         )
-        self.others = [
-            c for c in connections.read(workspace.home.root) if c[:2] != self.connection[:2]
-        ]
+        known = connections.read(workspace.home.root)
+        self.others = [c for c in known if (c.client, c.folder) != (client, self.folder)]
         in_git = bool(root) and Path(root, ".git").exists()
         try:
             self._repository = pygit2.Repository(self.folder) if in_git else None
@@ -109,7 +108,7 @@ class Plan:
                 raise HomarusError(f"{path} has changed meanwhile. Run the command again.")
         for path, before, after in self.rewrites:
             if after or path.is_symlink() or self._is_committed(path):
-                empty = "{}\n" * (path.suffix == ".json")
+                empty = "{}\n" if path.suffix == ".json" else ""
                 mode = 0o644 if path.suffix == ".md" and self.folder else 0o600
                 files.replace(path, before.encode(after or empty), mode=mode)
             else:
@@ -118,9 +117,10 @@ class Plan:
                     with contextlib.suppress(OSError):
                         path.parent.rmdir()
             if str(path) == self.connection.hooks:  # Codex wants a changed hook trusted anew
-                home.state.set_note(fired_key(*self.connection[:2]), "")
-        kept = [c._asdict() for c in [*self.others, *[self.connection] * (not self.remove)]]
-        files.replace(home.root / connections.FILE, json.dumps(kept, indent=2).encode())
+                home.state.set_note(fired_key(self.connection.client, self.folder), "")
+        kept = self.others if self.remove else [*self.others, self.connection]
+        listed = json.dumps([connection._asdict() for connection in kept], indent=2)
+        files.replace(home.root / connections.FILE, listed.encode())
 
     def remarks(self) -> Iterator[str]:
         if self.remove:
@@ -131,7 +131,7 @@ class Plan:
                 "its PATH, and HOMARUS_HOME if you use one; or else connect with --user."
             )
         if self.connection.client == "codex":
-            project = "this project, and then " * bool(self.folder)
+            project = "this project, and then " if self.folder else ""
             yield f"The hooks do nothing until trusted. In Codex, trust {project}each in /hooks."
         if self.connection.hooks and not Models(self.workspace).at_hand():
             yield (
@@ -176,7 +176,7 @@ class Plan:
         yield path, partial(edits.block, path, start=start, end=end, body=body)
 
     def _command(self, path: Path, *arguments: str) -> tuple[list[str], dict[str, str]]:
-        agent = ["--agent", self.workspace.name] * (self.workspace.name != DEFAULT_AGENT)
+        agent = [] if self.workspace.name == DEFAULT_AGENT else ["--agent", self.workspace.name]
         if self._is_committed(path):
             self.shared.append(path)
             return ["homarus", *arguments, *agent], {}
