@@ -48,6 +48,18 @@ class Transcript:
         """Every message, compacted or not."""
         return [message for _, message in read_from(self.path)] if self.header() else []
 
+    def turns(self) -> Iterator[list[Message]]:
+        """Newest first, reading no further back than the caller goes."""
+        messages = []
+        for line in files.lines_backwards(self.path) if self.header() else ():
+            if message := Message.from_record(files.parse_record(line)):
+                messages.append(message)
+                if message.role == "user":
+                    yield messages[::-1]
+                    messages = []
+        if messages:
+            yield messages[::-1]
+
     def live(self) -> tuple[str, list[Message]]:
         """The summary so far, and the messages from the pointer on. Reads no further back."""
         pointer: dict[str, Any] = {}

@@ -5,7 +5,6 @@ the page will show the result.
 """
 
 import asyncio
-import hashlib
 from collections.abc import Callable
 from typing import Any
 
@@ -17,14 +16,15 @@ from homarus.lessons import editing as lessons
 from homarus.lessons import rules, teaching
 from homarus.lessons.guard import Guard
 from homarus.lessons.scope import Scope, choose
-from homarus.memory import editing, facts, forget, wiki
+from homarus.memory import editing, forget, wiki
 from homarus.memory.editing import Receipt
 from homarus.schedule import jobs, outbox
 from homarus.skills import manage
-from homarus.store import changes, items
+from homarus.store import changes
 from homarus.store.history import History
 from homarus.store.home import Workspace
 from homarus.store.proposals import StaleError
+from homarus.store.text import digest
 from homarus.web.pages import Values, messages_of, path_of
 
 Action = Callable[..., Receipt | Values | None]
@@ -59,16 +59,7 @@ def retire_fact(workspace: Workspace, id: str) -> Receipt:
 
 @_action
 def edit_line(workspace: Workspace, file: str, id: str, text: str, seen: str) -> Receipt:
-    """A line that is no fact, such as one of a daily log."""
-    path, text = path_of(workspace, file), facts.checked_text(text)
-    with workspace.transaction(f"Edit a line of {file}") as files:
-        document = files.read(path)
-        line = next((i for i in items.parse(document) if (i.id("f"), i.text) == (id, seen)), None)
-        if line is None:
-            raise StaleError("That line has changed in the meantime, so nothing was saved.")
-        meta = [("id", id), *(pair for pair in line.meta if pair[0] != "id")]
-        files.write(path, items.replace(document, line, items.render(text, meta)))
-    return Receipt(files.summary, files.id)
+    return editing.edit_line(workspace, path_of(workspace, file), id, text, seen=seen)
 
 
 @_action
@@ -201,7 +192,7 @@ def _listed(checks: str) -> list[str]:
 
 
 def _digest(plan: forget.Plan) -> str:
-    return hashlib.sha256(ascii(sorted(plan.matches)).encode()).hexdigest()
+    return digest(ascii(sorted(plan.matches)))
 
 
 def _receipt(workspace: Workspace, change: str) -> Receipt | None:

@@ -1,7 +1,7 @@
 """What each page and panel shows. A function's keyword arguments are its query string."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import islice, tee
 from pathlib import Path
 from typing import Any, get_args
@@ -22,7 +22,7 @@ from homarus.recall.sources import Kind
 from homarus.schedule import jobs as schedule
 from homarus.schedule import outbox
 from homarus.skills import catalog, uses
-from homarus.store import changes, files, items, queue, records, transcripts
+from homarus.store import changes, items, queue, records, transcripts
 from homarus.store.history import History
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
@@ -42,7 +42,7 @@ def chat(
     """`turn` opens the page that holds it."""
     transcript = Transcript(workspace, session or transcripts.new_session_name())
     if turn:
-        places = (n for n, found in enumerate(_turns(transcript)) if found[0].turn == turn)
+        places = (n for n, found in enumerate(transcript.turns()) if found[0].turn == turn)
         page = str(next(places, 0) // TURNS_SHOWN + 1)
     names = paged(transcripts.sessions(workspace), listed, 30)
     log = History(workspace.home.root).changes() if session else ()
@@ -51,7 +51,7 @@ def chat(
     return {
         "session": transcript.session,
         "header": transcript.header(),
-        "turns": paged(_turns(transcript), page, TURNS_SHOWN),
+        "turns": paged(transcript.turns(), page, TURNS_SHOWN),
         "listed": names._replace(rows=[(n, Transcript(workspace, n).header()) for n in names.rows]),
         # Undoing a change that many turns taught is a matter for the history page.
         "taught": [c for c in reversed(recent) if len(c.turns) == 1 and c.id not in undone],
@@ -198,7 +198,7 @@ def runs(workspace: Workspace, id: str) -> Values:
 
 
 def messages_of(workspace: Workspace, session: str, turn: str) -> list[Message]:
-    for found in _turns(Transcript(workspace, session)):
+    for found in Transcript(workspace, session).turns():
         if found[0].turn == turn:
             return found
     raise HomarusError("That turn is no longer in this conversation.")
@@ -218,19 +218,6 @@ def _lines(path: Path) -> list[items.Item]:
 
 def _is_link(item: items.Item) -> bool:
     return item.get("id").startswith("w-") and not (item.get("fact") or item.get("for"))
-
-
-def _turns(transcript: Transcript) -> Iterator[list[Message]]:
-    """Newest first, reading no further back than the caller goes."""
-    messages = []
-    for line in files.lines_backwards(transcript.path) if transcript.header() else ():
-        if message := Message.from_record(files.parse_record(line)):
-            messages.append(message)
-            if message.role == "user":
-                yield messages[::-1]
-                messages = []
-    if messages:
-        yield messages[::-1]
 
 
 View = Callable[..., Values]

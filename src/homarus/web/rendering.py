@@ -17,7 +17,7 @@ from markupsafe import Markup
 from homarus.errors import HomarusError
 from homarus.lessons.promotion import STRIKES
 from homarus.store.files import parse_record
-from homarus.store.text import HAN, clip, one_line
+from homarus.store.text import HAN, clip, one_line, storable
 
 FOLDER = Path(__file__).parent
 LONGEST_MARKDOWN = 100_000
@@ -45,7 +45,7 @@ def render(name: str, chinese: bool, /, **values: Any) -> str:
     file, _, macro = name.partition(":")
     template = _environment(chinese).get_template(f"{file}.html")
     html = getattr(template.module, macro)(**values) if macro else template.render(values)
-    return str(html).encode("utf-8", "replace").decode()  # stored JSON can hold half a surrogate
+    return storable(str(html))
 
 
 def markdown(text: str) -> Markup:
