@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from homarus.errors import HomarusError
 from homarus.store import files
 from homarus.store.home import Home
-from homarus.store.text import read_bytes
+from homarus.store.text import digest, read_bytes
 
 LOCK = "gateway"
 STATE_FILE = "gateway.json"
@@ -81,9 +81,3 @@ def find(home: Home) -> Running | None:
 def chosen_model() -> dict[str, str]:
     """Digests of what this process's environment says about the model."""
     return {name: digest(os.environ[name]) for name in MODEL_VARIABLES if os.environ.get(name)}
-
-
-def digest(text: str) -> str:
-    import hashlib
-
-    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()

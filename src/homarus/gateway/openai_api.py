@@ -220,7 +220,7 @@ def _content(content: Any) -> tuple[str, tuple[Attachment, ...]]:
             elif part["type"] == "file":
                 files.append(_from_url(part["file"]["filename"], part["file"]["file_data"]))
             else:
-                words.append(part["text"].encode("utf-8", "replace").decode())
+                words.append(text.storable(part["text"]))
     except (AttributeError, KeyError, TypeError, ValueError):
         raise HomarusError(
             "A message's content must be text, or parts of the type text, image_url or file."

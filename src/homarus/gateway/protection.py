@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from homarus.gateway import tokens
 from homarus.gateway.core import Gateway
 from homarus.store.files import parse_record
+from homarus.store.text import storable
 
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 MOST_AT_ONCE = 128
@@ -118,8 +119,7 @@ async def json_body(request: Request) -> dict[str, Any]:
 def error_json(status: int, message: str) -> dict[str, Any]:
     """As OpenAI words an error, which is what clients know how to show."""
     kind = "server_error" if status >= 500 else "invalid_request_error"
-    safe = message.encode("utf-8", "replace").decode()
-    return {"error": {"message": safe, "type": kind, "param": None, "code": None}}
+    return {"error": {"message": storable(message), "type": kind, "param": None, "code": None}}
 
 
 def failure(status: int, message: str) -> JSONResponse:

@@ -10,12 +10,11 @@ from dataclasses import dataclass, field
 
 from homarus.agent import consolidator
 from homarus.agent.conversation import Conversation
-from homarus.gateway.client import digest
 from homarus.gateway.core import Gateway
 from homarus.gateway.seen import first_sight
 from homarus.store import clock
 from homarus.store.messages import Message, split_turns
-from homarus.store.text import new_id
+from homarus.store.text import digest, new_id
 from homarus.store.transcripts import Transcript
 
 RETRY_SECONDS = 600

@@ -1,8 +1,8 @@
 """What has been handled already, by digest, so that a repeat is known after a restart too."""
 
-from homarus.gateway.client import digest
 from homarus.store import clock
 from homarus.store.home import Home
+from homarus.store.text import digest
 
 DAYS_KEPT = 90
 

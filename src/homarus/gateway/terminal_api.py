@@ -11,11 +11,12 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from homarus.agent.events import Verdict
-from homarus.gateway import client, relay
+from homarus.gateway import relay
 from homarus.gateway.core import Gateway, needs_download
 from homarus.gateway.protection import json_body, require_token
 from homarus.store.files import json_line
 from homarus.store.messages import Attachment
+from homarus.store.text import digest
 
 
 def routes(gateway: Gateway) -> list[Route]:
@@ -30,7 +31,7 @@ def routes(gateway: Gateway) -> list[Route]:
             wanted, can_approve = dict(body["model"]), bool(body["can_approve"])
         except (KeyError, TypeError, ValueError):
             raise HTTPException(409, "The caller and the gateway differ in version.") from None
-        if any(client.digest(gateway.home.config.secret(n)) != wanted[n] for n in wanted):
+        if any(digest(gateway.home.config.secret(n)) != wanted[n] for n in wanted):
             raise HTTPException(409, "The gateway runs another model.")
         conversation = gateway.conversation(agent, session, folder=Path(folder))
         if needs_download(conversation.models):  # in the caller's terminal it shows its progress

@@ -1,6 +1,5 @@
 """How an agent and its gateway are doing. Nothing here downloads, loads or calls a model."""
 
-from datetime import timedelta
 from typing import Any
 
 from homarus.gateway import client
@@ -64,8 +63,7 @@ def status(workspace: Workspace) -> dict[str, Any]:
 
 
 def recent_spend(workspace: Workspace) -> list[usage.Spend]:
-    since = clock.now() - timedelta(days=SPEND_DAYS - 1)
-    return usage.totals(workspace, since.date().isoformat())
+    return usage.totals(workspace, clock.days_ago(SPEND_DAYS - 1))
 
 
 def _job_problems(home: Home, serving: bool) -> list[str]:

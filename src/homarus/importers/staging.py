@@ -4,7 +4,6 @@ A turn's ID follows from its words, time and conversation, so a repeated import 
 """
 
 import dataclasses
-import hashlib
 import os
 import re
 from collections.abc import Iterable
@@ -18,7 +17,7 @@ from homarus.store.forgotten import Forgotten
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
 from homarus.store.secrets import Redactor
-from homarus.store.text import slug
+from homarus.store.text import digest, slug
 from homarus.store.transcripts import Transcript, new_header, read_from, read_header, session_of
 
 BUFFERED_BYTES = 8 * 2**20
@@ -167,4 +166,4 @@ def _instant(time: str) -> float:
 
 
 def _digest(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode("utf-8", "replace")).hexdigest()[:16]
+    return digest("\0".join(parts))[:16]

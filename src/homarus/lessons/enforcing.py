@@ -22,13 +22,6 @@ BLANK = "___"
 
 Rewrite = Callable[[str, str], Awaitable[str]]
 
-_JUDGE_SCHEMA = {
-    "type": "object",
-    "properties": {"breaks": {"type": "boolean"}},
-    "required": ["breaks"],
-    "additionalProperties": False,
-}
-
 
 class Violation(NamedTuple):
     rule: Rule
@@ -73,6 +66,9 @@ async def judged(
     rules: Sequence[Rule], message: str, text: str, models: "Models"
 ) -> list[Violation]:
     """A judge that fails, or is over its budget, blocks nothing."""
+    from homarus.models.request import object_schema  # a hook never judges
+
+    schema = object_schema(breaks={"type": "boolean"})
     found = []
     for rule in rules:
         question = (
@@ -80,7 +76,7 @@ async def judged(
         )
         try:
             answer = await models.ask(
-                "judge", prompt(__file__, "judge"), question, _JUDGE_SCHEMA, max_tokens=12
+                "judge", prompt(__file__, "judge"), question, schema, max_tokens=12
             )
         except HomarusError as error:
             records.outcome(models.workspace, "judge", inputs=1, error=str(error))

@@ -4,7 +4,6 @@ Error text comes from outside. It is stored as data, never sent as advice and ne
 by count, and it stops mattering when the command works again or when it expires.
 """
 
-import hashlib
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -12,10 +11,10 @@ from typing import TYPE_CHECKING
 from homarus.lessons import commands, ledger
 from homarus.lessons.ledger import Entry
 from homarus.lessons.scope import of_project
-from homarus.lessons.settings import LessonSettings, days_ago
+from homarus.lessons.settings import LessonSettings
 from homarus.store import clock, items
 from homarus.store.home import Workspace
-from homarus.store.text import clip, one_line, slug
+from homarus.store.text import clip, digest, one_line, slug
 
 if TYPE_CHECKING:
     from homarus.store.transaction import Transaction
@@ -39,7 +38,7 @@ def record_failure(
     lines = [one_line(line)[:300] for line in redact(output[-20_000:]).split("\n") if line.strip()]
     telling = next((x for x in reversed(lines) if re.search(_TELLING, x)), "".join(lines[-1:]))
     program = next((one.program for one in ran if one.program != "cd"), "cd")
-    symptom = hashlib.sha256(slug(re.sub("[0-9]+", "", telling)).encode()).hexdigest()[:8]
+    symptom = digest(slug(re.sub("[0-9]+", "", telling)))[:8]
     key = f"{slug(program) or 'shell'}.{symptom}"
     with workspace.transaction(f"Error: {command}") as files:
         alike = [
@@ -125,7 +124,7 @@ def stop_following(files: "Transaction", workspace: Workspace, entry: Entry) -> 
 
 
 def expired(workspace: Workspace, entry: Entry) -> bool:
-    return entry.last_seen < days_ago(workspace.settings(LessonSettings).error_days)
+    return entry.last_seen < clock.days_ago(workspace.settings(LessonSettings).error_days)
 
 
 def _ours(entries: Sequence[Entry], project: str) -> list[Entry]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from homarus.errors import HomarusError
 from homarus.lessons.stance import agrees, may_differ, negates, reverses
+from homarus.models.request import object_schema
 from homarus.store import records
 from homarus.store.prompts import prompt
 from homarus.store.text import clip, wording
@@ -15,12 +16,7 @@ if TYPE_CHECKING:
 Verdict = Literal["same", "opposite", "new"]
 
 _VERDICTS: tuple[Verdict, ...] = ("same", "opposite", "new")
-_SCHEMA = {
-    "type": "object",
-    "properties": {"verdict": {"type": "string", "enum": list(_VERDICTS)}},
-    "required": ["verdict"],
-    "additionalProperties": False,
-}
+_SCHEMA = object_schema(verdict={"type": "string", "enum": list(_VERDICTS)})
 _EXAMPLES = (
     ("Don't apologise so much.", "Stop saying sorry.", "same"),
     ("Write dates with the year first.", "Round prices to whole dollars.", "new"),

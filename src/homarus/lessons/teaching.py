@@ -19,6 +19,7 @@ from homarus.lessons.scope import AGENT, GLOBAL, Scope
 from homarus.lessons.shortlist import Comparison
 from homarus.lessons.stance import confirms_opposite
 from homarus.lessons.tidy import upkeep
+from homarus.models.request import object_schema
 from homarus.store import records
 from homarus.store.evidence import said_now
 from homarus.store.home import Workspace
@@ -41,12 +42,7 @@ __all__ = [
     "upkeep",
 ]
 
-_CHECKS_SCHEMA = {
-    "type": "object",
-    "properties": {"checks": {"type": "array", "items": {"type": "string"}}},
-    "required": ["checks"],
-    "additionalProperties": False,
-}
+_CHECKS_SCHEMA = object_schema(checks={"type": "array", "items": {"type": "string"}})
 
 
 async def prepare(workspace: Workspace, teaching: Teaching, models: "Models | None") -> Prepared:

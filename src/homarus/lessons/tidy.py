@@ -9,10 +9,10 @@ from homarus.lessons.phrasing import checks_for
 from homarus.lessons.promotion import STRIKES, text_of
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import AGENT
-from homarus.lessons.settings import LessonSettings, days_ago
+from homarus.lessons.settings import LessonSettings
 from homarus.lessons.shortlist import Known
 from homarus.lessons.stance import agrees, confirms_opposite, subject
-from homarus.store import evidence, items, proposals, records
+from homarus.store import clock, evidence, items, proposals, records
 from homarus.store.evidence import Evidence, Step
 from homarus.store.home import Workspace
 from homarus.store.text import wording
@@ -46,7 +46,7 @@ def propose(workspace: Workspace) -> int:
     waiting = proposals.with_status(workspace)
     before, offered_as_rules = len(waiting), {p.payload.get("lesson") for p in waiting}
     for lesson in lessons:
-        is_old = lesson.last_seen and lesson.last_seen < days_ago(DAYS_BEFORE_ASKING)
+        is_old = lesson.last_seen and lesson.last_seen < clock.days_ago(DAYS_BEFORE_ASKING)
         if lesson.status == "pending" and is_old and lesson.id not in offered_as_rules:
             question = f"Archive this lesson, last seen {lesson.last_seen}"
             _ask(workspace, "lesson-stale", lesson, question)
@@ -60,7 +60,7 @@ def propose(workspace: Workspace) -> int:
                 _propose_for_pair(workspace, older, one)
             alike[one.scope, key].append(one)
     loaded = {count.subject: count.day for count in records.counts(workspace, "rule-loaded")}
-    stale = days_ago(workspace.settings(LessonSettings).stale_days)
+    stale = clock.days_ago(workspace.settings(LessonSettings).stale_days)
     for rule in found:
         used = loaded.get(rule.id, rule.date)
         if rule.scope.name and used and used < stale:
@@ -159,7 +159,7 @@ async def _settle(workspace: Workspace, ref: str, models: "Models | None") -> bo
 
 def _archive_old(workspace: Workspace) -> int:
     """Only entries that Homarus wrote: for a ledger that the owner brought, `review` asks."""
-    stale = days_ago(workspace.settings(LessonSettings).stale_days)
+    stale = clock.days_ago(workspace.settings(LessonSettings).stale_days)
 
     def is_old(entry: Entry) -> bool:
         if entry.problem or entry.status.startswith("promoted"):

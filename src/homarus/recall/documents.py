@@ -1,6 +1,5 @@
 """The documents in each kind of file."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 from homarus.recall.sources import Kind, Source
 from homarus.store import items
 from homarus.store.messages import Message
+from homarus.store.text import digest
 
 LONGEST_TEXT = 6000
 """In characters. A longer message or paragraph is indexed in pieces."""
@@ -125,5 +125,4 @@ def _paragraphs(parsed: list[items.Item], lines: list[str]) -> Iterator[items.It
 
 
 def _id(prefix: str, *parts: str) -> str:
-    digest = hashlib.sha256("\n".join(parts).encode("utf-8", "replace")).hexdigest()
-    return f"{prefix}-{digest[:12]}"
+    return f"{prefix}-" + digest("\n".join(parts))[:12]

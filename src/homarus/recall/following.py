@@ -19,7 +19,7 @@ from homarus.store.files import parse_record
 from homarus.store.home import Workspace
 from homarus.store.secrets import Redactor
 from homarus.store.terms import terms
-from homarus.store.text import read_text
+from homarus.store.text import read_text, storable
 from homarus.store.transcripts import session_of
 
 Progress = Callable[[str, int, int], None]
@@ -197,10 +197,7 @@ def _add(
 
 
 def _storable(field: object) -> object:
-    """JSON can hold half of a surrogate pair, which SQLite refuses."""
-    if isinstance(field, str) and not field.isascii():
-        return field.encode("utf-8", "replace").decode()
-    return field
+    return storable(field) if isinstance(field, str) and not field.isascii() else field
 
 
 def _fingerprint(document: Document) -> int:

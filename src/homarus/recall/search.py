@@ -18,7 +18,7 @@ from homarus.recall.ranking import Ranked, rank
 from homarus.recall.traits import is_small_talk
 from homarus.store import clock, evidence, files, queue
 from homarus.store.home import Workspace
-from homarus.store.text import read_bytes, stamp
+from homarus.store.text import read_bytes, stamp, storable
 
 __all__ = ["Hit", "by_id", "for_turn", "render", "search"]
 
@@ -105,7 +105,7 @@ def by_id(workspace: Workspace, ids: Sequence[str]) -> dict[str, Hit]:
 def _bounded(query: str) -> str:
     if len(query) > LONGEST_QUERY:
         query = f"{query[: LONGEST_QUERY // 2]} {query[-LONGEST_QUERY // 2 :]}"
-    return query.encode("utf-8", "replace").decode()
+    return storable(query)
 
 
 @contextmanager

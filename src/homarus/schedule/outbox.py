@@ -8,6 +8,7 @@ from typing import NamedTuple
 from homarus.schedule import chats
 from homarus.store import clock
 from homarus.store.home import Home, Workspace
+from homarus.store.text import storable
 
 RETRY_SECONDS = (1, 2, 5, 15, 60, 300, 900, 1800, 3600, 3600, 3600)
 INBOX_KEPT = 1000
@@ -42,7 +43,7 @@ def post(
     address = "" if to == "inbox" else to
     if chat and chat.agent != workspace.name:
         text = f"[{workspace.name}]\n{text}"
-    text = text.encode("utf-8", "replace").decode()
+    text = storable(text)
     workspace.state.run(
         "INSERT INTO outbox (agent, time, address, text, private, file_name, file)"
         " VALUES (?, ?, ?, ?, ?, ?, ?)",

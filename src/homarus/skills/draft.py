@@ -4,7 +4,6 @@ The model may word the name, the description, the steps and the checks. Code wri
 so the owner's corrections are there word for word whatever the model says.
 """
 
-import hashlib
 import json
 import re
 from collections.abc import Iterable, Sequence
@@ -15,7 +14,7 @@ from homarus.skills.document import PRIVATE_MARK
 from homarus.skills.uses import Correction
 from homarus.store import items
 from homarus.store.evidence import Evidence
-from homarus.store.text import is_chinese, one_line, slug, wording
+from homarus.store.text import digest, is_chinese, one_line, slug, wording
 
 EXAMPLES = 3
 SOURCES = 10
@@ -79,7 +78,7 @@ def plain_outline(material: Material) -> Outline:
     """From the owner's words alone."""
     first = material.evidence[0].quote
     subject = requests.spelled_out(requests.subject(requests.gist(first)))
-    name = skill_name(subject) or f"task-{hashlib.sha256(subject.encode()).hexdigest()[:6]}"
+    name = skill_name(subject) or f"task-{digest(subject)[:6]}"
     quoted = "; ".join(f"“{request}”" for request in _examples(material) or [one_line(first)[:200]])
     return Outline(name, f"{material.say('Use for requests such as')}: {quoted}")
 

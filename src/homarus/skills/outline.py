@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from homarus.models.client import Models
-from homarus.models.request import AnswerError
+from homarus.models.request import AnswerError, object_schema
 from homarus.skills import draft
 from homarus.skills.draft import Material, Outline
 from homarus.skills.runs import Run
@@ -17,18 +17,13 @@ MAX_STEPS = 10
 RUNS_SHOWN = 3
 
 _LINES = {"type": "array", "items": {"type": "string"}, "maxItems": 6}
-SCHEMA = {
-    "type": "object",
-    "properties": {
-        "name": {"type": "string"},
-        "description": {"type": "string"},
-        "steps": _LINES,
-        "checks": _LINES,
-        "reusable": {"type": "boolean"},
-    },
-    "required": ["name", "description", "steps", "checks", "reusable"],
-    "additionalProperties": False,
-}
+SCHEMA = object_schema(
+    name={"type": "string"},
+    description={"type": "string"},
+    steps=_LINES,
+    checks=_LINES,
+    reusable={"type": "boolean"},
+)
 _EXAMPLE = (
     "Request: Make flashcards from this chapter: mitosis has four phases…\n"
     "Correction: one fact per card\n\n"

@@ -13,12 +13,12 @@ from homarus.gateway.channels import kinds
 from homarus.gateway.channels.channel import Channel, SendError
 from homarus.gateway.channels.reception import Reception
 from homarus.gateway.channels.splitting import first_piece
-from homarus.gateway.client import digest
 from homarus.gateway.core import Gateway
 from homarus.gateway.settings import ChannelSettings
 from homarus.schedule import chats, outbox
 from homarus.schedule.outbox import Letter
 from homarus.store import records
+from homarus.store.text import digest
 
 POLL_SECONDS = 0.5
 RECONNECT_SECONDS = (1, 2, 5, 15, 60, 300)
