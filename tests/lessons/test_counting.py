@@ -9,7 +9,7 @@ from homarus.lessons import ledger, rules, teaching
 from homarus.lessons.guard import Guard
 from homarus.lessons.matching import vetted
 from homarus.lessons.review import HANDLERS
-from homarus.lessons.stance import confirms_opposite
+from homarus.lessons.stance import agrees, confirms_opposite
 from homarus.store import evidence, proposals
 from homarus.store.evidence import said_now
 
@@ -130,6 +130,18 @@ def test_opposite_on_the_models_word_alone_goes_to_review(model, teach, workspac
 )
 def test_code_confirms_only_a_negation_or_a_swapped_value(a, b, confirmed):
     assert confirms_opposite(a, b) == confirms_opposite(b, a) == confirmed
+
+
+@pytest.mark.parametrize(
+    ("first", "again"),
+    [
+        ("Don't use emoji.", "I told you to leave out the emojis."),
+        ("Too long, rewrite.", "No, keep it short."),
+        ("别用表格", "我都说了不要用表格"),
+    ],
+)
+def test_the_complaint_around_a_correction_does_not_make_it_another(first, again):
+    assert agrees(first, again)
 
 
 def test_small_model_is_not_believed_about_one_changed_word():

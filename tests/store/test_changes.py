@@ -214,3 +214,12 @@ def test_a_key_inside_a_tool_call_is_redacted(homarus, workspace, model):
     shown = homarus("chat", "-m", "write it").stderr
     stored = next(workspace.root.glob("sessions/*.jsonl")).read_text()
     assert [key for key in (*KEYS, "abcd1234efgh5678") if key in stored + shown] == []
+
+
+def test_a_secret_typed_into_a_projects_rules_is_sent_at_no_step(homarus, workspace, model):
+    path = workspace.root / "self-improving" / "projects" / "work.md"
+    path.parent.mkdir(parents=True)
+    path.write_text(f"- Deploy with {KEYS[0]}\n")
+    model.script(call("list_dir"))
+    homarus("chat", "-m", "deploy")
+    assert ["Deploy with [redacted]" in str(request) for request in model.requests] == [True, True]

@@ -248,7 +248,7 @@ class Conversation:
                 new_id("task"),
                 folder,
                 True,
-                self.model * own,
+                self.model if own else "",
                 depth=self.depth + 1,
                 budget=run.spawn_budget,
                 background=self.background,

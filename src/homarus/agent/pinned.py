@@ -45,7 +45,9 @@ def pack_facts(workspace: Workspace, name: File, title: str, budget: int) -> Pac
     chosen: list[Fact] = []
     headings, misfits = set(), 0
     for fact in (Fact(name, item) for item in newest_first):
-        size = tokens(_line(fact) + "\n") + (tokens(fact.topic) + 2) * (fact.topic not in headings)
+        size = tokens(_line(fact) + "\n")
+        if fact.topic not in headings:
+            size += tokens(f"## {fact.topic}\n")
         if fact.expired:
             continue
         if size <= budget:
@@ -67,8 +69,9 @@ def pack_facts(workspace: Workspace, name: File, title: str, budget: int) -> Pac
 
 
 def _line(fact: Fact) -> str:
-    notes = ["inferred"] * fact.inferred + [f"said on {fact.date}"] * bool(fact.item.get("expires"))
-    return f"- {fact.text}" + "".join(f" ({note})" for note in notes)
+    if fact.inferred:
+        return f"- {fact.text} (inferred)"
+    return f"- {fact.text} (said on {fact.date})" if fact.item.get("expires") else f"- {fact.text}"
 
 
 def _instruction_lines(document: str) -> list[str]:

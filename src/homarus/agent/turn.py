@@ -128,7 +128,7 @@ class Turn:
             fix = await asyncio.to_thread(
                 run.guard.after_tool, call.name, arguments, output, failed, source
             )
-            output += f"\n{fix}" * bool(fix)
+            output = f"{output}\n{fix}" if fix else output
         return output, failed
 
     async def _fitting_request(self) -> Request:

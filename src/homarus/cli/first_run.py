@@ -33,10 +33,8 @@ def _choose_model(workspace: Workspace) -> None:
     names = [name for name, provider in PROVIDERS.items() if provider.suggested]
     tell("   1. Embedded: private, no key, a download of about 3 GB; slower and weaker")
     for number, name in enumerate(names, 2):
-        tell(
-            f"  {number:2}. {name}"
-            + f" (with {PROVIDERS[name].key_variable} from your environment)" * (name in offered)
-        )
+        found = f" (with {PROVIDERS[name].key_variable} from your environment)"
+        tell(f"  {number:2}. {name}{found if name in offered else ''}")
     tell(f"  {len(names) + 2:2}. Any OpenAI-compatible URL")
     choice = click.prompt("Model", 1, type=click.IntRange(1, len(names) + 2), err=True)
     if choice == 1:

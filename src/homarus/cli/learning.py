@@ -13,6 +13,7 @@ from homarus.cli.common import (
     show,
     show_json,
     tell,
+    tell_receipt,
 )
 from homarus.errors import EXPECTED, HomarusError, explain
 from homarus.learning import review
@@ -77,7 +78,7 @@ def reject(proposal_id: str) -> None:
 
 def _accept(workspace: Workspace, proposal_id: str, text: str | None) -> None:
     change = review.accept(workspace, proposal_id, text)
-    tell(f"Accepted {proposal_id}." + f" (undo: homarus undo {change})" * bool(change))
+    tell_receipt(f"Accepted {proposal_id}.", change)
 
 
 def _decide(workspace: Workspace, proposal: Proposal) -> None:

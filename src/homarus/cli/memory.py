@@ -4,7 +4,16 @@ from datetime import datetime
 
 import click
 
-from homarus.cli.common import can_ask, command, json_option, open_workspace, show, show_json, tell
+from homarus.cli.common import (
+    can_ask,
+    command,
+    json_option,
+    open_workspace,
+    show,
+    show_json,
+    tell,
+    tell_receipt,
+)
 from homarus.errors import HomarusError
 from homarus.memory import editing
 from homarus.store import items
@@ -22,7 +31,7 @@ def remember_command(text: str, topic: str, until: datetime | None, as_json: boo
     """Store a fact. Needs no model."""
     last_day = until.date().isoformat() if until else ""
     receipt = editing.remember(open_workspace(), text, topic=topic, until=last_day)
-    tell(receipt.with_undo("undo: homarus undo"))
+    tell_receipt(receipt.text, receipt.change)
     show_json({"id": receipt.id, "change": receipt.change}) if as_json else show(receipt.id)
 
 
@@ -76,9 +85,7 @@ def wiki_command(topic: str | None, as_json: bool) -> None:
         show_json([page._asdict() for page in wiki.pages(workspace)])
     elif pages := wiki.pages(workspace):
         for page in pages:
-            show(
-                f"{page.title}: {page.claims} facts"
-                + f", {page.conflicts} in conflict" * bool(page.conflicts)
-            )
+            conflicts = f", {page.conflicts} in conflict" if page.conflicts else ""
+            show(f"{page.title}: {page.claims} facts{conflicts}")
     else:
         tell(f"There are no pages yet. A topic gets one at {topics.ENOUGH_FACTS} facts.")

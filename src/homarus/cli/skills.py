@@ -115,7 +115,6 @@ def share_skill(name: str) -> None:
 
 @skills_command.command("remove")
 @click.argument("name")
-@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
 def remove_skill(name: str) -> None:
     """Remove a skill. `undo` brings it back."""
     from homarus.skills import manage

@@ -17,7 +17,7 @@ from homarus.lessons.prose import Prose, contains, fold
 MAX_RULE_CHARACTERS = 2000
 
 FORMATS = {
-    "no-emoji": r"emojis?|emoticons?|表情(?:符号|包)?",
+    "no-emoji": r"emojis?|emoticons?|smileys?|表情(?:符号|包)?",
     "no-lists": r"(?:bullet(?:ed)?|numbered) (?:lists?|points?)|bullets?|lists?|列表|分点|项目符号",
     "no-tables": r"tables?|表格",
     "no-headings": r"head(?:ing|er)s?|小?标题",
@@ -48,6 +48,7 @@ _FILLER = (
 )
 _NO = (
     r"(?:no(?: more)?|not(?: to)?|never|don'?t|do not|stop|avoid|quit|without|skip|drop"
+    r"|(?:leave|cut) out"
     r"|(?:回答|回复|你)?都?(?:不要|别|不准|不许|禁止|不用|不能|不得|勿|避免|不))再? ?"
 )
 _USE = (

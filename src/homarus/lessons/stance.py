@@ -53,6 +53,13 @@ _AGAINST = (
     " stopped avoid without skip omit quit drop less fewer too instead rather"
     " 不要 不用 不准 不许 不能 不再 不必 无需 禁止 避免 去掉 少用 不 别 没 勿 太"
 )
+# What people say around a correction, the more so each time that they repeat it.
+_COMPLAINT = (
+    r"(?:don't|do not|never) forget|\bi(?:'ve| have| already| just)* (?:told you|asked you|said)\b"
+    r"|\b(?:rewrite|redo)(?: it| that)?(?=\W*$)|\btry again\b|\bhow many times\b|^(?:no|ugh|seriously),"
+    r"|别忘[了记]|不要忘[了记]"
+    r"|我?(?:都|已经|不是)?(?:跟你)?说[过了]+(?:多少[遍次]了?)?|重写(?:一下)?"
+)
 _SLOTS = "in at is are use uses to named called for 在 是 叫 用 选"
 _EMPTY = """a an the i me my you your we our it its this that that's these those them they user
 user's i'm be is are was were been do does did of to in on at for with by as and or so than please
@@ -93,10 +100,10 @@ class Stance(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def stance(text: str) -> Stance:
-    plain = re.sub(r"(?:don't|do not|never) forget|别忘[了记]|不要忘[了记]", "", fold(text))
-    plain = re.sub(r"\bno (?:longer|more)\b|\bleave out\b|\bfree of\b", "not", plain).replace(
-        "i am ", "i "
-    )
+    plain = re.sub(_COMPLAINT, "", fold(text))
+    plain = re.sub(
+        r"\bno (?:longer|more)\b|\b(?:leave|cut) out\b|\bfree of\b", "not", plain
+    ).replace("i am ", "i ")
     signs: dict[str, int] = {}
     negated: set[str] = set()
     doubled = False

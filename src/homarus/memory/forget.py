@@ -21,7 +21,7 @@ from homarus.store.forgotten import Forgotten
 from homarus.store.home import Home, Workspace
 from homarus.store.messages import Message
 from homarus.store.terms import terms
-from homarus.store.text import clip, decode, one_line
+from homarus.store.text import clip, counted, decode, one_line
 
 _NOT_CONTENT = {
     ".git",
@@ -75,9 +75,8 @@ class Erasure:
         if self.remaining:
             places = ", ".join(self.remaining)
             return f"Erased, but a scan still finds it in {places}. Edit that by hand."
-        return (
-            f"Erased from {self.matches} places. A scan of the home and its history finds no trace."
-        )
+        places = counted(self.matches, "place")
+        return f"Erased from {places}. A scan of the home and its history finds no trace."
 
 
 def plan(workspace: Workspace, target: str) -> Plan:
@@ -246,7 +245,6 @@ def _scan(home: Home, traces: Traces) -> list[str]:
     words and dates, which those formats use themselves.
     """
     found = [str(p.relative_to(home.root)) for p in _content_files(home) if _cut_path(traces, p)[1]]
-    found += [home.state.path.name] * bool(_state_cells(home, traces))
     raw = Traces(filter(is_distinctive, traces.phrases))
     for path in home.root.rglob("*"):
         name = path.relative_to(home.root)
@@ -254,7 +252,11 @@ def _scan(home: Home, traces: Traces) -> list[str]:
         readable = ".git" not in name.parts and not path.name.startswith(home.state.path.name)
         if readable and path.is_file() and _holds(raw, bytes(name) + b"\n" + path.read_bytes()):
             found.append(str(name))
-    found += [home.state.path.name] * _holds(raw, home.state.connection.serialize())
+    if _state_cells(home, traces) or _holds(raw, home.state.connection.serialize()):
+        found.append(home.state.path.name)
     log = Path(f"{home.state.path}-wal")
-    found += [f"{log.name} (in use: run this again)"] * bool(log.exists() and log.stat().st_size)
-    return list(dict.fromkeys(found + ["git history"] * _history_holds(home, raw)))
+    if log.exists() and log.stat().st_size:
+        found.append(f"{log.name} (in use: run this again)")
+    if _history_holds(home, raw):
+        found.append("git history")
+    return list(dict.fromkeys(found))

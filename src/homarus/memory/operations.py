@@ -221,7 +221,7 @@ class Editor:
 
 def _line(fact_id: str, text: str, said: Evidence, expires: str, inferred: bool = False) -> str:
     meta = {"id": fact_id, "date": said.date[:10], "source": said.source, "expires": expires}
-    return items.render(text, [*meta.items(), ("inferred", "yes" * inferred)])
+    return items.render(text, [*meta.items(), ("inferred", "yes" if inferred else "")])
 
 
 def propose(

@@ -60,7 +60,9 @@ class Models:
     def endpoint(self, *, background: bool = False) -> Endpoint:
         """What is known of the model without downloading or loading it."""
         label = self._label(background)
-        endpoint = resolve(self.workspace, label + embedded.default_name() * (label == "local:"))
+        if label == "local:":
+            label += embedded.default_name()
+        endpoint = resolve(self.workspace, label)
         note = self.workspace.state.note
         return dataclasses.replace(
             endpoint,
@@ -173,9 +175,8 @@ class Models:
         return found
 
     def _label(self, background: bool) -> str:
-        cheaper = self.workspace.settings(ModelSettings).background * (
-            background or self.background
-        )
+        settings = self.workspace.settings(ModelSettings)
+        cheaper = settings.background if background or self.background else ""
         label = cheaper or self.name or configured_name(self.workspace)
         return "local:" if label in ("", "local") else label
 

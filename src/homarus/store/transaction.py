@@ -128,7 +128,7 @@ class Transaction:
         for number, (path, data) in enumerate(contents.items()):
             if data is not None:
                 mode = path.stat().st_mode & 0o777 if path.exists() else 0o600
-                mode |= 0o100 * (path in self._executable)
+                mode |= 0o100 if path in self._executable else 0
                 files.write_synced(self.home.journal / str(number), data, mode)
         for path in contents:
             if stamp(path) != self._stamps[path]:
