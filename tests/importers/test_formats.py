@@ -296,3 +296,33 @@ def test_a_transcript_date_that_cannot_be_read_is_mentioned(homarus, save, store
     result = homarus("import", "--no-learn", save("session.jsonl", [said]))
     assert ("1 message had no date" in result.stderr) == told
     assert [message.content for message in stored()] == ["Hi"]
+
+
+@pytest.mark.parametrize("edited", [0, 2])
+def test_claude_keeps_the_latest_branch(dialogue, save, edited):
+    root = "00000000-0000-4000-8000-000000000000"
+    texts = ["Hello there", "Hi"] * (edited // 2) + ["Abandoned", "Oh", "Hello there", "Hi"]
+    parents = [root, *map(str, range(len(texts) - 1))]
+    parents[edited + 2] = parents[edited]
+    messages = [
+        {"uuid": str(n), "parent_message_uuid": parent, "text": text}
+        | {"sender": "assistant" if n % 2 else "human", "created_at": f"2024-01-01T00:0{n}:00Z"}
+        for n, (text, parent) in enumerate(zip(texts, parents, strict=True))
+    ]
+    path = save("conversations.json", [{"uuid": "c", "chat_messages": messages}])
+    assert dialogue(path) == HELLO * (1 + edited // 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[Request interrupted by user]\n\nNo, use tabs", ["No, use tabs"]),
+        ("[Request interrupted by user for tool use]", []),
+        ("[System design] How do I shard?", ["[System design] How do I shard?"]),
+        ("[System Message] A job has ended", []),
+        ('⟦openclaw:ctx⟧ Sender:\n```json\n{"id": "5"}\n```\n\nI row', ["I row"]),
+    ],
+)
+def test_typed_words_are_told_from_the_marks_around_them(dialogue, save, text, words):
+    record = {"type": "message", "message": {"role": "user", "content": text}}
+    assert dialogue(save("s.jsonl", [record])) == [f"user: {one}" for one in words]

@@ -344,3 +344,57 @@ def test_what_was_learned_can_be_edited_or_rejected(homarus, model, save, monkey
     path = save("chat.jsonl", [said("I collect fossils"), said("I keep bees")])
     homarus("import", path, stdin="y\nreject 9\nedit 1\nI collect ammonites\nreject 2\n\n")
     assert re.findall(r"- (.*)", homarus("export").stdout) == ["I collect ammonites"]
+
+
+def test_hand_written_facts_keep_whom_they_are_about(homarus, save):
+    path = save(
+        "MEMORY.md",
+        "# Memory\n## Alice\n- Has a dog\n### Likes\n- tea\n## Bob\n- Has a dog\n### Likes\n- gin\n"
+        "## Misc\n*Never call after ten*\n- [ ] renew passport\n"
+        "<!-- observed: 2025-01-02 | status: superseded -->\n\n- Lives in Oslo\n- Rows\n",
+    )
+    homarus("import", path)
+    assert homarus.json("export") == {
+        "Alice": ["Alice: Has a dog"],
+        "Alice: Likes": ["tea"],
+        "Bob": ["Bob: Has a dog"],
+        "Bob: Likes": ["gin"],
+        "Misc": ["*Never call after ten*", "[ ] renew passport", "Rows"],
+    }
+    assert "Nothing new" in homarus("import", path).stdout
+
+
+def test_a_merged_line_stays_under_what_it_was_written_under(homarus, workspace, save):
+    ours = "## Hosts\n\n- prod\n  - port 22\n- test\n\n## Safe\n\n- Read mail\n"
+    (workspace.root / "TOOLS.md").write_text(ours)
+    table = "| Host | Owner |\n|---|---|\n| lab | Ola |\n"
+    path = save(
+        "TOOLS.md",
+        "## Hosts\n- prod\n  - port 22\n  - never reboot\n- lab\n  - port 22\n"
+        f"## Safe\n- Read mail\n## Ask first\n- Read mail\n### At night\n{table}",
+    )
+    homarus("import", path)
+    assert (workspace.root / "TOOLS.md").read_text() == (
+        ours.replace("- test\n", "- test\n- prod\n  - never reboot\n- lab\n  - port 22\n")
+        + f"\n## Ask first\n\n- Read mail\n\n## Ask first: At night\n\n{table}"
+    )
+    assert "Nothing new" in homarus("import", path).stdout
+
+
+def test_passwords_of_no_known_shape_are_not_copied(homarus, workspace, save, snapshot):
+    save("bot/config.json", {"imapPassword": "correcthorsebattery"})
+    save("bot/.env", "DB_PASS=hunter2hunter2")
+    save("bot/skills/mail/SKILL.md", "---\nname: mail\ndescription: Mail\n---\nSend.")
+    save("bot/skills/mail/config.json", {"password": "sesame", "sort_key": "created_at"})
+    homarus("import", save("bot/TOOLS.md", "- Use correcthorsebattery or hunter2hunter2").parent)
+    ours = b"".join(snapshot(workspace.root).values())
+    assert not re.search(b"correcthorse|hunter2|sesame", ours) and b"created_at" in ours
+
+
+def test_an_archive_does_not_replace_the_jobs_of_a_new_home(homarus, monkeypatch, tmp_path):
+    homarus("remember", "I row")
+    homarus("export", "home.zip")
+    monkeypatch.setenv("HOMARUS_HOME", str(tmp_path / "other"))
+    homarus("jobs", "add", "Water the fern", "--every", "2h")
+    homarus("import", "home.zip")
+    assert "fern" in homarus("jobs", "list").stdout and "I row" in homarus("export").stdout

@@ -82,7 +82,9 @@ def is_archive(entries: Sequence[Entry]) -> bool:
 def is_unused(home: Home) -> bool:
     """Nothing has happened in it but its own creation, so a restore would lose nothing."""
     changes = list(islice(History(home.root).changes(), 3))
-    return len(changes) < 3 and not any(home.root.glob("agents/*/sessions/*"))
+    sql = "SELECT 1 FROM jobs WHERE id LIKE 'j-%' UNION SELECT 1 FROM chats"
+    has_jobs_or_chats = home.state.run(sql).fetchone()
+    return not (len(changes) > 2 or has_jobs_or_chats or any(home.root.glob("agents/*/sessions/*")))
 
 
 def mergeable(entries: Sequence[Entry]) -> list[Entry]:

@@ -49,13 +49,30 @@ def deepseek(conversation: Json) -> Iterator[Said]:
 
 def claude(conversation: Json) -> Iterator[Said]:
     chat, time = str(conversation.get("uuid") or ""), time_of(conversation.get("created_at"))
-    for message in conversation["chat_messages"] or ():
+    for message in _claude_branch(conversation):
         time = time_of(message.get("created_at")) or time
         text = text_of(message.get("content")) or text_of(message.get("text"))
         if message["sender"] == "human":
             yield Said(chat, "user", text, time)
         elif message["sender"] == "assistant":
             yield Said(chat, "assistant", text, time)
+
+
+def _claude_branch(conversation: Json) -> list[Json]:
+    """Only newer exports name each message's parent."""
+    messages = conversation["chat_messages"] or []
+    nodes = {
+        m.get("uuid"): {"message": m, "parent": m.get("parent_message_uuid")} for m in messages
+    }
+    roots = [node for node in nodes.values() if node["parent"] not in nodes]
+    if len(nodes) < len(messages) or None in nodes:
+        return messages
+    for root in roots:
+        if root["message"]["sender"] != "human" or not str(root["parent"]).startswith("00000000"):
+            return messages
+        root["parent"] = None
+    leaf = conversation.get("current_leaf_message_uuid")
+    return _branch({"mapping": nodes, "current_node": leaf})
 
 
 def claude_memories(record: Json) -> Iterator[Note]:
@@ -98,7 +115,9 @@ def _branch(conversation: Json) -> list[Json]:
 
     def written(key: str) -> str:
         message = nodes[key].get("message") or {}
-        return time_of(message.get("create_time") or message.get("inserted_at"))
+        return max(
+            time_of(message.get(name)) for name in ("create_time", "inserted_at", "created_at")
+        )
 
     key = conversation.get("current_node")
     if key not in nodes:

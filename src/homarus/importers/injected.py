@@ -23,12 +23,15 @@ _CLOSING = {f"<{tag}": f"</{tag}>" for tag in _TAGS} | {
     "[Replying to": "[/Replying]",
 }
 _OPENING = re.compile(f"({'|'.join(map(re.escape, _CLOSING))})(?=[ >:\\]])")
-_CONTEXT_HEADER = re.compile(r"(?:\(untrusted[^()]{0,80}\):|⟦openclaw:ctx⟧)\s*$")
-_SYSTEM_LINE = re.compile(r"System(?: \(untrusted\))?: \[|\[(?:message_id:|media attached)")
+_CONTEXT_HEADER = re.compile(r"\(untrusted[^()]{0,80}\):\s*$|⟦openclaw:ctx⟧")
+_SYSTEM_LINE = re.compile(
+    r"System(?: \(untrusted\))?: \[|\[(?:message_id:|media attached|Request interrupted)"
+)
 _ENVELOPE = re.compile(r"\s*\[[^\[\]\n]{0,120}\d{4}-\d\d-\d\d[ T]\d\d:\d\d[^\[\]\n]{0,30}\] ?")
 _MACHINE = re.compile(
-    r"Read HEARTBEAT\.md|\[cron:|\[Scheduled Task\]|\[(?:Subagent|System|SYSTEM|Inter-session)"
-    r"|\[(?:OpenClaw heartbeat|CONTEXT COMPACTION|Request interrupted)|Pre-compaction memory flush"
+    r"Read HEARTBEAT\.md|\[cron:|\[Scheduled Task\]|\[(?:Subagent|SYSTEM|Inter-session)"
+    r"|\[System(?:[:\]]| (?i:message|note|notice|notification|event|reminder|prompt))"
+    r"|\[(?:OpenClaw heartbeat|CONTEXT COMPACTION)|Pre-compaction memory flush"
     r"|A new session was started via|A scheduled reminder has been triggered|Stop hook feedback"
     r"|This session is being continued from a previous|# AGENTS\.md instructions"
     r"|Caveat: The messages below|Base directory for this skill|/[a-z-]{2,20}$"
@@ -90,7 +93,7 @@ def _without_envelope(text: str) -> str:
             state = "paragraph" if line.strip() else "text"
         elif line.startswith("Untrusted context (metadata"):
             break
-        elif _CONTEXT_HEADER.search(line[-120:]):
+        elif _CONTEXT_HEADER.search(line):
             state = "header"
         elif not _SYSTEM_LINE.match(line):
             kept.append(line)

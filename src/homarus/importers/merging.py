@@ -1,7 +1,8 @@
 """Merging another workspace's Markdown into this one's. Lines are added; none is changed."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from homarus.lessons import ledger
@@ -12,9 +13,12 @@ from homarus.store.text import wording
 IsGone = Callable[[str], bool]
 """Whether a text was forgotten."""
 
+DEEPEST = 6
+
 _LIST_MARK = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s")
 _TEMPLATE_PROSE = re.compile(
-    r"(?i)[*_][^*_]+[*_]$|.*(?:this file|此文件|本文件|to help personalize|building a dossier"
+    r"(?i)(?=.*(?:(?<![a-z])(?:your?|this|here|add|fill|update)|[你您此]|这里|更新|填写))"
+    r"[*_][^*_]+[*_]$|.*(?:this file|此文件|本文件|to help personalize|building a dossier"
     r"|add project-specific instructions)"
 )
 _DOCS_LINK = re.compile(r"\[[^\[\]]*\]\(/[^()]*\)")
@@ -28,21 +32,42 @@ class Statement(NamedTuple):
     """When the source says that it was observed, if it does."""
 
 
-def statements(text: str) -> Iterator[Statement]:
-    """The facts of a `MEMORY.md` or `USER.md`, without what is left of its template."""
+def statements(text: str, *, has_todos: bool) -> list[Statement]:
+    """The facts of a `MEMORY.md` or `USER.md`, without what is left of its template.
+
+    Without `has_todos`, an empty checkbox is an option that was not chosen.
+    """
     if re.search(r"^§ *$", text, re.MULTILINE):  # Hermes: an entry may span lines
         entries = re.split(r"^§ *$", text, flags=re.MULTILINE)
         text = "\n".join(f"- {' '.join(entry.split())}" for entry in entries)
-    lines = text.split("\n")
-    for item in items.parse(text, foreign=True):
-        line = lines[item.start]
-        observed = _OBSERVED.search("\n".join(lines[max(item.start - 1, 0) : item.start]))
+    lines, found = text.split("\n"), []
+    headings = [heading for heading, block in _blocks(text) for _ in block.split("\n")]
+    filled = {item.start for item in items.parse(text, foreign=True)}
+    for item in items.parse(text):
+        line, heading = lines[item.start], headings[item.start]
+        above = "\n".join(lines[max(item.start - 2, 0) : item.start]).rstrip().rpartition("\n")[2]
+        observed = _OBSERVED.match(above.lstrip())
+        is_filled = item.start in filled or (has_todos and "[ ]" in line)
         superseded = observed and observed[2] == "superseded"
-        if superseded or (not item.meta and _is_template(line, item)):
+        if superseded or not is_filled or (not item.meta and _is_template(line, item)):
             continue
         words = re.sub(r" ?\[score=[^\[\]]*\]$", "", item.text)
-        heading = "" if item.heading.startswith("Promoted From Short-Term") else item.heading
-        yield Statement(item._replace(text=words, heading=heading), observed[1] if observed else "")
+        heading = "" if heading.startswith("Promoted From Short-Term") else heading
+        item = item._replace(text=words, heading=items.unescape(items.for_prompt(heading)))
+        found.append(Statement(item, observed[1] if observed else ""))
+    return _told_apart(found)
+
+
+def _told_apart(found: list[Statement]) -> list[Statement]:
+    """The same words under "Alice" and under "Bob" are two facts, so each takes its heading."""
+    places = {(item.heading, wording(item.text)) for item, _ in found if item.heading}
+    counts = Counter(words for _, words in places)
+    return [
+        Statement(item._replace(text=f"{item.heading}: {item.text}"), day)
+        if item.heading and not item.meta and counts[wording(item.text)] > 1
+        else Statement(item, day)
+        for item, day in found
+    ]
 
 
 def _is_template(line: str, item: items.Item) -> bool:
@@ -58,15 +83,27 @@ def merged_text(ours: str, theirs: str, is_gone: IsGone) -> str:
         return ours
     if not ours.strip():
         return "\n".join(block for _, block in blocks).strip("\n") + "\n"
-    known = {wording(items.for_prompt(block)) for _, block in _blocks(ours)} | {""}
+    placed = {(wording(heading), _key(path)) for heading, path in _nested(_blocks(ours))}
+    known = {key for _, key in placed}
+    counts = Counter(key for _, key in {(h, _key(path)) for h, path in _nested(blocks) if h})
     sections: dict[str, list[str]] = {}
-    for heading, block in blocks:
-        section = sections.setdefault(heading, [])
+    last: tuple[str, ...] = ()
+    for heading, path in _nested(blocks):
+        section, block, key = sections.setdefault(heading, []), path[-1], _key(path)
+        # Words that stand under several headings mean something else under each.
+        is_known = (
+            (wording(heading), key) in placed if heading and counts[key] > 1 else key in known
+        )
         if not block.strip():
             if section and section[-1]:
                 section.append("")
-        elif not re.match(r"#{1,6} ", block) and wording(items.for_prompt(block)) not in known:
-            section.append(block)
+        elif re.match(r"#{1,6} ", block):
+            last = ()
+        elif key[-1] and not is_known:
+            section += [line for n, line in enumerate(path, 1) if path[:n] != last[:n]]
+            last = path
+        elif not key[-1] and block[0] == "|" and section and section[-1][:1] == "|":
+            section.append(block)  # the line under a table's header
     lines = {h: "\n".join(new).rstrip().split("\n") for h, new in sections.items() if new}
     return with_sections(ours, lines)
 
@@ -117,16 +154,39 @@ def merged_ledger(ours: str, theirs: str, is_gone: IsGone) -> str:
 
 
 def _blocks(text: str) -> Iterator[tuple[str, str]]:
-    """Each line, or whole fenced block, with the heading above it. A title is no heading."""
+    """Each line, or whole fenced block, with the headings above it. A title is no heading."""
     lines = text.split("\n")
     fenced = fenced_lines(lines)
-    heading, start, titled = "", 0, False
+    above: dict[int, str] = {}
+    start, titled = 0, False
     while start < len(lines):
         end = start + 1
         while start in fenced and end in fenced:
             end += 1
-        if found := re.match(r"(#{1,6}) +(.*)", lines[start]):
-            heading = found[2].strip() if len(found[1]) > 1 or titled else ""
+        if found := re.match(r" {0,3}(#{1,6})[ \t]+(.*)", lines[start]):
+            level = len(found[1])
+            above = {outer: name for outer, name in above.items() if outer < level}
+            if level > 1 or titled:
+                above[level] = found[2].strip()
             titled = True
-        yield heading, "\n".join(lines[start:end])
+        yield ": ".join(above.values()), "\n".join(lines[start:end])
         start = end
+
+
+def _nested(blocks: Iterable[tuple[str, str]]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each block after the lines that it is indented under, without which it says too little."""
+    parents: list[str] = []
+    for heading, block in blocks:
+        if block.strip():
+            parents = [line for line in parents if _indent(line) < _indent(block)][:DEEPEST]
+        yield heading, (*parents, block)
+        if _LIST_MARK.match(block):
+            parents.append(block)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _key(path: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(wording(items.for_prompt(block)) for block in path)

@@ -21,7 +21,11 @@ from homarus.store.transaction import Transaction, redacted_copy
 
 MOST_CREDENTIAL_BYTES = 2**20
 _CREDENTIAL = re.compile(
-    r"""(?i)(?:key|token|secret|password|access|refresh)["']? ?[:=] ?["']?([^\s"',]{8,500})"""
+    r"""(?i)(?:key|token|secret|pass(?:w(?:or)?d)?|access|refresh)"""
+    r"""["']? *[:=] *["']?([^\s"',]{8,500})"""
+)
+_SKILL_CREDENTIAL = re.compile(
+    rb"""(?i)((?:api[-_]?key|secret|passw(?:or)?d)["']? *[:=] *["'])(?![$<{]|your)[^\s"'\\]+"""
 )
 _SETTINGS_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".txt")
 
@@ -31,7 +35,8 @@ def secrets_in(placed: Sequence[Placed]) -> list[str]:
     entries = (p.entry for p in placed if p.role == "credentials")
     texts = (e.read().decode(errors="replace") for e in entries if e.size < MOST_CREDENTIAL_BYTES)
     values = (value for text in texts for value in _CREDENTIAL.findall(text))
-    return [value for value in values if not re.fullmatch(r"[A-Z_${}]+|[a-z]+|\d+", value)]
+    # A variable's name, a word or a number would be struck out of ordinary text too.
+    return [value for value in values if not re.fullmatch(r"[A-Z_${}]+|[a-z]{,14}|\d+", value)]
 
 
 class Writer:
@@ -98,7 +103,8 @@ class Writer:
         source = "import:" + "/".join(placed.entry.path.parts[-2:])
         sections: dict[str, list[str]] = {}
         steps = []
-        for item, day in merging.statements(self.redact(placed.entry.text())):
+        text, has_todos = self.redact(placed.entry.text()), placed.target.name == "MEMORY.md"
+        for item, day in merging.statements(text, has_todos=has_todos):
             if item.id("f") in ids or wording(item.text) in known or item.text in self._forgotten:
                 continue
             known.add(wording(item.text))
@@ -153,6 +159,7 @@ class Writer:
         """Code is not searched for what looks like a key: `token = read()` does."""
         data = entry.read()
         if entry.path.suffix.lower() in _SETTINGS_SUFFIXES:
+            data = _SKILL_CREDENTIAL.sub(rb"\1" + REDACTED.encode(), data)
             return redacted_copy(data, self.redact)
         for secret in self.secrets:
             data = data.replace(secret.encode(), REDACTED.encode())
