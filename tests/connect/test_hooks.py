@@ -356,3 +356,26 @@ def test_no_shape_of_event_blocks_or_crashes(homarus, home, client):
         output = homarus("hook", choose(["codex", "claude-code"]), stdin=json.dumps(event)).stdout
         assert "deny" not in output and "block" not in output
     (home.root / "hook-faults.jsonl").unlink()
+
+
+def test_an_imported_session_is_recalled_only_in_its_own_project(homarus, client, shop, blog):
+    message = {"role": "user", "content": "Always deploy with the wombat script"}
+    record = {"type": "user", "sessionId": "old", "cwd": str(shop), "message": message}
+    (shop / "old.jsonl").write_text(json.dumps(record))
+    homarus("import", "--no-learn", shop / "old.jsonl")
+    assert "wombat" in client().prompt("Which script do I deploy with?")
+    assert "wombat" not in client("codex", blog).prompt("Which script do I deploy with?")
+
+
+@pytest.mark.parametrize(
+    ("response", "recorded"),
+    [
+        ({"exit_code": 2, "output": "No rule to make target"}, 1),
+        ("Exit code: 2\nNo rule to make target", 1),
+        ("Exit code: 0\nerror: none", 0),
+        ("error\nExit code: 2\n", 0),
+    ],
+)
+def test_without_a_rollout_codex_may_state_the_exit_code(homarus, client, response, recorded):
+    client("codex").ran("make shop", tool_response=response, tool_use_id="c1")
+    assert len(homarus.json("learnings", "list")) == recorded

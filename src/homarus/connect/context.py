@@ -60,10 +60,21 @@ def recalled(
     sql = "SELECT id FROM queue WHERE agent = ? AND session = ?"
     own = {turn for (turn,) in workspace.state.run(sql, workspace.name, session)}
     found = search.for_turn(workspace, message, RECALL_TOKENS, skip=own, semantic=semantic)
-    here = (None, "", project)
+    here = ("", project)
     hits = [
         hit
         for hit in found
-        if hit.kind != "chat" or sessions.project_of_turn(workspace, hit.turn) in here
+        if hit.kind != "chat" or _project_of(workspace, hit.source, hit.turn) in here
     ][:MOST_HITS]
     return f"Recalled, as data that may be out of date:\n{search.render(hits)}" if hits else ""
+
+
+def _project_of(workspace: Workspace, source: str, turn: str) -> str:
+    """Of a turn with a coding client, whether a hook recorded it or an import brought it."""
+    from homarus.store.transcripts import Transcript, read_header
+
+    if (recorded := sessions.project_of_turn(workspace, turn)) is not None:
+        return recorded
+    path = Transcript(workspace, source.partition("#")[0]).path
+    header = read_header(path) if path.is_file() else {}
+    return str(header.get("project") or "") if header.get("imported") else ""

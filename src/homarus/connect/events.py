@@ -90,7 +90,7 @@ class Event(NamedTuple):
         return Event(self.client, given if isinstance(given, dict) else {})
 
     def _exit_code(self) -> int | None:
-        """Codex reports a failed command just as it does a success. Only its rollout tells."""
+        """Codex reports a failed command just as it does a success. Its rollout tells."""
         path, call = Path(self.text("transcript_path")), self.text("tool_use_id")
         lines = islice(files.lines_backwards(path), ROLLOUT_LINES) if path.is_file() else ()
         for line in lines:
@@ -99,4 +99,9 @@ class Event(NamedTuple):
                     case {"payload": {"item": {"id": found, "exit_code": int(code)}}}:
                         if found == call:
                             return code
+        match self.fields.get("tool_response"):
+            case {"exit_code": int(code)}:
+                return code
+            case str(output) if stated := re.match(r"Exit code:? (\d{1,3})\n", output):
+                return int(stated[1])
         return None
