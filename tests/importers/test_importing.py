@@ -398,3 +398,26 @@ def test_an_archive_does_not_replace_the_jobs_of_a_new_home(homarus, monkeypatch
     homarus("jobs", "add", "Water the fern", "--every", "2h")
     homarus("import", "home.zip")
     assert "fern" in homarus("jobs", "list").stdout and "I row" in homarus("export").stdout
+
+
+def test_a_forgotten_name_comes_back_neither_as_a_heading_nor_as_a_file(
+    homarus, home, save, snapshot
+):
+    save("bot/MEMORY.md", "# Memory\n## Work\n- I row\n## Grumbold\n- Is my boss\n")
+    save("bot/TOOLS.md", "# Tools\n## Grumbold's printer\n- Jams\n## Mine\n- Works\n")
+    source = save("bot/notes/about-grumbold.md", "Likes tea").parents[1]
+    homarus("import", source)
+    homarus("forget", "Grumbold", "--yes")
+    save("bot/MEMORY.md", "# Memory\n## Grumbold\n- Is my boss\n- Is tall\n## Work\n- I ski\n")
+    save("bot/TOOLS.md", "# Tools\n## Grumbold's printer\n- Jams\n- Is loud\n## Mine\n- Works\n")
+    assert homarus.json("import", source)["files"] == ["MEMORY.md"]
+    assert homarus.json("export")["Work"][-1] == "I ski"
+    assert not any(b"grumbold" in data.lower() for data in snapshot(home.root, ()).values())
+
+
+def test_an_archive_holds_no_key_that_was_typed_into_the_settings(homarus, home):
+    server = '[mcp.notes]\ncommand = "notes"\nenv = { AUTH = "%s", A_TOKEN = "$A", LOG = "all" }\n'
+    home.config.path.write_text(server % "sesame")
+    homarus("export", "home.zip")
+    with zipfile.ZipFile("home.zip") as archive:
+        assert archive.read("config.toml").decode() == server % "[redacted]"

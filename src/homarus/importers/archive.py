@@ -31,6 +31,11 @@ _ARCHIVED = re.compile(
     r"|\.git/(HEAD|index|packed-refs|refs/.+|objects/(?!info/).+))"
 )
 _LOCAL_TABLES = ("stamps", "sqlite_sequence")
+_KEY_IN_SETTINGS = re.compile(
+    rb"""((?i:key|token|secret|passw(?:or)?d|auth(?:orization)?|cookie)["']? *= *["'])"""
+    rb"""(?![A-Z_]+["'])[^"'$\n]+(?=["'])"""
+)
+"""One typed straight into an MCP server's `env` or `headers`, and not named as a variable."""
 _PROSE = (".md", ".txt", ".toml")
 
 
@@ -61,7 +66,10 @@ def write(home: Home, target: Path) -> int:
                 member.compress_type = zipfile.ZIP_DEFLATED
                 with path.open("rb") as source, archive.open(member, "w") as copy:
                     if path.suffix in _PROSE:
-                        copy.write(redacted_copy(source.read(), redact))
+                        data = source.read()
+                        if name == "config.toml":
+                            data = _KEY_IN_SETTINGS.sub(rb"\1" + REDACTED.encode(), data)
+                        copy.write(redacted_copy(data, redact))
                         continue
                     for line in source:
                         for key in () if name.startswith(".git/") else keys:

@@ -78,7 +78,7 @@ def _is_template(line: str, item: items.Item) -> bool:
 
 def merged_text(ours: str, theirs: str, is_gone: IsGone) -> str:
     """`ours` with the lines and fenced blocks that it lacks, each under its own heading."""
-    blocks = [(h, b) for h, b in _blocks(theirs) if not is_gone(b.partition("<!-- id:")[0])]
+    blocks = list(_blocks(without_forgotten(theirs, is_gone)))
     if not any(wording(items.for_prompt(block)) for _, block in blocks if block[:1] != "#"):
         return ours
     if not ours.strip():
@@ -118,6 +118,19 @@ def with_sections(document: str, sections: dict[str, list[str]]) -> str:
         else:
             appended.append(items.add("", lines, heading))
     return "\n".join([document.rstrip("\n") + "\n", *appended]) if appended else document
+
+
+def without_forgotten(text: str, is_gone: IsGone) -> str:
+    """What was under a forgotten heading or item goes too, or it would pass for another's."""
+    kept, gone_level = [], 0
+    for _, path in _nested(_blocks(text)):
+        gone = any(is_gone(block.partition("<!-- id:")[0]) for block in path)
+        heading = re.match(r"(#{1,6}) ", path[-1])
+        if heading and (not gone_level or len(heading[1]) <= gone_level):
+            gone_level = len(heading[1]) if gone else 0
+        if not (gone or gone_level):
+            kept.append(path[-1])
+    return "\n".join(kept)
 
 
 def without_generated(text: str) -> str:

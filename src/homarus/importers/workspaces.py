@@ -77,12 +77,22 @@ class Writer:
     ) -> None:
         in_home = target.parts[0] in ("shared-context", "global")
         path = (self.workspace.home.root if in_home else self.workspace.root) / target
+        if not path.exists() and self._names_forgotten(target):
+            return
         ours = self.files.read(path)
         # The stock name is nobody's choice, and an agent cannot have two.
         stock = str(target) == "IDENTITY.md" and ours == (TEMPLATES / target).read_text("utf-8")
         replaces = stock and any("name" in i.text.lower() for i in items.parse(text, foreign=True))
         merged = merge("" if replaces else ours, self.redact(text), self._forgotten.__contains__)
         self._save(path, merged or ours)
+
+    def _names_forgotten(self, target: PurePosixPath) -> bool:
+        """`forget` renames a note that is named after what it erases."""
+        if target.parts[0] != "memory" or target.stem.replace("-", "").isdigit():
+            return False
+        names = [name for name in target.with_suffix("").parts[1:] if name != "imported"]
+        words = (word for name in names for word in re.findall(r"[^\W_]+", name))
+        return any(name in self._forgotten for name in (*names, *words))
 
     def _save(self, path: Path, text: str) -> None:
         if text != self.files.read(path):
@@ -104,6 +114,7 @@ class Writer:
         sections: dict[str, list[str]] = {}
         steps = []
         text, has_todos = self.redact(placed.entry.text()), placed.target.name == "MEMORY.md"
+        text = merging.without_forgotten(text, self._forgotten.__contains__)
         for item, day in merging.statements(text, has_todos=has_todos):
             if item.id("f") in ids or wording(item.text) in known or item.text in self._forgotten:
                 continue
