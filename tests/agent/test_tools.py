@@ -183,7 +183,7 @@ def test_shell_output_is_capped_timed_and_without_keys(use):
     )
 
 
-@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+@pytest.mark.skipif(not all(map(shutil.which, ["bwrap", "curl"])), reason="needs bubblewrap, curl")
 def test_the_sandbox_confines_writes_and_hides_the_home_but_keeps_the_network(
     use, home, tmp_path, site
 ):

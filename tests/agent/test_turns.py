@@ -223,6 +223,20 @@ def test_a_reply_names_the_pinned_facts_that_it_touches_on(homarus, model):
     assert homarus.json("chat", "-m", "When do my bees swarm?")["notes"] == {"memories": [bees]}
 
 
+def test_a_small_model_is_shown_old_chats_only_where_it_needs_them(homarus, model, monkeypatch):
+    monkeypatch.setenv("HOMARUS_MODEL", "openai:tiny-1.5b")
+    model.script("Lovely bees you have.")
+    homarus("chat", "-m", "My bees live on the roof")
+
+    def shown(message):
+        request = homarus("context", message).stdout
+        return "on the roof" in request, "Lovely" in request
+
+    assert shown("Write a poem about my bees") == (False, False)
+    assert shown("Where do my bees live?") == (True, False)
+    assert shown("What did you say about my bees?") == (True, True)
+
+
 def test_a_group_conversation_stays_without_private_memory_when_resumed(homarus, model):
     homarus("remember", "My canary is yellow")
     asyncio.run(Agent().conversation("club", private=False).send("hello all"))

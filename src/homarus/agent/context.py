@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from homarus.agent.pinned import Packed, pack_facts, pack_instructions
 from homarus.agent.run import Run
+from homarus.learning.words import is_question
 from homarus.models.providers import Endpoint
 from homarus.models.request import Request, ToolSpec
 from homarus.recall import search
@@ -158,9 +159,11 @@ def _recalled(run: Run, endpoint: Endpoint, budget: int, present: frozenset[str]
     if not run.private:
         return []
     hits = search.for_turn(run.workspace, run.text, budget, skip=present)
-    if endpoint.small and not _ABOUT_THE_PAST.search(run.text):  # it would copy its old answers
-        return [hit for hit in hits if hit.speaker != "assistant"]
-    return hits
+    if not endpoint.small or _ABOUT_THE_PAST.search(run.text):
+        return hits
+    # A small model copies old chats. It gets the user's side alone, and only to answer a question.
+    asks = is_question(run.text[-300:])
+    return [hit for hit in hits if hit.kind != "chat" or (asks and hit.speaker != "assistant")]
 
 
 def _frame(run: Run, has_tools: bool) -> str:

@@ -129,6 +129,8 @@ CORRECTION = _any(
     r"^用\s?\S{1,20}\s?[，,]\s?(?:不要|别)用",
 )
 REACTION = _any(
+    r"^(?:no|nope),? (?:put|start|begin|lead|end|write|give|show|sort|call|make|keep) (?!going"
+    r"|it\W*$)\w",
     rf"{_CLAUSE}(?:don'?t|do not|stop|no more|(?:skip|drop|cut|lose|ditch) the)\b"
     r"(?! (?:worry|bother|know|think|mind|mention it|have|care|get me|be sorry|understand|there"
     r"|here|it\b|questions|need|remember|like|want|feel|see)\b)",

@@ -56,8 +56,8 @@ _AGAINST = (
 # What people say around a correction, the more so each time that they repeat it.
 _COMPLAINT = (
     r"(?:don't|do not|never) forget|\bi(?:'ve| have| already| just)* (?:told you|asked you|said)\b"
-    r"|\b(?:rewrite|redo)(?: it| that)?(?=\W*$)|\btry again\b|\bhow many times\b|^(?:no|ugh|seriously),"
-    r"|别忘[了记]|不要忘[了记]"
+    r"|\b(?:rewrite|redo)(?: it| that)?(?=\W*$)|\btry again\b|\bhow many times\b"
+    r"|^(?:no|ugh|seriously),|别忘[了记]|不要忘[了记]"
     r"|我?(?:都|已经|不是)?(?:跟你)?说[过了]+(?:多少[遍次]了?)?|重写(?:一下)?"
 )
 _SLOTS = "in at is are use uses to named called for 在 是 叫 用 选"

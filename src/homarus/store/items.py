@@ -26,7 +26,7 @@ _LABEL = r"(?:\*\*[^*]+\*\*[:：]?|[^:：]{1,30}[:：])"
 _BRACKETED = r"[_*]*(?:[(（][^()（）]*[)）]|\[[^\[\]]*\])[_*]*"
 _HINT = r"(?i:\byou|\be\.g\.|optional|preferred|fill|[?？]|例如|填写|可选)"
 _PLACEHOLDER = re.compile(rf"{_BRACKETED}|{_LABEL}\s*(?:(?=[_*]|.*{_HINT}){_BRACKETED})?")
-_TEMPLATE_LINE = re.compile(rf"\[ \].*|{_LABEL}\s*{_BRACKETED}")
+_TEMPLATE_LINE = re.compile(rf"\[ \].*|{_LABEL}\s*(?!.*\d){_BRACKETED}")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
 
 
