@@ -378,3 +378,17 @@ def test_an_undone_fact_does_not_come_back_through_another_language(homarus, mod
     say(homarus, "What is my dog called?")
     homarus("undo", change)
     assert "旺财" not in homarus("context", "Tell me what the dog is called").stdout
+
+
+def test_undoing_an_import_takes_back_what_was_learned_from_it(homarus, workspace, model, scratch):
+    said = ["I keep bees", "I row on Sundays"]
+    lines = (json.dumps({"role": "user", "content": text, "session": text}) + "\n" for text in said)
+    (scratch / "chat.jsonl").write_text("".join(lines))
+    model.learner = learner({text: {} for text in said})
+    homarus("import", "chat.jsonl", "--yes")
+    homarus("remember", "I read Borges")
+    assert texts(workspace) == [*said, "I read Borges"]
+    homarus("undo", next(c["id"] for c in homarus.json("log") if c["summary"].startswith("Import")))
+    assert (texts(workspace), homarus.json("recall", "bees")) == (["I read Borges"], [])
+    homarus("undo", homarus.json("log")[0]["id"])
+    assert sorted(texts(workspace)) == sorted([*said, "I read Borges"])

@@ -1,5 +1,6 @@
 """Listing and undoing changes."""
 
+import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from homarus.store.echoes import turns_echoing
 from homarus.store.history import Change, History
 from homarus.store.home import Workspace
 from homarus.store.revert import plain_lines, revert
-from homarus.store.text import decode, read_bytes
+from homarus.store.text import decode
 from homarus.store.transaction import Transaction
 from homarus.store.transcripts import Transcript
 
@@ -51,6 +52,9 @@ def undo(workspace: Workspace, change_id: str) -> Change:
         undone_since = [
             history.edits(c) for c in changes[position + 1 :] if undone.get(c.id) in later
         ]
+        for learned in _learned_from_import(workspace, change, changes[:position], undone):
+            for name, (before, after) in history.edits(learned).items():
+                _revert_file(files, workspace.home.root / name, before, after, [])
         for name, (before, after) in history.edits(change).items():
             earlier = [edits[name] for edits in undone_since if name in edits]
             _revert_file(files, workspace.home.root / name, before, after, earlier)
@@ -60,6 +64,16 @@ def undo(workspace: Workspace, change_id: str) -> Change:
     return History(workspace.home.root).find(files.id)
 
 
+def _learned_from_import(
+    workspace: Workspace, change: Change, later: list[Change], undone: dict[str, str]
+) -> list[Change]:
+    """The later changes that an import's conversations alone taught. They go with it."""
+    sql = "SELECT id FROM queue WHERE agent = ? AND session IN (SELECT value FROM json_each(?))"
+    rows = workspace.state.run(sql, change.agent, json.dumps(change.sessions))
+    imported = {turn for (turn,) in rows}
+    return [c for c in later if c.turns and c.id not in undone and imported.issuperset(c.turns)]
+
+
 def _revert_file(
     files: Transaction,
     path: Path,
@@ -67,7 +81,7 @@ def _revert_file(
     after: bytes | None,
     earlier: list[tuple[bytes | None, bytes | None]],
 ) -> None:
-    current, redact = read_bytes(path), files.home.redact
+    current, redact = files.read_bytes(path), files.home.redact
     if current is None:
         if after is None and before is not None:
             files.write_bytes(path, before, executable=before.startswith(b"#!"))

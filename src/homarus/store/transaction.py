@@ -57,6 +57,10 @@ class Transaction:
         edit = self._edits.get(path, self._document(path).text)
         return decode(edit, path).text if isinstance(edit, bytes) else edit or ""
 
+    def read_bytes(self, path: Path) -> bytes | None:
+        """The file as this transaction would leave it. None if there would be no file."""
+        return self._contents(path) if path in self._edits else self._original(path)
+
     def write(self, path: Path, text: str) -> None:
         """Saved in the file's own encoding and line ends, with new lines redacted."""
         self._document(path)

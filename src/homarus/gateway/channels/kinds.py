@@ -20,7 +20,9 @@ def credentials(home: Home, name: str) -> list[str]:
         raise HomarusError(f"channels.{name} is not a channel. Use one of {', '.join(KINDS)}.")
     module, variables = KINDS[name]
     if find_spec(module) is None:
-        raise HomarusError(f"The {name} channel needs its extra. Install `homarus[{name}]`.")
+        raise HomarusError(
+            f'The {name} channel needs its extra. In your clone, run uv tool install ".[{name}]".'
+        )
     if missing := [variable for variable in variables if not home.config.secret(variable)]:
         raise HomarusError(f"Put {' and '.join(missing)} in {home.config.env_path}.")
     return [home.config.secret(variable) for variable in variables]
