@@ -165,7 +165,9 @@ def transaction(home: "Home", summary: str, agent: str) -> Iterator[Transaction]
                 plan_path.unlink()
                 edits.id = plan["change"]["id"] if plan["change"] else ""
         except pygit2.GitError as error:
-            raise HomarusError(f"The history in {home.root} cannot be written: {error}.") from None
+            cause = f"The history in {home.root} cannot be written: {error}"
+            kept = "; the change is kept for the next command" if plan_path.exists() else ""
+            raise HomarusError(f"{cause}{kept}.") from None
         finally:
             if not plan_path.exists():
                 shutil.rmtree(home.journal, ignore_errors=True)
