@@ -1,3 +1,4 @@
+import os
 import random
 import stat
 import subprocess
@@ -223,3 +224,13 @@ def test_a_secret_typed_into_a_projects_rules_is_sent_at_no_step(homarus, worksp
     model.script(call("list_dir"))
     homarus("chat", "-m", "deploy")
     assert ["Deploy with [redacted]" in str(request) for request in model.requests] == [True, True]
+
+
+def test_a_dead_process_leaves_no_half_written_file(homarus, home):
+    with subprocess.Popen(["true"]) as dead:
+        home.cache.mkdir(exist_ok=True)
+    abandoned, in_use = (home.cache / f".{pid}-1.partial" for pid in (dead.pid, os.getpid()))
+    abandoned.touch()
+    in_use.touch()
+    homarus("log")
+    assert (abandoned.exists(), in_use.exists()) == (False, True)

@@ -78,6 +78,17 @@ def replace(path: Path, data: bytes, *, staging: Path | None = None, mode: int =
         partial.unlink(missing_ok=True)
 
 
+def remove_abandoned(folder: Path) -> None:
+    """Remove what `replace` had half written there when its process was killed."""
+    for partial in folder.glob(".[0-9]*-*.partial"):
+        try:
+            os.kill(int(partial.name[1:].partition("-")[0]), 0)  # only asks whether it lives
+        except ProcessLookupError:
+            partial.unlink(missing_ok=True)
+        except (PermissionError, ValueError):  # another user's, or not ours at all
+            continue
+
+
 def json_line(record: Any) -> bytes:
     return json.dumps(record, ensure_ascii=False).encode("utf-8", "replace") + b"\n"
 

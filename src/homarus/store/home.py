@@ -40,6 +40,8 @@ class Home:
         self.root.mkdir(0o700, parents=True, exist_ok=True)
         if not self.state.note("created") or not (self.root / ".git").exists():
             self._create()
+        for folder in (self.root, self.cache):
+            files.remove_abandoned(folder)
         if self.journal.exists():
             self.commit_hand_edits()
 
