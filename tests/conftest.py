@@ -75,6 +75,30 @@ class Homarus:
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
 
+    def facts(self, *options):
+        """The current facts, as the exported profile lists them."""
+        sections = self.json("export", *options).items()
+        return [
+            line for title, lines in sections if not title.startswith("Rules") for line in lines
+        ]
+
+    def rules(self):
+        return [rule["text"] for rule in self.json("rules", "list")]
+
+    def lessons(self):
+        """Each entry of the ledger, as its summary, status and count."""
+        return [(e["summary"], e["status"], e["count"]) for e in self.json("learnings", "list")]
+
+    def proposal(self, words=""):
+        """The one waiting proposal whose summary has these words."""
+        (found,) = (proposal for proposal in self.json("review") if words in proposal["summary"])
+        return found
+
+    def prompt(self, message="hi", *options):
+        """All that a message would send to the model."""
+        sent = self.json("context", message, *options)["messages"]
+        return "\n".join(part["content"] for part in sent)
+
 
 @pytest.fixture
 def homarus():
