@@ -16,9 +16,10 @@ from pathlib import Path
 from unittest import mock
 
 from homarus import Agent
-from homarus.lessons import checks, teaching
+from homarus.learning import owner
+from homarus.lessons import checks
 from homarus.lessons.guard import Guard
-from homarus.lessons.phrasing import checks_for
+from homarus.lessons.patterns import checks_for
 from homarus.lessons.prose import Prose
 from homarus.models.client import Models
 from homarus.models.request import CapError
@@ -41,7 +42,7 @@ def turn(message, rule, reply_tokens):
     with tempfile.TemporaryDirectory() as home, mock.patch.object(Models, "complete", recording):
         agent = Agent(home=home)
         if rule:
-            teaching.add_rule(agent.workspace, rule)
+            owner.add_rule(agent.workspace, rule, ask_model=False)
             guard = Guard(agent.workspace, message)
             assert guard.has_reply_checks, f"{rule!r} is not checked for {message!r}"
         return {"text": agent.ask(message).text, "drafts": drafts}

@@ -16,7 +16,8 @@ from collections import Counter
 from pathlib import Path
 
 from homarus.errors import HomarusError
-from homarus.lessons import checks, teaching
+from homarus.learning import owner
+from homarus.lessons import checks
 from homarus.lessons.guard import Guard
 from homarus.lessons.prose import Prose
 from homarus.store.home import Home
@@ -62,7 +63,7 @@ def speed(replies):
     with tempfile.TemporaryDirectory() as folder:
         workspace = Home(folder).workspace()
         for number, check in enumerate([*SHAPES, *patterns, *(f"forbid={w}" for w in words)]):
-            teaching.add_rule(workspace, f"Rule {number}", checks=[check])
+            owner.add_rule(workspace, f"Rule {number}", checks=[check])
         started = time.process_time()
         guard = Guard(workspace, "Tell me about lobsters.")
         print(f"loading {len(guard.rules)} rules: {(time.process_time() - started) * 1000:.1f} ms")

@@ -16,9 +16,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from homarus.lessons import teaching
+from homarus.learning import owner
 from homarus.lessons.scope import GLOBAL, Scope
-from homarus.memory import editing
 from homarus.recall import index
 from homarus.store import evidence, items
 from homarus.store.home import Home
@@ -71,13 +70,13 @@ def fill(workspace, choose):
         said = [evidence.said_now(line, "remember") for line in texts]
         steps = (evidence.Step(f"f-{n:08x}", "added", one.quote, one) for n, one in enumerate(said))
         evidence.record(files, workspace.root, *steps)
-    editing.edit(workspace, "f-00000001", "The login service has moved to Postgres")
-    teaching.add_rule(workspace, "Use pnpm, not npm", Scope("project", "shop"))
-    teaching.add_rule(workspace, "Never use emoji", GLOBAL)
-    teaching.add_rule(workspace, "Never say 'delve'", GLOBAL)
+    owner.edit_fact(workspace, "f-00000001", "The login service has moved to Postgres")
+    owner.add_rule(workspace, "Use pnpm, not npm", Scope("project", "shop"))
+    owner.add_rule(workspace, "Never use emoji", GLOBAL)
+    owner.add_rule(workspace, "Never say 'delve'", GLOBAL)
     for thing in THINGS:
-        teaching.add_rule(workspace, f"Ask before changing the {thing} schema")
-        teaching.add_rule(workspace, f"Never run {thing}ctl", Scope("project", "shop"))
+        owner.add_rule(workspace, f"Ask before changing the {thing} schema")
+        owner.add_rule(workspace, f"Never run {thing}ctl", Scope("project", "shop"))
     index.sync(workspace, embed=False)
 
 

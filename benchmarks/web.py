@@ -21,8 +21,8 @@ from pathlib import Path
 import httpx2
 
 from homarus.gateway import client
-from homarus.lessons import teaching
-from homarus.memory import editing, wiki
+from homarus.learning import owner
+from homarus.memory import wiki
 from homarus.recall import index
 from homarus.store import clock, evidence, items
 from homarus.store.home import Home
@@ -65,7 +65,7 @@ def fill(workspace, data):
         messages = [Message(r, next(texts), t, clock.timestamp()) for t in turns for r in roles]
         Transcript(workspace, f"chat-{number}").append(*messages, title=next(texts)[:60])
     for number in range(30):
-        teaching.add_rule(workspace, f'Never say "word{number}"')
+        owner.add_rule(workspace, f'Never say "word{number}"')
     wiki.compile_pages(workspace)
     index.sync(workspace, embed=False)
 
@@ -89,7 +89,7 @@ def measure(home, pages):
 
             found = {p: [once(p), statistics.median(once(p) for _ in range(RUNS))] for p in pages}
             for number, page in enumerate(pages):
-                editing.remember(home.workspace(), f"Locker {number} is by the door")
+                owner.remember(home.workspace(), f"Locker {number} is by the door")
                 found[page].append(once(page))
             return found
     finally:

@@ -10,6 +10,7 @@ from fakes.model import FakeModel
 from huggingface_hub import constants
 
 from homarus.cli.root import cli
+from homarus.learning import quiet
 from homarus.models import client
 from homarus.store.home import Home
 
@@ -39,6 +40,8 @@ def scratch(request, tmp_path, monkeypatch):
             monkeypatch.setenv(name, str(value))
             monkeypatch.setattr(constants, name, value)
     monkeypatch.setattr(client, "RETRY_DELAYS", (0.0, 0.0, 0.0))
+    # What waits for a conversation to go quiet would outlive the test.
+    monkeypatch.setattr(quiet, "watch_in_background", lambda _: None)
     monkeypatch.chdir(tmp_path / "work")
     return tmp_path / "work"
 
@@ -75,6 +78,20 @@ class Homarus:
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
 
+    def say(self, *messages, session=None):
+        """Send each message, in a conversation of its own unless one is named. The last result."""
+        options = ("--session", session) if session else ()
+        return [self("chat", "-m", message, *options) for message in messages][-1]
+
+    def hook(self, event, **fields):
+        """Send a coding client's event, from the working folder."""
+        given = {"hook_event_name": event, "session_id": "s", "cwd": str(Path.cwd())} | fields
+        output = self("hook", "claude-code", stdin=json.dumps(given)).stdout
+        return json.loads(output or "{}").get("hookSpecificOutput", {})
+
+    def denies(self, command):
+        return bool(self.hook("PreToolUse", tool_name="Bash", tool_input={"command": command}))
+
     def facts(self, *options):
         """The current facts, as the exported profile lists them."""
         sections = self.json("export", *options).items()
@@ -98,6 +115,17 @@ class Homarus:
         """All that a message would send to the model."""
         sent = self.json("context", message, *options)["messages"]
         return "\n".join(part["content"] for part in sent)
+
+
+@pytest.fixture
+def enter(scratch, monkeypatch):
+    """Work in a repository of this name from now on."""
+
+    def enter(name):
+        (scratch / name / ".git").mkdir(parents=True, exist_ok=True)
+        monkeypatch.chdir(scratch / name)
+
+    return enter
 
 
 @pytest.fixture

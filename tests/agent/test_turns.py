@@ -3,7 +3,7 @@ import json
 
 import pytest
 import time_machine
-from fakes.learner import analysis_of, learner
+from fakes.learner import learner, reading_of
 from fakes.model import call, failure, text_of
 
 from homarus import Agent
@@ -27,7 +27,7 @@ def long_conversation(workspace, turns, words=60):
 
 
 def summariser(request):
-    if analysis_of(request):
+    if reading_of(request):
         return learner({"I keep bees": {}})(request)
     return {"summary": "They talked about gardening, soil and compost."}
 
@@ -36,7 +36,7 @@ def test_an_ordinary_turn_makes_one_small_call_with_every_tool(homarus, model):
     result = homarus("chat", "-m", "What is the tallest mountain?")
     [request] = model.requests
     assert (result.stdout, result.stderr) == ("OK.\n", "")
-    assert len(request["tools"]) == 14
+    assert len(request["tools"]) == 15
     assert len(json.dumps(request)) <= 10_000
     assert homarus.json("status")["pending"] == 1
 
@@ -59,7 +59,7 @@ def test_the_prefix_is_the_same_at_any_time_and_for_any_message(homarus, model):
     homarus("chat", "-m", "Tell me about honey")
     with time_machine.travel("2031-05-05"):
         homarus("chat", "-m", "天气怎么样")
-    first, second = model.requests
+    first, second = model.chats
     assert (first["messages"][0], first["tools"]) == (second["messages"][0], second["tools"])
     assert "I keep bees" in first["messages"][0]["content"]
     assert "<!--" not in text_of(first)
@@ -77,9 +77,9 @@ def test_ten_thousand_facts_leave_the_request_small_and_holding_the_right_one(
     (workspace.root / "MEMORY.md").write_text("\n".join(lines))
     homarus("rules", "add", "Call me Captain")
     homarus("chat", "-m", "Who services the boiler?")
-    assert len(json.dumps(model.requests[0])) <= 16_000
-    assert "Marguerite Okafor" in text_of(model.requests[0])
-    assert "Call me Captain" in text_of(model.requests[0])
+    assert len(json.dumps(model.chats[0])) <= 16_000
+    assert "Marguerite Okafor" in text_of(model.chats[0])
+    assert "Call me Captain" in text_of(model.chats[0])
     assert "older facts" in homarus.json("context", "hi")["left_out"][0]
 
 
@@ -124,7 +124,7 @@ def test_a_turn_stopped_inside_a_tool_leaves_a_usable_conversation(home, model):
 
 
 @pytest.mark.parametrize("trigger", ["threshold", "overflow", "manual"])
-def test_compaction_flushes_facts_keeps_the_latest_turns_and_loses_nothing(
+def test_compaction_keeps_the_latest_turns_and_loses_nothing(
     homarus, home, workspace, model, trigger
 ):
     model.learner = summariser
@@ -140,7 +140,8 @@ def test_compaction_flushes_facts_keeps_the_latest_turns_and_loses_nothing(
     sent = text_of(model.chats[-1])
     assert all(part in sent for part in ("They talked about", "question38", "answer39"))
     assert "question1 " not in sent
-    assert "I keep bees" in (workspace.root / "MEMORY.md").read_text()
+    homarus("dream")
+    assert homarus.facts() == ["I keep bees"]
     assert "They talked about" in (workspace.root / "memory" / "history.jsonl").read_text()
     assert len(transcript.messages()) == 84
     assert "zinc bucket" in homarus.json("recall", "shed key")[0]["text"]
@@ -188,10 +189,10 @@ def test_new_with_the_provider_down_keeps_the_transcript_and_the_queue(homarus, 
     model.default = failure(500, "down")
     assert "new conversation" in homarus("chat", "-m", "/new", "--session", "s").stdout
     assert len(Transcript(workspace, "s").messages()) == 2
-    assert homarus.json("status")["pending"] == 1
+    assert homarus.json("status", ok=None)["pending"] == 1
 
 
-def test_slash_commands_work_without_a_model_call(homarus, model):
+def test_slash_commands_are_not_sent_to_the_chat_model(homarus, model):
     lines = [
         "/remember I don't eat fish",
         '/rules add Don\'t say "synergy" --check forbid=synergy --global',
@@ -204,7 +205,7 @@ def test_slash_commands_work_without_a_model_call(homarus, model):
     result = homarus(stdin="\n".join(lines))
     assert "Remembered: I don't eat fish" in result.stderr
     assert all(part in result.stdout for part in ("[global] Don't say", "eat fish", "/compact"))
-    assert [request["model"] for request in model.requests] == ["other"]
+    assert [request["model"] for request in model.chats] == ["other"]
     assert homarus.json("rules", "list")[0]["checks"] == ["forbid=synergy"]
     assert "no command /nope" in homarus("chat", "-m", "/nope", ok=False).stderr
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 import time_machine
-from fakes.learner import learner
+from fakes.learner import learner, reading_of
 
 from homarus.connect import handlers, sessions
 from homarus.lessons import ledger
@@ -85,7 +85,7 @@ def test_a_change_of_rules_reaches_a_session_under_way(homarus, client):
 
 def test_three_corrections_in_two_clients_become_one_projects_rule(homarus, model, client, blog):
     words = "No, use pnpm, not npm"
-    model.learner = learner({words: {"kind": "correction", "text": "Use pnpm, not npm"}})
+    model.learner = learner({words: {"kind": "lesson", "text": "Use pnpm, not npm"}})
     client().prompt(words)
     assert "Use pnpm, not npm" in client("codex").prompt("Add a page")
     assert not client().denial(command="npm install")
@@ -99,7 +99,7 @@ def test_three_corrections_in_two_clients_become_one_projects_rule(homarus, mode
 
 def test_a_correction_for_every_project_is_global(homarus, model, client):
     words = "From now on never use emoji in any project"
-    model.learner = learner({words: {"kind": "rule"}})
+    model.learner = learner({words: {"kind": "rule", "scope": "global"}})
     client().prompt(words)
     assert [rule["scope"] for rule in homarus.json("rules", "list")] == ["global"]
 
@@ -134,6 +134,25 @@ def test_uncued_prompts_get_a_dream_once_due(homarus, workspace, model, client):
         client().start()
     assert "We deploy on Fridays" in (workspace.root / "MEMORY.md").read_text()
     assert homarus.json("status")["pending"] == 0
+
+
+def test_a_sessions_prompts_are_read_when_it_ends_with_what_the_tools_did(homarus, model, client):
+    model.learner = learner({"Dependencies come from the lockfile": {"kind": "rule"}})
+    claude = client()
+    claude.prompt("Set it up")
+    claude.denial(command="pip install -U requests")
+    claude.prompt("Dependencies come from the lockfile")
+    assert model.requests == []
+    claude.send("SessionEnd")
+    before = reading_of(model.questions[0])["turns"][1]["before"]
+    assert (before["user"], before["tools"]) == ("Set it up", ["Bash pip install -U requests"])
+    assert "lockfile" in client().start()
+    assert "New rule: Dependencies" in claude.stop("Done.")["systemMessage"]
+
+
+def test_a_question_is_not_passed_on_as_advice(client):
+    client().prompt("这个不对吗？")
+    assert "不对" not in client().start()
 
 
 def test_a_model_that_is_down_is_asked_once_and_the_turn_is_kept(workspace, model, client):
@@ -291,7 +310,7 @@ def test_the_transcript_is_queued_once_without_what_was_forgotten(
 def test_a_prompt_is_learned_by_a_process_that_outlives_the_hook(
     workspace, model, shop, process, eventually
 ):
-    model.learner = learner({MOCKING: {"kind": "correction", "text": "Use a real database"}})
+    model.learner = learner({MOCKING: {"kind": "lesson", "text": "Use a real database"}})
     (shop / "json.py").write_text("raise SystemExit('the project was imported')")
     event = {"hook_event_name": "UserPromptSubmit", "prompt": MOCKING, "cwd": str(shop)}
     assert process("hook", "codex", stdin=json.dumps(event)).returncode == 0

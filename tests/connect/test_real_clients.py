@@ -53,7 +53,7 @@ def test_a_correction_in_one_reaches_the_other(
     words = "No, don't mock the database in tests"
     if with_model:
         model = request.getfixturevalue("model")
-        model.learner = learner({words: {"kind": "correction", "text": "Use a real database"}})
+        model.learner = learner({words: {"kind": "lesson", "text": "Use a real database"}})
         home.config.set("model", "name", "openai:fake")
         home.config.set("model", "base_url", model.url)
         home.config.set_secret("HOMARUS_API_KEY", model.environment()["HOMARUS_API_KEY"])

@@ -3,43 +3,62 @@
 import json
 
 
-def analysis_of(request):
-    """The question, if the request asks for an analysis of turns."""
+def question_of(request, field):
+    """The question, if the request asks for an answer that has this field."""
     schema = request["response_format"].get("json_schema", {}).get("schema", {})
-    if "operations" in schema.get("properties", {}):
-        return json.loads(request["messages"][-1]["content"])
+    if field in schema.get("properties", {}):
+        return json.loads(next(m["content"] for m in request["messages"] if m["role"] == "user"))
     return None
 
 
-def learner(script, otherwise="I cannot answer that."):
-    """`script` maps words that a turn may hold to the operation, or operations, to answer with.
+def reading_of(request):
+    return question_of(request, "turns")
 
-    The quote defaults to those words and the action to "add". A `target` is given by some of
-    the known fact's text. Any other turn is skipped, and other questions get `otherwise`.
+
+def learner(script, otherwise="I cannot answer that.", doubts=None):
+    """`script` maps words that a turn may hold to the finding, or findings, to answer with.
+
+    The quote and the text default to those words, the action to "add" and its kind to "fact". A
+    `target` is given by some of the known entry's text. Any other turn teaches nothing.
+
+    The second question confirms everything, except that `doubts` maps words of a line to the
+    verdict that is false for it. Other questions get `otherwise`.
     """
 
     def answer(request):
-        question = analysis_of(request)
-        if question is None:
-            return otherwise(request) if callable(otherwise) else otherwise
-        operations = []
-        for turn in question["turns"]:
-            found = [
-                _operation(question, turn["turn"], words, fields)
-                for words, scripted in script.items()
-                if words in turn["user"]
-                for fields in (scripted if isinstance(scripted, list) else [scripted])
-            ]
-            operations += found or [{"turn": turn["turn"], "action": "skip"}]
-        return {"operations": operations}
+        if question := reading_of(request):
+            return {"turns": [_turn(question, turn, script) for turn in question["turns"]]}
+        if items := question_of(request, "items"):
+            return {"items": [_verdict(item, doubts or {}) for item in items]}
+        return otherwise(request) if callable(otherwise) else otherwise
 
     return answer
 
 
-def _operation(question, number, words, fields):
-    operation = {"turn": number, "action": "add", "kind": "fact", "quote": words, "text": words}
-    operation |= fields(question) if callable(fields) else fields
-    if "target" in operation:
-        known = (fact["id"] for fact in question["known"] if operation["target"] in fact["text"])
-        operation["target"] = next(known, operation["target"])
-    return operation
+def _turn(question, turn, script):
+    findings = [
+        _finding(question, words, fields)
+        for words, scripted in script.items()
+        if words in turn["user"]
+        for fields in (scripted if isinstance(scripted, list) else [scripted])
+    ]
+    return {"turn": turn["turn"], "findings": findings}
+
+
+def _finding(question, words, fields):
+    fields = fields(question) if callable(fields) else fields
+    finding = {"action": "add", "quote": words, "text": words} | fields
+    if finding["action"] == "add":
+        finding.setdefault("kind", "fact")
+    if finding.get("kind") == "lesson":
+        finding.setdefault("complaint", True)
+    if "target" in finding:
+        known = (entry["id"] for entry in question["known"] if finding["target"] in entry["text"])
+        finding["target"] = next(known, finding["target"])
+    return finding
+
+
+def _verdict(item, doubts):
+    lines = f"{item.get('new', '')} {item.get('old', '')}"
+    doubted = {field: False for words, field in doubts.items() if words in lines}
+    return {"item": item["item"], "said": True, "may_go": True} | doubted

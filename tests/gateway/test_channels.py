@@ -8,6 +8,7 @@ import threading
 import pytest
 from fakes.chat_service import eventually
 from fakes.feishu import FakeFeishu
+from fakes.learner import learner
 from fakes.model import call, failure, text_of
 from fakes.telegram import TOKEN, FakeTelegram, visible_text
 
@@ -79,6 +80,7 @@ def test_nobody_is_admitted_until_paired_from_the_terminal(unpaired, homarus, mo
 
 
 def test_commands_receipts_and_routing(chat, homarus, model):
+    model.learner = learner({})
     receipt = ask(chat, "/remember My cat is called Doufu")
     assert "Doufu" in receipt
     assert "Undo" in ask(chat, re.search(r"/undo c-\w+", receipt)[0])

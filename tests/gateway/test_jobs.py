@@ -167,8 +167,10 @@ def test_a_frequent_job_keeps_only_its_latest_runs(homarus, workspace, tick, tim
 
 
 def test_an_idle_day_makes_no_model_call(homarus, model, tick, time, home):
+    model.learner = learner({})
     homarus("remember", "I live in Hangzhou")
     homarus("rules", "add", "Never use emoji")
+    model.requests.clear()
     tick(passing(time, hours=24))
     assert model.requests == [] and inbox(home) == []
     ran = {job["id"] for job in homarus.json("jobs", "list", "--all") if job["last_run"]}

@@ -212,7 +212,8 @@ def test_hermes_entries_and_nanobot_summaries(homarus, save):
 def test_a_fact_that_was_changed_here_is_not_brought_back(homarus, save):
     path = save("USER.md", "- I live in Beijing")
     homarus("import", path)
-    homarus("remember", "I live in Hangzhou")
+    fact_id = homarus.json("recall", "Beijing")[0]["id"]
+    homarus("remember", "I live in Hangzhou", "--replaces", fact_id)
     homarus("import", path)
     assert homarus.json("export") == {"About me": ["I live in Hangzhou"]}
 
@@ -285,14 +286,16 @@ SCRIPT = {
     "I collect fossils": {},
     "I keep bees": {},
     "I live in Beijing": {},
-    "Don't use emoji": {"kind": "correction"},
+    "Don't use emoji": {"kind": "lesson"},
 }
 
 
 def test_nothing_is_learned_until_the_user_agrees(homarus, model, save):
     model.learner, path = learner(SCRIPT), save("chat.jsonl", CHAT)
     homarus("import", path, "--no-learn")
-    assert re.search(r"3 turns takes about \d+ tokens(.|\n)*--yes", homarus("import", path).stderr)
+    assert re.search(
+        r"3 turns takes about [\d,]+ tokens(.|\n)*--yes", homarus("import", path).stderr
+    )
     homarus("dream")
     assert model.requests == []
     shown = homarus("import", path, "--yes").stdout
@@ -317,7 +320,7 @@ def test_learning_resumes_after_an_outage_and_outlasts_the_cap_of_one_dream(
 
 @pytest.mark.parametrize("day", ["2024-03-06", None])
 def test_an_old_statement_does_not_replace_a_newer_one(homarus, model, save, day):
-    model.learner = learner(SCRIPT)
+    model.learner = learner({"I live in Beijing": {"action": "replace", "target": "Hangzhou"}})
     homarus("remember", "I live in Hangzhou")
     homarus("import", save("chat.jsonl", [said("I live in Beijing", day=day)]), "--yes")
     assert model.requests and "Beijing" not in homarus("export").stdout

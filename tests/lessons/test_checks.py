@@ -4,9 +4,7 @@ from pathlib import Path
 import pytest
 
 from homarus.lessons import checks, commands
-from homarus.lessons.phrasing import checks_for, verified
 from homarus.lessons.prose import Prose
-from homarus.lessons.requests import asks_for
 
 CODE = "\n```sh\n# note\n- delve, 😀\n|---|---|\n```\n"
 
@@ -38,9 +36,10 @@ CODE = "\n```sh\n# note\n- delve, 😀\n|---|---|\n```\n"
         ("no-emoji", "```\nan unclosed fence hides nothing 😀", ""),
     ],
 )
-def test_reply_checks(check, breaking, keeping):
-    assert checks.fault(checks.parse(check), Prose(breaking))
-    assert not checks.fault(checks.parse(check), Prose(keeping))
+def test_reply_checks(homarus, check, breaking, keeping):
+    homarus("rules", "add", "A rule", "--check", check)
+    homarus("rules", "check", stdin=breaking, ok=False)
+    homarus("rules", "check", stdin=keeping)
 
 
 @pytest.mark.parametrize(
@@ -61,8 +60,9 @@ def test_bad_check_is_refused_by_name(homarus, check, named):
     assert homarus.json("rules", "list") == []
 
 
-def test_runaway_pattern_times_out_and_is_not_passed():
-    assert "timed out" in checks.fault(checks.parse("pattern=(a|aa)+$"), Prose("a" * 80 + "!"))
+def test_runaway_pattern_times_out_and_is_not_passed(homarus):
+    homarus("rules", "add", "A rule", "--check", "pattern=(a|aa)+$")
+    assert "timed out" in homarus("rules", "check", stdin="a" * 80 + "!", ok=False).stdout
 
 
 def test_repairs_satisfy_their_check_and_keep_words_and_code():
@@ -100,8 +100,8 @@ def test_repairs_satisfy_their_check_and_keep_words_and_code():
         ("Run pytest after every edit", "run-after-edit=pytest"),
     ],
 )
-def test_common_phrasings_get_their_checks(rule, expected):
-    assert " ".join(map(str, checks_for(rule))) == expected
+def test_common_phrasings_get_their_checks(homarus, rule, expected):
+    assert " ".join(homarus.json("rules", "add", rule)["checks"]) == expected
 
 
 @pytest.mark.parametrize(
@@ -121,16 +121,8 @@ def test_common_phrasings_get_their_checks(rule, expected):
         "Use tabs, not spaces",
     ],
 )
-def test_conditional_or_unknown_rule_gets_no_blanket_check(rule):
-    assert checks_for(rule) == ()
-
-
-def test_proposed_check_needs_the_users_words_and_a_failing_reply():
-    words, reply = 'Enough with the "synergy" and the theory', "Theory first: synergy, leverage."
-    proposed = ["forbid=synergy", "forbid=leverage", "forbid=theory", "max-words=2", "run=x", 7]
-    assert list(map(str, verified(proposed, words, reply))) == ["forbid=synergy"]
-    assert verified(proposed, words, "A plain reply.") == ()
-    assert verified(["no-emoji"], "No emoji in commit messages", "feat: 🎉") == ()
+def test_conditional_or_unknown_rule_gets_no_blanket_check(homarus, rule):
+    assert homarus.json("rules", "add", rule)["checks"] == []
 
 
 @pytest.mark.parametrize(
@@ -148,8 +140,9 @@ def test_proposed_check_needs_the_users_words_and_a_failing_reply():
         "'npm' i \"unclosed",
     ],
 )
-def test_forbidden_command_is_found_wherever_it_would_run(line):
-    assert commands.runs(line, "npm")
+def test_forbidden_command_is_found_wherever_it_would_run(homarus, line):
+    homarus("rules", "add", "Never run npm")
+    assert homarus.denies(line)
 
 
 @pytest.mark.parametrize(
@@ -165,15 +158,17 @@ def test_forbidden_command_is_found_wherever_it_would_run(line):
         "echo x > npm",
     ],
 )
-def test_mention_of_a_command_is_not_a_run(line):
-    assert not commands.runs(line, "npm")
+def test_mention_of_a_command_is_not_a_run(homarus, line):
+    homarus("rules", "add", "Never run npm")
+    assert not homarus.denies(line)
 
 
-def test_options_of_a_prefix_match_anywhere():
-    assert commands.runs("git -C app push origin main -f", "git push --force")
-    assert commands.runs("rm -f -r x", "rm -rf")
-    assert not commands.runs("git push origin main", "git push --force")
-    assert not commands.runs("git stash push", "git push")
+def test_options_of_a_prefix_match_anywhere(homarus):
+    homarus("rules", "add", "Never run `git push --force` or `rm -rf`")
+    assert homarus.denies("git -C app push origin main -f") and homarus.denies("rm -f -r x")
+    assert not homarus.denies("git push origin main")
+    homarus("rules", "add", "Never run git push")
+    assert not homarus.denies("git stash push")
 
 
 def test_any_line_parses():
@@ -193,12 +188,15 @@ def test_any_line_parses():
         ("max-words=50", "详细讲讲", "How long is the Nile?"),
         ("no-tables", "Compare them in a table", "Show me how a hash table works"),
         ("no-lists", "List five fruits", "How do I sort a list in Python?"),
+        ("max-words=50", "写一篇500字的短文", "Summarise this 30 page contract"),
+        ("forbid-command=git push", "Please run git push", "Should I run git push?"),
         ("no-emoji", "Add some emoji", "Stop using emoji"),
         ("forbid-command=npm", "I said run npm install", "The README says to run npm install."),
         ("forbid-command=npm", "Just run `npm install`", "npm install keeps failing"),
         ("forbid-command=npm", "这次用 npm", "Fix this:\n> run npm install\n```\nuse npm\n```"),
     ],
 )
-def test_only_an_explicit_request_suspends_a_check(check, asking, not_asking):
-    assert asks_for(asking, checks.parse(check))
-    assert not asks_for(not_asking, checks.parse(check))
+def test_only_an_explicit_request_suspends_a_check(homarus, check, asking, not_asking):
+    homarus("rules", "add", "A rule", "--check", check)
+    assert "Set aside" in homarus.prompt(asking)
+    assert "Set aside" not in homarus.prompt(not_asking)

@@ -1,5 +1,6 @@
 import os
 import random
+import re
 import shutil
 from datetime import timedelta
 from pathlib import Path
@@ -7,10 +8,7 @@ from pathlib import Path
 import pytest
 import time_machine
 
-from homarus.lessons import ledger, rules, tidy
-from homarus.lessons.guard import Guard
-from homarus.lessons.review import HANDLERS
-from homarus.store import changes, clock, proposals, records
+from homarus.store import clock, records
 
 LEDGER = """# Learnings
 
@@ -54,11 +52,11 @@ def save(workspace, name, data):
     return path
 
 
-def accept_all(workspace):
-    pending = proposals.with_status(workspace)
+def accept_all(homarus):
+    pending = homarus.json("review")
     for proposal in pending:
-        HANDLERS[proposal.kind](workspace, proposal, None)
-    return [proposal.kind for proposal in pending]
+        homarus("review", "accept", proposal["id"])
+    return [proposal["kind"] for proposal in pending]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gb18030"])
@@ -77,7 +75,7 @@ def test_correction_counts_on_an_entry_from_another_tool(homarus, workspace):
     save(workspace, ".learnings/LEARNINGS.md", LEDGER)
     outcomes = [homarus.json("correct", "skip the theory!") for _ in range(2)]
     assert [(o["id"], o["count"]) for o in outcomes] == [("LRN-20260301-001", n) for n in (2, 3)]
-    assert [rule.text for rule in rules.all_rules(workspace)] == ["Skip the theory"]
+    assert homarus.rules() == ["Skip the theory"]
 
 
 def test_real_ledgers_load_and_keep_their_bytes(homarus, workspace):
@@ -88,23 +86,21 @@ def test_real_ledgers_load_and_keep_their_bytes(homarus, workspace):
     for sample in samples:
         shutil.rmtree(workspace.root / ".learnings", ignore_errors=True)
         path = save(workspace, f".learnings/{sample.name}", sample.read_bytes())
-        for entry in ledger.entries(workspace):
-            assert not entry.problem, sample
-            homarus("learnings", "set", entry.ref, "--status", "in_progress")
+        assert not any(entry["problem"] for entry in homarus.json("learnings", "list")), sample
+        for line in homarus("learnings", "list").stdout.splitlines():
+            homarus("learnings", "set", line.split()[0], "--status", "in_progress")
         pairs = zip(sample.read_bytes().split(b"\n"), path.read_bytes().split(b"\n"), strict=True)
         assert all(old == new or b"in_progress" in new for old, new in pairs)
 
 
-def test_any_words_stay_one_lesson(teach, workspace):
+def test_any_words_stay_one_lesson(homarus):
     pieces = ["## [LRN-1-1] ", "```", "---", "<!-- id:x -->", "**Status**: promoted", "### ", "\n"]
     generator = random.Random(3)
     for number in range(15):
         text = "".join(generator.choices(pieces, k=3)) + f"w{number}"
-        teach(text)
-        teach(text)
-        entry = ledger.entries(workspace)[number]
-        assert (entry.summary, entry.count) == (" ".join(text.split()), 2)
-        assert (entry.status, len(entry.occasions)) == ("pending", 2)
+        homarus("correct", "--", text)
+        homarus("correct", "--", text)
+        assert homarus.lessons()[number:] == [(" ".join(text.split()), "pending", 2)]
 
 
 def test_hand_written_lines_are_rules_with_checks(homarus, workspace):
@@ -131,55 +127,44 @@ def test_full_hot_budget_drops_nothing_in_silence(homarus, workspace, home):
     home.config.set("lessons", "hot_tokens", 12)
     homarus("rules", "add", "Give the answer before the reasons")
     assert "over budget" in homarus("rules", "add", "No emoji, they look childish").stderr
-    guard = Guard(workspace, "hi")
-    assert "Give the answer" in guard.left_out[0]
-    tidy.propose(workspace)
-    assert accept_all(workspace) == ["rule-demote"]
-    assert [entry.summary for entry in ledger.entries(workspace)] == [
-        "Give the answer before the reasons"
-    ]
-    assert Guard(workspace, "hi").left_out == []
+    assert "Give the answer" in homarus.json("context", "hi")["left_out"][0]
+    assert accept_all(homarus) == ["rule-demote"]
+    assert homarus.lessons() == [("Give the answer before the reasons", "pending", 1)]
+    assert homarus.json("context", "hi")["left_out"] == []
 
 
-def test_advice_that_bears_on_the_message_wins_the_room(teach, workspace):
-    teach("Quote flight prices with luggage included")
+def test_advice_that_bears_on_the_message_wins_the_room(homarus, home):
+    home.config.set("lessons", "hot_tokens", 45)
+    homarus("correct", "Quote flight prices with luggage included")
     for number in range(12):
-        teach(f"Remark number {number} about something else entirely")
-    advice = Guard(workspace, "Find me a flight", budget_tokens=60).for_turn
+        homarus("correct", f"Remark number {number} about something else entirely")
+    advice = homarus.prompt("Find me a flight")
     assert "luggage" in advice
     assert "number 0 " not in advice
 
 
-def test_idle_upkeep_calls_no_model_and_changes_nothing(model, teach, upkeep, workspace):
-    teach("Skip the theory")
-    before = list(changes.log(workspace))
-    upkeep()
-    assert (model.requests, list(changes.log(workspace))) == ([], before)
-
-
-def test_weekly_tidy(homarus, workspace, upkeep):
-    save(
-        workspace, "self-improving/memory.md", "- No emoji\n- 别用表情\n- Use tabs\n- Use spaces\n"
-    )
+def test_weekly_tidy(homarus, workspace):
+    lines = "- No emoji\n- 别用表情\n- Reply in French\n- Reply in German\n"
+    save(workspace, "self-improving/memory.md", lines)
     homarus("correct", "Skip the theory")
     homarus("rules", "add", "No tables", "--project", "old")
     with time_machine.travel(clock.now() + timedelta(days=40)):
-        upkeep()
-        assert accept_all(workspace) == ["lesson-stale", "lesson-duplicate", "lesson-conflict"]
+        assert accept_all(homarus) == ["lesson-stale", "lesson-duplicate", "lesson-conflict"]
         homarus("correct", "Name your sources")
     with time_machine.travel(clock.now() + timedelta(days=140)):
-        upkeep()
-        assert accept_all(workspace) == ["rule-retire"]
-    assert [rule.text for rule in rules.all_rules(workspace)] == ["No emoji", "Use spaces"]
+        homarus("dream")
+        assert accept_all(homarus) == ["rule-retire"]
+    assert homarus.rules() == ["No emoji", "Reply in German"]
     assert (workspace.root / ".learnings/archive/LEARNINGS.md").read_text().count("## [") == 2
 
 
-def test_proposal_about_a_changed_rule_is_stale(homarus, workspace):
-    save(workspace, "self-improving/memory.md", "- Use tabs\n- Use spaces\n")
-    tidy.propose(workspace)
-    homarus("rules", "retire", rules.all_rules(workspace)[1].id)
-    with pytest.raises(proposals.StaleError):
-        accept_all(workspace)
+def test_a_lesson_that_was_taught_again_is_not_archived(homarus):
+    homarus("correct", "Skip the theory")
+    with time_machine.travel(clock.now() + timedelta(days=40)):
+        proposal = homarus.proposal("Archive")
+        homarus("correct", "Skip the theory")
+        homarus("review", "accept", proposal["id"], ok=False)
+    assert homarus.lessons() == [("Skip the theory", "pending", 2)]
 
 
 def test_report_counts_by_week_and_around_promotion(homarus, workspace):
@@ -194,13 +179,13 @@ def test_report_counts_by_week_and_around_promotion(homarus, workspace):
     assert (report["rules"][0]["repeats_before"], report["rules"][0]["repeats_after"]) == (3, 1)
 
 
-def test_published_lesson_is_advice_for_the_team(homarus, home, scratch):
+def test_published_lesson_is_advice_for_the_team(homarus, scratch):
     (scratch / ".git").mkdir()
     homarus("learnings", "publish", homarus.json("correct", "No emoji", "--project", ".")["id"])
     homarus("learnings", "publish", homarus.json("correct", "Call me Sam")["id"], ok=False)
-    guard = Guard(home.add_agent("teammate"), "hi", "work", folder=scratch)
-    assert "No emoji" in guard.for_turn
-    assert not guard.violations("😀")
+    homarus("agents", "add", "teammate")
+    assert "No emoji" in homarus.prompt("hi", "--agent", "teammate")
+    homarus("rules", "check", "--agent", "teammate", stdin="😀")
 
 
 @pytest.mark.parametrize(
@@ -211,7 +196,12 @@ def test_published_lesson_is_advice_for_the_team(homarus, home, scratch):
         "# Food\n\n**Triggers**: recipe、菜谱\n",
     ],
 )
-def test_domain_file_as_people_write_it(workspace, about):
+def test_domain_file_as_people_write_it(homarus, workspace, about):
     save(workspace, "self-improving/domains/My Food.md", f"{about}- Use grams\n")
-    loaded = [Guard(workspace, text).for_turn for text in ("Two recipes", "一份菜谱", "grams")]
-    assert [text.partition("\n")[2] for text in loaded] == ["- Use grams", "- Use grams", ""]
+    loaded = [homarus.prompt(text) for text in ("Two recipes", "一份菜谱", "grams")]
+    assert [re.findall(r"(?m)^- .*", text)[-1:] == ["- Use grams"] for text in loaded] == [
+        True,
+        True,
+        False,
+    ]
+    assert "riggers" not in loaded[0]

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import subprocess
 
 import pytest
@@ -10,7 +11,6 @@ from fakes.model import call
 from homarus import Agent
 from homarus.agent import commands
 from homarus.agent.events import Screen
-from homarus.memory import facts
 
 SECRET = "QX-88417"
 
@@ -57,7 +57,7 @@ def spread(homarus, workspace, model, scratch):
         "summary": f"Jazz. Code {SECRET}.",
     }
     (workspace.root / "memory" / "history.jsonl").write_text(json.dumps(summary) + "\n")
-    return next(fact.id for fact in facts.all_facts(workspace) if SECRET in fact.text)
+    return re.search(rf"{SECRET} <!-- id:(\S+)", (workspace.root / "MEMORY.md").read_text())[1]
 
 
 @pytest.mark.parametrize("named_by", ["value", "id", "words"])
@@ -70,7 +70,7 @@ def test_no_byte_is_left_and_everything_else_stays(homarus, home, workspace, spr
     assert "no trace" in homarus("forget", target, "--yes").stdout
     assert "88417" not in everything(home)
     assert [change["id"] for change in homarus.json("log")] == before
-    assert [fact.text for fact in facts.all_facts(workspace)] == ["I keep bees", "I own a canoe"]
+    assert homarus.facts() == ["I keep bees", "I own a canoe"]
     assert [rule["text"] for rule in homarus.json("rules", "list")] == ["No emoji"]
     assert "I like jazz" in str(homarus.json("recall", "jazz"))
     assert "locker safe" not in everything(home)
@@ -89,7 +89,13 @@ def test_nothing_is_erased_unconfirmed(homarus, home, spread):
 
 
 @pytest.mark.parametrize(("verdict", "left"), [("yes", False), ("no", True)])
-def test_asking_in_chat_leads_to_the_same_confirmation(home, spread, verdict, left):
+@pytest.mark.parametrize("has_tools", [True, False])
+def test_asking_in_chat_leads_to_the_same_confirmation(
+    home, model, spread, verdict, left, has_tools
+):
+    home.config.set("model", "tools", has_tools)
+    model.script(*[call("forget", words="my locker code")] * has_tools, f"So {SECRET} will go.")
+
     async def approve(approval):
         assert SECRET in approval.question
         return verdict
@@ -125,7 +131,7 @@ def test_a_similar_fact_and_a_longer_word_stay(homarus, workspace):
         homarus("remember", text)
     homarus("forget", "I live in Beijing", "--yes")
     homarus("forget", "cat", "--yes")
-    assert [fact.text for fact in facts.all_facts(workspace)] == [
+    assert homarus.facts() == [
         "My sister lives in Beijing",
         "Pick a category",
     ]
@@ -203,7 +209,7 @@ def test_a_code_that_another_fact_uses_stays_and_the_user_is_told(homarus, works
     homarus("remember", "My email is tom@example.com")
     homarus("remember", "My secret account uses tom@example.com")
     assert "tom@example.com stays" in homarus("forget", "secret account", "--yes").stderr
-    assert [fact.text for fact in facts.all_facts(workspace)] == ["My email is tom@example.com"]
+    assert homarus.facts() == ["My email is tom@example.com"]
 
 
 @pytest.mark.parametrize("word", ["user", "notes", "2030", "03-04"])

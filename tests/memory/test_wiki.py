@@ -1,7 +1,5 @@
 import time_machine
 
-from homarus.memory import facts
-
 FALCON = ["Project Falcon ships in March", "Falcon uses Postgres", "Anna leads Falcon"]
 
 
@@ -39,14 +37,6 @@ def test_the_users_notes_survive_recompiling_and_the_page_itself(homarus, worksp
     assert all(part in homarus("wiki", "falcon").stdout for part in ("40k", "My own note."))
     (workspace.root / "MEMORY.md").write_text("")
     assert homarus("wiki", "falcon").stdout.split() == ["#", "Falcon", "My", "own", "note."]
-
-
-def test_conflicting_claims_are_flagged_and_go_to_review(homarus, workspace):
-    remember(homarus, [*FALCON, "Falcon does not use Postgres"])
-    assert "Conflicts with: Falcon does not use Postgres" in homarus("wiki", "falcon").stdout
-    homarus("review", "accept", homarus.json("review")[0]["id"])
-    assert "Falcon uses Postgres" not in [fact.text for fact in facts.all_facts(workspace)]
-    assert homarus.json("wiki")[0]["conflicts"] == 0
 
 
 def test_stale_claims_are_flagged_until_confirmed(homarus):

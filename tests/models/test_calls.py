@@ -123,7 +123,7 @@ def test_the_background_model_learns_until_the_daily_cap(homarus, home, model, c
     model.learner = learner({"I keep bees": {}})
     for _ in range(3):
         homarus("chat", "-m", "Remember that I keep bees")
-    assert [r["model"] for r in model.requests] == ["fake", "cheap", "fake", "fake"]
+    assert [r["model"] for r in model.requests] == ["fake", "cheap", "cheap", "fake", "fake"]
     assert caplog.text.count("today's cap") == 1
     assert homarus.json("status")["pending"] == 2
 

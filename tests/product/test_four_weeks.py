@@ -21,11 +21,14 @@ def stubborn(request):
     return RAMBLING if last["content"].rpartition("\n")[2].startswith("Write a") else "Noted."
 
 
-def other_questions(request):
-    if "Write the procedure" in text_of(request):
-        return OUTLINE
-    pair = request["messages"][-1]["content"]
-    return {"verdict": "same" if 2 in (pair.count("50 words"), pair.count("bullet")) else "new"}
+def complaint(subject):
+    """A repeat of the lesson about that subject if there is one, and otherwise that lesson."""
+
+    def finding(question):
+        known = any(subject in entry["text"] for entry in question["known"])
+        return {"kind": "lesson"} | ({"action": "repeat", "target": subject} if known else {})
+
+    return finding
 
 
 def test_four_weeks_of_use(home, model, scratch):
@@ -33,11 +36,10 @@ def test_four_weeks_of_use(home, model, scratch):
         text.removeprefix("Remember that ").rstrip("."): {"topic": "Tidewater"}
         for text in four_weeks.DAY_ONE[:3]
     }
-    complaints = [*four_weeks.WISHES["short"][1], *four_weeks.WISHES["no lists"][1]]
-    script = (
-        facts | {"no emoji": {"kind": "rule"}} | {c: {"kind": "correction"} for c in complaints}
-    )
-    model.default, model.learner = stubborn, learner(script, other_questions)
+    complaints = {text: complaint("50 words") for text in four_weeks.WISHES["short"][1]}
+    complaints |= {text: complaint("bullet") for text in four_weeks.WISHES["no lists"][1]}
+    script = facts | complaints | {"no emoji": {"kind": "rule"}}
+    model.default, model.learner = stubborn, learner(script, OUTLINE)
 
     seen = four_weeks.play(four_weeks.User(home.root, scratch), 2, second_model="openai:second")
 

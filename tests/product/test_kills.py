@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from fakes.learner import learner
 
-from homarus.memory import editing, facts
+from homarus.learning import owner
+from homarus.memory import facts
 from homarus.store import clock, queue, transcripts
 from homarus.store.files import parse_record
 from homarus.store.home import Home
@@ -22,7 +23,7 @@ KILLS = 40
 @pytest.fixture
 def killed(model, workspace):
     """For `prepare(n) -> command`: yields each n and whether the command got to finish."""
-    kept = [editing.remember(workspace, f"Acknowledged fact {n}") for n in "abc"]
+    kept = [owner.remember(workspace, f"Acknowledged fact {n}", ask_model=False) for n in "abc"]
     model.learner = learner(
         {"My token": lambda q: {"text": q["turns"][0]["user"], "quote": "My token"}}
     )
@@ -107,7 +108,7 @@ def test_a_killed_import_brings_all_or_nothing(killed, homarus, workspace, scrat
 
 def test_a_killed_undo_happens_whole_or_not_at_all(killed, homarus, workspace):
     def prepare(n):
-        return ["undo", editing.remember(workspace, f"My token k{n}x").change]
+        return ["undo", owner.remember(workspace, f"My token k{n}x").change]
 
     for n, finished in killed(prepare):
         undone = homarus.json("log", "--limit", 1)[0]["summary"].startswith("Undo")

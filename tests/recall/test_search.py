@@ -5,11 +5,12 @@ from datetime import date
 import pytest
 import time_machine
 
-from homarus.memory import editing
-from homarus.memory.operations import Add, Editor, Supersede
+from homarus.learning import owner
+from homarus.learning.apply import apply
+from homarus.learning.operations import AddFact, Rewrite
 from homarus.recall import dates
 from homarus.recall.search import for_turn, render, search
-from homarus.store import changes, clock, daily_log, items
+from homarus.store import changes, clock, items
 from homarus.store.evidence import Evidence
 from homarus.store.messages import Message
 from homarus.store.terms import terms
@@ -34,9 +35,8 @@ def learn(workspace, turn, text, replacing=None):
     """What Dream does with a turn. Returns the fact's ID and the change's."""
     said = Evidence(text, clock.timestamp(), f"chat#{turn}")
     with workspace.transaction("Learn") as files:
-        operation = Supersede(replacing, text, said) if replacing else Add(text, said)
-        result = Editor(files, workspace).apply(operation, reviewed=True)
-        daily_log.add(files, workspace.root, editing.describe(result), said)
+        operation = Rewrite(replacing, said, text) if replacing else AddFact("", said, text)
+        (result,) = apply(files, workspace, [operation])
     return result.id, files.id
 
 
@@ -194,7 +194,7 @@ def test_an_old_chat_cannot_pass_for_the_present(homarus, workspace, say):
 
 def test_a_retired_fact_does_not_return_through_its_chat(workspace, say):
     fact, _ = learn(workspace, say("I smoke cigars"), "I smoke cigars")
-    editing.retire(workspace, fact)
+    owner.retire(workspace, "fact", fact)
     assert for_turn(workspace, "do I smoke cigars?", 500) == []
     assert {hit.outdated for hit in search(workspace, "cigars")} == {True}
 

@@ -2,6 +2,7 @@ import asyncio
 from datetime import timedelta
 
 import pytest
+from fakes.learner import learner
 from fakes.model import failure, text_of
 
 from homarus.models.client import Models
@@ -80,12 +81,7 @@ def owner(workspace, model):
 
 
 def test_three_corrected_runs_give_a_skill_that_the_fourth_loads_and_others_find(homarus, model):
-    def learner(request):
-        if "Write the procedure" in text_of(request):
-            return OUTLINE
-        return {"operations": [{"turn": n, "action": "skip"} for n in range(1, 7)]}
-
-    model.learner, model.default = learner, REPORT
+    model.learner, model.default = learner({}, OUTLINE), REPORT
     for number, messages in enumerate(WEEKS):
         for message in messages:
             homarus("chat", "--session", f"week-{number}", "-m", message)

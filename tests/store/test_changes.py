@@ -6,7 +6,8 @@ import subprocess
 import pytest
 from fakes.model import call
 
-from homarus.memory import editing, facts
+from homarus.learning import owner
+from homarus.memory import facts
 from homarus.store import changes
 from homarus.store.secrets import Redactor
 
@@ -52,7 +53,7 @@ def test_undo_removes_one_fact_and_keeps_its_neighbours(homarus, workspace):
 
 
 def test_hand_edits_are_their_own_change_and_survive_an_undo(homarus, workspace):
-    first = editing.remember(workspace, "I keep bees")
+    first = owner.remember(workspace, "I keep bees")
     with (workspace.root / "MEMORY.md").open("a") as file:
         file.write("- Written by me\n")
     homarus("undo", first.change)
@@ -79,10 +80,12 @@ def test_changes_can_be_undone_in_any_order(workspace, seed):
             target = rng.choice(current).id
             text = text if rng.random() < 0.7 else None
             receipt = (
-                editing.edit(workspace, target, text) if text else editing.retire(workspace, target)
+                owner.edit_fact(workspace, target, text)
+                if text
+                else owner.retire(workspace, "fact", target)
             )
         else:
-            receipt = editing.remember(workspace, text, topic=rng.choice(["A", "B", ""]))
+            receipt = owner.remember(workspace, text, topic=rng.choice(["A", "B", ""]))
         made.append((receipt.change, receipt.id, text))
         live[receipt.change] = True
     for change in rng.sample(list(live), len(live)):
@@ -97,7 +100,7 @@ def test_a_file_keeps_the_encoding_and_line_ends_it_was_saved_with(workspace, en
     path = workspace.root / "MEMORY.md"
     saved = "# 记忆\n\n- 我对花生过敏，住在上海\n".replace("\n", newline).encode(encoding)
     path.write_bytes(saved)
-    receipt = editing.remember(workspace, "我养了一只猫")
+    receipt = owner.remember(workspace, "我养了一只猫")
     assert texts(workspace) == ["我对花生过敏，住在上海", "我养了一只猫"]
     assert path.read_bytes().startswith(saved)
     changes.undo(workspace, receipt.change)
@@ -148,7 +151,7 @@ def test_secrets_reach_no_transcript_memory_index_git_or_request(homarus, home, 
 def test_a_secret_typed_by_hand_stays_in_its_file_alone(homarus, home, workspace, model):
     path = workspace.root / "MEMORY.md"
     path.write_text(f"# Memory\n\n- The key is {KEYS[0]}\n")
-    homarus("undo", editing.remember(workspace, "I keep bees").change)
+    homarus("undo", owner.remember(workspace, "I keep bees").change)
     homarus("chat", "-m", "What is the key?")
     assert KEYS[0] in path.read_text()
     assert "The key is [redacted]" in git(home, "log", "-p")

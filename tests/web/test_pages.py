@@ -12,8 +12,9 @@ import pytest
 import time_machine
 
 from homarus.gateway import tokens
+from homarus.learning.owner import remember
 from homarus.lessons import ledger, rules
-from homarus.memory import editing, facts
+from homarus.memory import facts
 from homarus.schedule import jobs, outbox
 from homarus.skills import catalog, manage
 from homarus.store import clock
@@ -146,7 +147,7 @@ def test_a_reply_names_the_memory_that_was_recalled_for_it(owner, workspace):
 
 def test_a_topics_facts_are_found_one_by_one_and_recalled_as_their_page(owner, workspace):
     for line in ("uses Redis", "ships weekly", "is in Go", "has two testers", "runs in Oslo"):
-        editing.remember(workspace, f"Falcon {line}", topic="Falcon")
+        remember(workspace, f"Falcon {line}", topic="Falcon")
     post(owner, "compile_wiki")
     assert owner.get("memory?q=Falcon").text.count("entry?id=f-") == 5
     workspace.home.config.set("context", "memory", 0)
@@ -170,9 +171,9 @@ def test_a_line_of_a_daily_log_is_edited_unless_it_has_changed(owner, workspace)
 
 
 def test_nothing_is_erased_that_the_confirmation_did_not_show(owner, workspace):
-    editing.remember(workspace, "Zanzibar is in June")
+    remember(workspace, "Zanzibar is in June")
     seen = field(post(owner, "plan_forgetting", target="Zanzibar"), "seen")
-    editing.remember(workspace, "Zanzibar needs a visa")
+    remember(workspace, "Zanzibar needs a visa")
     assert "matches have changed" in refusal(owner, "erase", target="Zanzibar", seen=seen)
     assert len(facts.all_facts(workspace)) == 2
 

@@ -1,22 +1,21 @@
 """Slash commands, the same in the terminal, on the web page and in channels."""
 
 import asyncio
-import contextlib
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from homarus.agent.conversation import Conversation
-from homarus.agent.events import Answer, Approval, Notice, Screen
+from homarus.agent.events import Answer, Notice, Screen
+from homarus.agent.forgetting import ask_and_erase
 from homarus.errors import HomarusError
-from homarus.learning import cues, review
-from homarus.learning.capture import correct_reply
+from homarus.learning import owner, review
 from homarus.learning.dream import LABEL, dream
-from homarus.lessons import rules, teaching
+from homarus.learning.receipts import Receipt
+from homarus.lessons import rules
 from homarus.lessons.scope import Scope, choose
-from homarus.memory import editing, forget, wiki
-from homarus.memory.editing import Receipt
+from homarus.memory import wiki
 from homarus.memory.why import why
 from homarus.models.client import Models
 from homarus.recall import search
@@ -24,7 +23,6 @@ from homarus.schedule import team
 from homarus.store import changes, items
 from homarus.store.home import Workspace
 from homarus.store.messages import Attachment, Origin
-from homarus.store.transcripts import new_session_name
 
 
 @dataclass(frozen=True)
@@ -61,10 +59,14 @@ async def respond(
     screen: Screen | None = None,
     *,
     attachments: Sequence[Attachment] = (),
+    pasted: Sequence[str] = (),
     origin: Origin = "owner",
     speaker: str = "",
 ) -> Answer:
-    """Answer what a person typed, command or message. Only the owner's commands are run."""
+    """Answer what a person typed, command or message. Only the owner's commands are run.
+
+    Call the conversation's `learn` afterwards.
+    """
     screen = screen or Screen()
     name, rest = (parse(line) if origin == "owner" else None) or ("", line)
     if name in COMMANDS and not (conversation.private or name in _IN_GROUPS):
@@ -74,15 +76,13 @@ async def respond(
         result = await COMMANDS[name](Call(conversation, screen, rest))
     elif name not in ("", "once") and not rest:
         raise HomarusError(f"There is no command /{name}. /help lists them.")
-    elif origin == "owner" and conversation.private and (target := cues.asks_to_forget(line)):
-        with contextlib.suppress(HomarusError):  # then it was only a manner of speaking
-            result = await _forget(Call(conversation, screen, target))
     if result is None:
         text = rest if name == "once" else line
-        return await conversation.send(
+        return await conversation.reply(
             text,
             screen,
             attachments=attachments,
+            pasted=pasted,
             origin=origin,
             speaker=speaker,
             once=name == "once",
@@ -112,7 +112,7 @@ async def _help(call: Call) -> str:
 @_command
 async def _new(call: Call) -> str:
     """: start a new conversation; this one is kept"""
-    call.conversation.session = new_session_name()
+    call.conversation.end()
     return "Started a new conversation."
 
 
@@ -127,18 +127,16 @@ async def _model(call: Call) -> str:
 @_command
 async def _compact(call: Call) -> str:
     """: summarise all but the latest turns"""
-    result = await call.conversation.compact()
-    for receipt in result.receipts if call.conversation.private else ():
-        call.screen.show(receipt)
-    return str(result)
+    return str(await call.conversation.compact())
 
 
 @_command
 async def _remember(call: Call) -> Receipt:
-    """TEXT: store a fact"""
-    return await asyncio.to_thread(
-        editing.remember, call.workspace, call.required("/remember TEXT")
-    )
+    """TEXT [--project NAME | --global] [--replaces ID]: store a fact"""
+    text, scope, flags = _flags(call.required("/remember TEXT"))
+    if replaced := flags["replaces"]:
+        return await asyncio.to_thread(owner.edit_fact, call.workspace, replaced[-1], text)
+    return await asyncio.to_thread(owner.remember, call.workspace, text, scope)
 
 
 @_command
@@ -160,30 +158,23 @@ async def _why(call: Call) -> str:
 @_command
 async def _forget(call: Call) -> str:
     """TEXT|ID: erase it everywhere, for good"""
-    plan = await asyncio.to_thread(forget.plan, call.workspace, call.required("/forget TEXT or ID"))
-    if not plan.matches:
-        raise HomarusError("Nothing matches that, so nothing was erased.")
-    if call.screen.approve is None:
-        return f"{plan}\nNothing was erased, as nobody can confirm here. Run `homarus forget`."
-    if await call.screen.approve(Approval(f"{plan}\nErase all this? It cannot be undone.")) == "no":
-        return "Nothing was erased."
-    return str(await asyncio.to_thread(forget.erase, call.workspace, plan))
+    return await ask_and_erase(call.workspace, call.required("/forget TEXT or ID"), call.screen)
 
 
 @_command
 async def _correct(call: Call) -> Receipt:
     """TEXT: record a correction of the last reply"""
     text, scope, _ = _flags(call.required("/correct TEXT"))
-    replies = [
-        m for m in call.conversation.transcript.live()[1] if m.role == "assistant" and m.content
-    ]
-    return await correct_reply(call.workspace, text, replies[-1] if replies else None, scope)
+    last = next((turn for turn in call.conversation.transcript.turns() if len(turn) > 1), [])
+    return await asyncio.to_thread(owner.correct, call.workspace, text, scope, exchange=last)
 
 
 @_command
 async def _feedback(call: Call) -> Receipt:
     """TEXT: correct every agent of the team"""
-    learned, logged = await team.feedback(call.workspace, call.required("/feedback TEXT"))
+    learned, logged = await asyncio.to_thread(
+        team.feedback, call.workspace, call.required("/feedback TEXT")
+    )
     call.screen.show(learned)
     return logged
 
@@ -193,12 +184,10 @@ async def _rules(call: Call) -> str | Receipt:
     """[add TEXT [--check KIND[=VALUE]] | retire ID]: list, add or retire standing rules"""
     action, _, rest = call.text.partition(" ")
     if action == "add":
-        text, scope, checks = _flags(rest)
-        outcome = await asyncio.to_thread(teaching.add_rule, call.workspace, text, scope, checks)
-        return Receipt(outcome.receipt, outcome.change, outcome.id)
+        text, scope, flags = _flags(rest)
+        return await asyncio.to_thread(owner.add_rule, call.workspace, text, scope, flags["check"])
     if action == "retire":
-        retired = await asyncio.to_thread(rules.retire, call.workspace, rest.strip())
-        return f"Retired: {retired.text}"
+        return await asyncio.to_thread(owner.retire, call.workspace, "rule", rest)
     if action not in ("", "list"):
         raise HomarusError("Write /rules, /rules add TEXT or /rules retire ID.")
     listed = (f"{rule.id} [{rule.scope}] {rule.text}" for rule in rules.all_rules(call.workspace))
@@ -216,19 +205,18 @@ async def _wiki(call: Call) -> str:
 
 @_command
 async def _review(call: Call) -> str | Receipt:
-    """[accept ID [TEXT] | reject ID]: decide on proposals"""
-    action, proposal_id, text = [*call.text.split(maxsplit=2), "", "", ""][:3]
+    """[accept ID [TEXT] [--keep older|both] | reject ID]: decide on proposals"""
+    line, _, flags = _flags(call.text)
+    action, proposal_id, text = [*line.split(maxsplit=2), "", "", ""][:3]
     if action == "accept":
-        return Receipt(
-            f"Accepted {proposal_id}.",
-            await asyncio.to_thread(review.accept, call.workspace, proposal_id, text or None),
+        keep = "".join(flags["keep"][-1:]) or "newer"
+        return await asyncio.to_thread(
+            review.accept, call.workspace, proposal_id, text or None, keep=keep
         )
     if action == "reject":
         review.reject(call.workspace, proposal_id)
         return f"Rejected {proposal_id}."
-    return (
-        "\n\n".join(map(review.describe, review.waiting(call.workspace))) or "Nothing awaits you."
-    )
+    return "\n\n".join(map(review.show, review.waiting(call.workspace))) or "Nothing awaits you."
 
 
 @_command
@@ -242,7 +230,7 @@ async def _log(call: Call) -> str:
 async def _undo(call: Call) -> Receipt:
     """ID: revert one change"""
     change = await asyncio.to_thread(changes.undo, call.workspace, call.required("/undo ID"))
-    return Receipt(change.summary, change.id)
+    return Receipt(str(change), change.id)
 
 
 @_command
@@ -267,7 +255,7 @@ async def _dream_restore(call: Call) -> str:
     change = await asyncio.to_thread(
         changes.undo, call.workspace, call.text or _latest_dream(call.workspace)
     )
-    return f"{change.summary}\n{changes.diff(call.workspace, change.id)}"
+    return f"{change}\n{changes.diff(call.workspace, change.id)}"
 
 
 def _latest_dream(workspace: Workspace) -> str:
@@ -279,13 +267,14 @@ def _latest_dream(workspace: Workspace) -> str:
     raise HomarusError("Dream has no change in force yet.")
 
 
-def _flags(line: str) -> tuple[str, Scope, list[str]]:
+def _flags(line: str) -> tuple[str, Scope, dict[str, list[str]]]:
     """Flags as on the command line, while the text itself needs no quoting."""
+    valued = ("check", "domain", "project", "replaces", "keep")
     flag = (
-        r"""\s+--(global\b|(?:check|domain|project)(?=\s))(?:(?<!global)\s+(?:"([^"]*)"|(\S+)))?"""
+        rf"""\s+--(global\b|(?:{"|".join(valued)})(?=\s))(?:(?<!global)\s+(?:"([^"]*)"|(\S+)))?"""
     )
     given = [(name, quoted or bare) for name, quoted, bare in re.findall(flag, line)]
     named = dict(given)
     scope = choose(named.get("domain"), named.get("project"), "global" in named)
     text = re.sub(r'^"([^"]*)"$', r"\1", re.sub(flag, "", line).strip())
-    return text, scope, [value for name, value in given if name == "check"]
+    return text, scope, {one: [value for name, value in given if name == one] for one in valued}

@@ -5,14 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from homarus.errors import EXPECTED, explain
-from homarus.learning.dream import learn_now
-from homarus.memory.claims import share_of_terms
-from homarus.memory.editing import Receipt
-from homarus.models.client import Budget, Models
-from homarus.models.request import AnswerError, object_schema
-from homarus.store import clock, files, queue, records
+from homarus.models.client import Models
+from homarus.models.request import AnswerError
+from homarus.store import clock, files, records
 from homarus.store.messages import Message, split_turns
 from homarus.store.prompts import prompt
+from homarus.store.terms import share_of_terms
 from homarus.store.text import clip, tokens
 from homarus.store.transcripts import Transcript
 
@@ -20,8 +18,6 @@ ESTIMATE_MARGIN = 1.2
 TURNS_KEPT = 2
 MOST_PIECES = 8
 """Of a huge backlog, the newest pieces are summarised and the rest archived as they are."""
-FLUSH_CALLS = 8
-_SCHEMA = object_schema(summary={"type": "string"})
 _ARCHIVED = "(Some earlier turns are not summarised here. They can be recalled.)"
 _REFUSAL = re.compile(
     r"(?i)\W*(?:sorry|I(?:'m| am) (?:sorry|unable)|I can(?:'|no)t|error\b|抱歉|对不起|我无法)"
@@ -29,9 +25,13 @@ _REFUSAL = re.compile(
 
 
 @dataclasses.dataclass
+class Summary:
+    summary: str
+
+
+@dataclasses.dataclass
 class Compaction:
     turns: int = 0
-    receipts: list[Receipt] = dataclasses.field(default_factory=list)
     error: str = ""
 
     def __str__(self) -> str:
@@ -62,7 +62,7 @@ def first_kept(turns: Sequence[Sequence[Message]], target: int, limit: int) -> i
 async def compact(
     models: Models, transcript: Transcript, target: int, limit: int, current_turn: str = ""
 ) -> Compaction:
-    """Flush lasting facts, summarise the oldest turns, and move the pointer past them."""
+    """Summarise the oldest turns, and move the pointer past them. They stay queued for learning."""
     workspace = models.workspace
     summary, messages = transcript.live()
     turns = split_turns([message for message in messages if message.turn != current_turn])
@@ -70,15 +70,6 @@ async def compact(
     result = Compaction(turns=cut)
     if not cut:
         return result
-    leaving = {turn[0].turn for turn in turns[:cut]}
-    try:
-        flushing = Models(workspace, models.name, Budget(FLUSH_CALLS, 50_000))
-        result.receipts = (
-            await learn_now(flushing, [t for t in queue.pending(workspace) if t.id in leaving])
-        ).receipts
-    except EXPECTED as error:  # the turns stay queued for Dream
-        records.outcome(workspace, "capture", inputs=len(leaving), error=explain(error))
-
     endpoint = models.endpoint(background=True)
     pieces = list(_pieces(turns[:cut], prompt_budget(endpoint.window) // 2))
     size = min(max(limit // 6, 100), 1000)
@@ -133,13 +124,8 @@ def _pieces(turns: Sequence[Sequence[Message]], room: int) -> Iterator[tuple[lis
 async def _summarise(models: Models, earlier: str, text: str, size: int) -> str:
     source = f"Earlier summary: {earlier}\n\n{text}" if earlier else text
     instructions = prompt(__file__, "summarise", words=size // 2)
-    answer = await models.ask("summary", instructions, source, _SCHEMA, max_tokens=size + 50)
-    summary = answer["summary"]
-    if (
-        not isinstance(summary, str)
-        or _REFUSAL.match(summary)
-        or len(summary) < 15
-        or share_of_terms(summary, source) < 0.3
-    ):
+    answer = await models.ask("summary", instructions, source, Summary, max_tokens=size + 50)
+    summary = answer.summary
+    if _REFUSAL.match(summary) or len(summary) < 15 or share_of_terms(summary, source) < 0.3:
         raise AnswerError("The model's summary was not about the conversation.")
     return clip(summary, size)

@@ -4,29 +4,31 @@ import asyncio
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from homarus.agent import consolidator
+from homarus.agent import aftermath, consolidator
+from homarus.agent.aftermath import Answered
 from homarus.agent.context import Context
 from homarus.agent.events import Answer, Notice, Screen
+from homarus.agent.forgetting import ask_and_erase
 from homarus.agent.run import Run
 from homarus.agent.tools import registry
 from homarus.agent.tools.mcp import McpServers
 from homarus.agent.tools.tool import ToolSettings
 from homarus.agent.turn import Turn
-from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.learning import capture, cues, phrases
+from homarus.errors import HomarusError
+from homarus.learning import quiet, receipts, words
+from homarus.learning.receipts import Receipt
+from homarus.lessons import patterns
 from homarus.lessons.guard import Guard
-from homarus.lessons.scope import project_of
-from homarus.memory.editing import Receipt
+from homarus.lessons.scope import project_of, worked_in
 from homarus.models import embedder
 from homarus.models.client import Budget, Models
 from homarus.models.providers import Endpoint
 from homarus.models.request import Request
-from homarus.skills import workshop
 from homarus.store import clock, queue, records
 from homarus.store.home import DEFAULT_AGENT, Home
-from homarus.store.messages import Attachment, Message, Origin
+from homarus.store.messages import Attachment, Message, Origin, split_turns
 from homarus.store.text import clip, new_id, one_line
 from homarus.store.transcripts import Transcript, new_session_name
 
@@ -54,7 +56,9 @@ class Agent:
             async with self:
                 return await self.conversation(session).send(text)
 
-        return asyncio.run(turn())
+        answer = asyncio.run(turn())
+        quiet.watch_in_background(self.workspace)
+        return answer
 
     async def __aenter__(self) -> Self:
         return self
@@ -77,6 +81,8 @@ class Conversation:
     budget: Budget | None = None
     background: bool = False
     """Its calls use the background model and count to the daily cap."""
+    _answered: list[Answered] = dataclasses.field(default_factory=list)
+    _ended: list[str] = dataclasses.field(default_factory=list)
 
     @property
     def private(self) -> bool:
@@ -91,12 +97,17 @@ class Conversation:
     def models(self) -> Models:
         return Models(self.agent.workspace, self.model, self.budget, background=self.background)
 
-    async def send(
+    async def send(self, text: str, screen: Screen | None = None, **options: Any) -> Answer:
+        """One turn, and then what is learned from it at once. `options` are those of `reply`."""
+        return await self.learn(await self.reply(text, screen, **options), screen)
+
+    async def reply(
         self,
         text: str,
         screen: Screen | None = None,
         *,
         attachments: Sequence[Attachment] = (),
+        pasted: Sequence[str] = (),
         origin: Origin = "owner",
         speaker: str = "",
         once: bool = False,
@@ -104,7 +115,8 @@ class Conversation:
     ) -> Answer:
         """One turn. The message is stored and queued first, so no failure can lose it.
 
-        Cancel the task to stop the turn. `once` suspends the rules' checks.
+        Cancel the task to stop the turn. `once` suspends the rules' checks. `pasted` holds the
+        parts of the text that were pasted, and so teach nothing. Call `learn` afterwards.
         """
         screen, workspace = screen or Screen(), self.agent.workspace
         if not text.strip() and not attachments:
@@ -118,17 +130,36 @@ class Conversation:
             "user", redact(text), new_id("t"), clock.instant(), origin, one_line(speaker), files
         )
         summary, history = self.transcript.live()
-        queued = self._store(asked, history)
+        queued = self._store(asked, history, [redact(part) for part in pasted])
         embedder.preload(workspace)
         endpoint = await self.models.ready()
         turn = await self._prepare(asked, endpoint, summary, history, screen, once, purpose)
         answer = await turn.answer()
         screen.show(answer)
         self._mention_missing_tools(endpoint, screen)
-        receipts = await self._learn(queued) if queued else []
-        for receipt in receipts:
-            screen.show(receipt)
-        return dataclasses.replace(answer, receipts=receipts)
+        if queued:
+            self._answered.append(Answered(queued, turn.run.flags, self.private))
+        if not (queued and origin == "owner" and self.private):
+            return answer
+        told = [*receipts.take_held(workspace), *await self._forget(queued, turn, screen)]
+        return _with_receipts(answer, told, screen)
+
+    async def learn(self, answer: Answer, screen: Screen | None = None) -> Answer:
+        """Learn from the turns that should not wait, and add the receipts to the answer.
+
+        The next turn need not wait for this.
+        """
+        answered, self._answered = self._answered, []
+        ended, self._ended = self._ended, []
+        told = [r for one in answered for r in await aftermath.learn_from(self.models, one)]
+        for session in ended:
+            told += await aftermath.learn_from_ended(self.models, session, self.private)
+        return _with_receipts(answer, told, screen or Screen())
+
+    def end(self, next_session: str = "") -> None:
+        """Go on in another conversation, or a new one. The next `learn` reads this one's turns."""
+        self._ended.append(self.session)
+        self.session = next_session or new_session_name()
 
     async def preview(self, text: str) -> tuple[Context, Request]:
         """The request that a message would send. Stores nothing and calls no model."""
@@ -140,29 +171,22 @@ class Conversation:
         budget = consolidator.prompt_budget(self.models.endpoint().window)
         return await consolidator.compact(self.models, self.transcript, 0, budget // 2)
 
-    def _store(self, asked: Message, history: list[Message]) -> queue.Turn | None:
+    def _store(
+        self, asked: Message, history: list[Message], pasted: Sequence[str]
+    ) -> queue.Turn | None:
         workspace = self.agent.workspace
         self.transcript.append(asked, title=clip(one_line(asked.content), 20), private=self.private)
         if asked.origin not in ("owner", "client"):
             return None
-        reply = next(
-            (m for m in reversed(history) if m.role == "assistant" and m.content),
-            Message("assistant", ""),
-        )
-        # Having started the chat in some plain folder does not confine a lesson to it.
-        folder = self.folder.resolve()
-        in_project = any((place / ".git").exists() for place in (folder, *folder.parents))
-        in_project |= bool(phrases.THIS_PROJECT.search(asked.content))
+        answered = [turn for turn in split_turns(history) if len(turn) > 1]
         turn = queue.Turn(
             asked.turn,
             self.session,
             asked.time,
-            asked.content,
+            words.marked(asked.content, pasted),
             "owner" if asked.origin == "owner" else "client",
-            project_of(self.folder, workspace) if in_project else "",
-            reply.turn,
-            reply.content,
-        )
+            worked_in(self.folder, workspace),
+        ).after(answered[-1] if answered else ())
         queue.add(workspace, [turn])
         records.count(workspace, "turns")
         return turn
@@ -211,21 +235,20 @@ class Conversation:
         await turn.prepare(endpoint, asked, summary, history)
         return turn
 
-    async def _learn(self, turn: queue.Turn) -> list[Receipt]:
-        receipts = await capture.capture(self.models, turn)
-        if turn.origin == "owner" and self.private and cues.asks_for_skill(turn.text):
+    async def _forget(self, said: queue.Turn, turn: Turn, screen: Screen) -> list[Receipt]:
+        """Whether "forget the budget" asks to erase it is for the model to say, if it can."""
+        targets = turn.run.flags.forget
+        if not targets and (named := patterns.asks_to_forget(said.text)):
+            if "forget" in turn.tools:
+                return [Receipt(f"Nothing was erased. To erase it for good, use /forget {named}")]
+            targets = [named]
+        told = []
+        for target in dict.fromkeys(targets):
             try:
-                receipts.append(
-                    Receipt(
-                        await workshop.save_now(self.agent.workspace, self.session, self.models)
-                    )
-                )
-            except EXPECTED as error:
-                receipts.append(Receipt(f"No skill was drafted. Cause: {explain(error)}"))
-        if self.private:
-            return receipts
-        # A receipt may name the private fact that was replaced.
-        return [Receipt("Noted.", receipt.change) for receipt in receipts if receipt.change]
+                told.append(Receipt(await ask_and_erase(self.agent.workspace, target, screen)))
+            except HomarusError as error:
+                told.append(Receipt(str(error)))
+        return told
 
     def _mention_missing_tools(self, endpoint: Endpoint, screen: Screen) -> None:
         lacks_tools = not (endpoint.tools and self.models.endpoint().tools)
@@ -258,3 +281,9 @@ class Conversation:
                 task, screen, origin="agent", speaker=run.workspace.name, purpose="spawn"
             )
         return answer.text
+
+
+def _with_receipts(answer: Answer, told: Sequence[Receipt], screen: Screen) -> Answer:
+    for receipt in told:
+        screen.show(receipt)
+    return dataclasses.replace(answer, receipts=[*answer.receipts, *told])

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from homarus.memory.editing import Receipt
+from homarus.learning.receipts import Receipt
 
 
 @dataclass(frozen=True)

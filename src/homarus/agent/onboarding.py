@@ -2,11 +2,9 @@
 
 import os
 
-from homarus.lessons import teaching
-from homarus.memory.operations import Add, Editor
+from homarus.learning import owner
 from homarus.models.providers import PROVIDERS, configured_name
 from homarus.store import items
-from homarus.store.evidence import said_now
 from homarus.store.home import Workspace
 from homarus.store.text import one_line
 
@@ -38,17 +36,15 @@ def choose_model(workspace: Workspace, label: str, *, key: str = "", base_url: s
 
 def introduce(workspace: Workspace, user: str, agent: str, language: str) -> None:
     """Any answer may be empty. `language` is "en" or "zh"."""
-    with workspace.transaction("Introduce the user and the agent") as files:
-        if user:
-            text = f"我的名字是{user}" if language == "zh" else f"My name is {user}"
-            Editor(files, workspace).apply(
-                Add(text, said_now(user, "first run"), "USER.md"), reviewed=True
-            )
+    if user:
+        text = f"我的名字是{user}" if language == "zh" else f"My name is {user}"
+        owner.remember(workspace, text, file="USER.md", ask_model=False)
+    with workspace.transaction("Name the agent") as files:
         path = workspace.root / "IDENTITY.md"
         for item in items.parse(files.read(path)) if agent else ():
             if item.text.startswith("**Name:**"):
                 line = f"- **Name:** {items.escape(one_line(agent))}"
                 files.write(path, items.replace(files.read(path), item, line))
     if language:
-        teaching.add_rule(workspace, _LANGUAGE_RULES[language], source="first run")
+        owner.add_rule(workspace, _LANGUAGE_RULES[language], ask_model=False)
     workspace.state.set_note("introduced", "yes")

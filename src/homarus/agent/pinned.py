@@ -2,10 +2,11 @@
 
 import logging
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from homarus.errors import HomarusError
 from homarus.memory import facts
-from homarus.memory.facts import Fact, File
+from homarus.memory.facts import Fact
 from homarus.store import items
 from homarus.store.home import Workspace
 from homarus.store.text import read_parsed, tokens
@@ -36,15 +37,15 @@ def pack_instructions(workspace: Workspace, name: str, budget: int) -> Packed:
     return Packed("\n".join(lines))
 
 
-def pack_facts(workspace: Workspace, name: File, title: str, budget: int) -> Packed:
+def pack_facts(path: Path, title: str, budget: int) -> Packed:
     """The newest facts that fit, in the file's order. The rest are recalled when relevant."""
     try:
-        newest_first = read_parsed(workspace.root / name, _newest_first)
+        newest_first = read_parsed(path, _newest_first)
     except HomarusError as error:
         return _unreadable(error)
     chosen: list[Fact] = []
     headings, misfits = set(), 0
-    for fact in (Fact(name, item) for item in newest_first):
+    for fact in (Fact(path, item) for item in newest_first):
         size = tokens(_line(fact) + "\n")
         if fact.topic not in headings:
             size += tokens(f"## {fact.topic}\n")
@@ -64,14 +65,17 @@ def pack_facts(workspace: Workspace, name: File, title: str, budget: int) -> Pac
     packed = Packed("\n".join(lines) if chosen else "", {fact.id: fact.text for fact in chosen})
     if misfits:
         rest = len(newest_first) - len(chosen)
-        packed.left_out.append(f"{name}: {rest:,} older facts, which are recalled when relevant")
+        packed.left_out.append(
+            f"{path.name}: {rest:,} older facts, which are recalled when relevant"
+        )
     return packed
 
 
 def _line(fact: Fact) -> str:
+    """With its date, which tells the newer of two facts, and what "yesterday" was."""
     if fact.inferred:
         return f"- {fact.text} (inferred)"
-    return f"- {fact.text} (said on {fact.date})" if fact.item.get("expires") else f"- {fact.text}"
+    return f"- {fact.text} ({fact.date})" if fact.date else f"- {fact.text}"
 
 
 def _instruction_lines(document: str) -> list[str]:

@@ -1,7 +1,7 @@
 """The state of one turn. Tools are shared and keep none of their own."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from homarus.agent.events import Approval, Screen
@@ -10,6 +10,16 @@ from homarus.lessons.guard import Guard
 from homarus.models.client import Budget, Models
 from homarus.store.home import Workspace
 from homarus.store.messages import Origin
+
+
+@dataclass
+class Flags:
+    """What the chat model has asked to be done once its reply is out."""
+
+    teaches: bool = False
+    suggested: list[str] = field(default_factory=list)
+    """Its own words for that, which are proposed if the user's teach nothing."""
+    forget: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,7 @@ class Run:
     depth: int = 0
     reply_to: str = ""
     """The chat that this turn came from, as `channel:chat`, if it came through a channel."""
+    flags: Flags = field(default_factory=Flags)
 
     async def require_approval(self, question: str, *, tool: str = "", subject: str = "") -> None:
         """Raises unless the owner agrees. An approval with a `subject` can be remembered."""

@@ -146,8 +146,6 @@ class Turn:
                 (budget - fixed) * 4 // 5,
                 self.run.turn,
             )
-            for receipt in result.receipts if self.run.private else ():
-                self.run.screen.show(receipt)
             if result.turns:
                 self.run.screen.show(Notice(str(result)))
             self.summary, live = self.transcript.live()

@@ -55,7 +55,7 @@ def chat_command(
         Terminal(conversation, files).run()
     else:
         lines = [*filter(str.strip, _stdin().split("\n"))] if message is None else [message]
-        asyncio.run(_piped(conversation, lines, files, as_json))
+        asyncio.run(_piped(conversation, lines, files, as_json, ends=message is None))
 
 
 @command("context")
@@ -111,23 +111,33 @@ def _stdin() -> str:
 
 
 async def _piped(
-    conversation: "Conversation", lines: list[str], files: list[Attachment], as_json: bool
+    conversation: "Conversation",
+    lines: list[str],
+    files: list[Attachment],
+    as_json: bool,
+    *,
+    ends: bool,
 ) -> None:
+    """Piped lines are a whole conversation. After a single message, another may follow."""
     from homarus.agent import commands
     from homarus.agent.events import Screen
     from homarus.gateway.relay import to_json
+    from homarus.learning import quiet
 
     screen = Screen(
         lambda event: remote.print_event(to_json(event), as_json), confirm if can_ask() else None
     )
     async with conversation.agent:
-        for line in lines:
+        for number, line in enumerate(lines, 1):
             answer = await commands.respond(
                 conversation, line.strip("\n"), screen, attachments=files
             )
-            files = []
-            done = to_json(answer) | {"type": "Done", "session": conversation.session}
-            remote.print_event(done, as_json)
+            files, session = [], conversation.session
+            if ends and number == len(lines):
+                conversation.end()
+            answer = await conversation.learn(answer, screen)
+            remote.print_event(to_json(answer) | {"type": "Done", "session": session}, as_json)
+    quiet.watch_in_background(conversation.agent.workspace)
 
 
 async def confirm(approval: "Approval") -> "Verdict":

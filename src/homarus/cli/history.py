@@ -37,5 +37,5 @@ def log_command(change_id: str | None, limit: int | None, as_json: bool) -> None
 @click.argument("change_id", metavar="ID")
 def undo_command(change_id: str) -> None:
     """Revert one change and keep the later ones."""
-    change = changes.undo(open_workspace(), change_id)
-    tell(f"{change.summary} (redo: homarus undo {change.id})")
+    undone = changes.undo(open_workspace(), change_id)
+    tell(f"{undone} (redo: homarus undo {undone.id})")

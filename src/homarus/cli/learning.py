@@ -1,6 +1,7 @@
 """`dream` and `review`."""
 
 import asyncio
+from datetime import datetime
 
 import click
 
@@ -18,6 +19,7 @@ from homarus.cli.common import (
 from homarus.errors import EXPECTED, HomarusError, explain
 from homarus.learning import review
 from homarus.learning.dream import dream
+from homarus.learning.receipts import Receipt
 from homarus.store import queue
 from homarus.store.home import Workspace
 from homarus.store.proposals import Proposal
@@ -51,7 +53,7 @@ def review_command(context: click.Context, as_json: bool) -> None:
         show_json([p._asdict() | {"evidence": [e._asdict() for e in p.evidence]} for p in waiting])
         return
     for proposal in waiting:
-        show(review.describe(proposal) + "\n")
+        show(review.show(proposal) + "\n")
         if can_ask():
             _decide(workspace, proposal)
     if not waiting:
@@ -63,9 +65,17 @@ def review_command(context: click.Context, as_json: bool) -> None:
 @review_command.command("accept")
 @click.argument("proposal_id", metavar="ID")
 @click.option("--text", help="Your own wording, in place of the proposed one.")
-def accept(proposal_id: str, text: str | None) -> None:
-    """Apply a proposal."""
-    _accept(open_workspace(), proposal_id, text)
+@click.option(
+    "--keep",
+    type=click.Choice(review.SIDES),
+    default="newer",
+    help="The side of a conflict to keep.",
+)
+@click.option("--until", type=click.DateTime(["%Y-%m-%d"]), help="The last day of a proposed fact.")
+def accept(proposal_id: str, text: str | None, keep: str, until: datetime | None) -> None:
+    """Apply a proposal, or settle a conflict."""
+    last_day = until.date().isoformat() if until else ""
+    _tell(review.accept(open_workspace(), proposal_id, text, keep=keep, until=last_day))
 
 
 @review_command.command("reject")
@@ -76,24 +86,28 @@ def reject(proposal_id: str) -> None:
     tell(f"Rejected {proposal_id}.")
 
 
-def _accept(workspace: Workspace, proposal_id: str, text: str | None) -> None:
-    change = review.accept(workspace, proposal_id, text)
-    tell_receipt(f"Accepted {proposal_id}.", change)
+def _tell(receipt: Receipt) -> None:
+    tell_receipt(receipt.text, receipt.change)
 
 
 def _decide(workspace: Workspace, proposal: Proposal) -> None:
-    choices = click.Choice(["a", "e", "r", "s"])
+    sides = {side[0]: side for side in review.sides(proposal)}
+    keeps = "".join(f"keep [{letter}]{side[1:]}, " for letter, side in sides.items())
     choice = click.prompt(
-        "[a]ccept, [e]dit, [r]eject, [s]kip", "s", type=choices, show_choices=False, err=True
+        f"[a]ccept, [e]dit, {keeps}[r]eject, [s]kip",
+        "s",
+        type=click.Choice(["a", "e", *sides, "r", "s"]),
+        show_choices=False,
+        err=True,
     )
     try:
         if choice == "r":
             review.reject(workspace, proposal.id)
-        elif choice == "a":
-            _accept(workspace, proposal.id, None)
+        elif choice in ("a", *sides):
+            _tell(review.accept(workspace, proposal.id, keep=sides.get(choice, "newer")))
         elif choice == "e" and (
             text := click.edit(str(proposal.payload.get("text", "")), extension=".md")
         ):
-            _accept(workspace, proposal.id, text.strip())
+            _tell(review.accept(workspace, proposal.id, text.strip()))
     except EXPECTED as error:
         tell(explain(error))

@@ -1,8 +1,6 @@
 """`correct` and `learnings`."""
 
-import asyncio
 from pathlib import Path
-from typing import get_args
 
 import click
 
@@ -16,8 +14,9 @@ from homarus.cli.common import (
     show_list,
     tell,
 )
-from homarus.cli.rules import rule_line, scope_options, show_outcome
-from homarus.lessons import editing, ledger, teaching
+from homarus.cli.rules import rule_line, scope_options, show_taught
+from homarus.learning import owner
+from homarus.lessons import editing, ledger
 from homarus.lessons.scope import Scope
 from homarus.store.text import clip
 
@@ -33,7 +32,8 @@ tool_option = click.option(
 @json_option
 def correct_command(text: str, scope: Scope, tool: bool, as_json: bool) -> None:
     """Record one correction. The third of the same becomes a rule."""
-    show_outcome(asyncio.run(teaching.correct(open_workspace(), text, scope, tool=tool)), as_json)
+    workspace = open_workspace()
+    show_taught(workspace, owner.correct(workspace, text, scope, tool=tool), as_json, as_rule=False)
 
 
 @group("learnings")
@@ -68,17 +68,18 @@ def show_lesson(entry_id: str, as_json: bool) -> None:
 @click.argument("text")
 @click.option(
     "--kind",
-    type=click.Choice([kind for kind in get_args(teaching.Kind) if kind != "rule"]),
+    type=click.Choice(owner.LABELS),
     default="best_practice",
     show_default=True,
 )
 @scope_options
 @tool_option
 @json_option
-def add_lesson(text: str, kind: teaching.Kind, scope: Scope, tool: bool, as_json: bool) -> None:
+def add_lesson(text: str, kind: str, scope: Scope, tool: bool, as_json: bool) -> None:
     """Add a lesson or a feature request, or count it again."""
-    adding = teaching.correct(open_workspace(), text, scope, kind=kind, tool=tool)
-    show_outcome(asyncio.run(adding), as_json)
+    workspace = open_workspace()
+    receipt = owner.correct(workspace, text, scope, label=kind, tool=tool)
+    show_taught(workspace, receipt, as_json, as_rule=False)
 
 
 @learnings_command.command("set")
@@ -90,7 +91,7 @@ def add_lesson(text: str, kind: teaching.Kind, scope: Scope, tool: bool, as_json
 @json_option
 def set_lesson(entry_id: str, as_json: bool, **fields: str) -> None:
     """Change an entry's status, priority or area."""
-    entry = editing.set_fields(open_workspace(), entry_id, **fields)
+    entry, _ = editing.set_fields(open_workspace(), entry_id, **fields)
     return show_json(entry.to_json()) if as_json else tell(f"{entry.ref} is {entry.status}.")
 
 
@@ -101,7 +102,7 @@ def set_lesson(entry_id: str, as_json: bool, **fields: str) -> None:
 @json_option
 def promote_lesson(entry_id: str, target: str, text: str, as_json: bool) -> None:
     """Make a rule of a lesson now."""
-    rule = editing.promote(open_workspace(), entry_id, target, text)
+    rule, _ = editing.promote(open_workspace(), entry_id, target, text)
     return show_json(rule.to_json()) if as_json else show(rule_line(rule))
 
 

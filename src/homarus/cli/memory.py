@@ -15,7 +15,7 @@ from homarus.cli.common import (
     tell_receipt,
 )
 from homarus.errors import HomarusError
-from homarus.memory import editing
+from homarus.lessons.scope import choose
 from homarus.store import items
 
 
@@ -26,11 +26,29 @@ from homarus.store import items
 @click.argument("text")
 @click.option("--topic", default="", help="The heading to file it under.")
 @click.option("--until", type=click.DateTime(["%Y-%m-%d"]), help="The last day on which it holds.")
+@click.option("--project", metavar="NAME|PATH", help="It is about this project alone.")
+@click.option("--global", "shared", is_flag=True, help="For every agent.")
+@click.option("--replaces", metavar="ID", help="The fact whose place it takes.")
 @json_option
-def remember_command(text: str, topic: str, until: datetime | None, as_json: bool) -> None:
+def remember_command(
+    text: str,
+    topic: str,
+    until: datetime | None,
+    project: str | None,
+    shared: bool,
+    replaces: str | None,
+    as_json: bool,
+) -> None:
     """Store a fact. Needs no model."""
+    from homarus.learning import owner
+
     last_day = until.date().isoformat() if until else ""
-    receipt = editing.remember(open_workspace(), text, topic=topic, until=last_day)
+    workspace, scope = open_workspace(), choose(None, project, shared)
+    if replaces is None:
+        receipt = owner.remember(workspace, text, scope, topic=topic, until=last_day)
+    else:
+        within = scope if project or shared else None
+        receipt = owner.edit_fact(workspace, replaces, text, within, topic=topic, until=last_day)
     tell_receipt(receipt.text, receipt.change)
     show_json({"id": receipt.id, "change": receipt.change}) if as_json else show(receipt.id)
 

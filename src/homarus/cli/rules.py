@@ -19,10 +19,13 @@ from homarus.cli.common import (
     tell_receipt,
 )
 from homarus.errors import HomarusError
-from homarus.lessons import domains, rules, teaching
+from homarus.learning import owner
+from homarus.learning.receipts import Receipt
+from homarus.lessons import domains, ledger, rules
 from homarus.lessons.checks import KINDS
 from homarus.lessons.guard import Guard
 from homarus.lessons.scope import AGENT, Scope, choose, project_of
+from homarus.store.home import Workspace
 from homarus.store.text import decode
 
 MAX_CHECKED_BYTES = 4 * 2**20
@@ -49,11 +52,25 @@ def scope_options(function: Callable[..., None]) -> Callable[..., None]:
     return with_scope
 
 
-def show_outcome(
-    outcome: teaching.Outcome, as_json: bool, more: dict[str, object] | None = None
-) -> None:
-    tell_receipt(outcome.receipt, outcome.change)
-    return show_json(outcome._asdict() | (more or {})) if as_json else show(outcome.id)
+def show_taught(workspace: Workspace, receipt: Receipt, as_json: bool, *, as_rule: bool) -> None:
+    """Its ID, or as JSON how far it has come. A rule goes by its lesson's ID, unless `as_rule`."""
+    tell_receipt(receipt.text, receipt.change)
+    rule = next((r for r in rules.all_rules(workspace) if r.id == receipt.id), None)
+    entries = ledger.entries(workspace)
+    lesson = next((e for e in entries if receipt.id in (e.id, e.fields.get("rule"))), None)
+    shown: dict[str, object] = {
+        "id": lesson.id if lesson else receipt.id,
+        "count": lesson.count if lesson else 1,
+        "status": lesson.status if lesson else "promoted" if rule else "pending",
+        "receipt": receipt.text,
+        "change": receipt.change,
+    }
+    if rule and as_rule:
+        shown |= rule.to_json()
+    if as_json:
+        show_json(shown)
+    elif shown["id"]:
+        show(str(shown["id"]))
 
 
 def rule_line(rule: rules.Rule) -> str:
@@ -74,8 +91,7 @@ def rules_command() -> None:
 def add_rule(text: str, checks: tuple[str, ...], scope: Scope, as_json: bool) -> None:
     """Add a rule. Common phrasings get their checks without --check."""
     workspace = open_workspace()
-    outcome = teaching.add_rule(workspace, text, scope, checks)
-    show_outcome(outcome, as_json, rules.find(workspace, outcome.id).to_json())
+    show_taught(workspace, owner.add_rule(workspace, text, scope, checks), as_json, as_rule=True)
 
 
 @rules_command.command("list")
@@ -98,7 +114,10 @@ def list_rules(scope: Scope, as_json: bool) -> None:
 @json_option
 def edit_rule(rule_id: str, text: str | None, checks: tuple[str, ...], as_json: bool) -> None:
     """Change a rule's words, or replace its checks."""
-    rule = rules.edit(open_workspace(), rule_id, text, checks)
+    workspace = open_workspace()
+    receipt = owner.edit_rule(workspace, rule_id, text, checks)
+    tell_receipt(receipt.text, receipt.change)
+    rule = rules.find(workspace, receipt.id)
     return show_json(rule.to_json()) if as_json else show(rule_line(rule))
 
 
@@ -107,8 +126,10 @@ def edit_rule(rule_id: str, text: str | None, checks: tuple[str, ...], as_json: 
 @json_option
 def retire_rule(rule_id: str, as_json: bool) -> None:
     """Take a rule out of force. It stays in the history."""
-    rule = rules.retire(open_workspace(), rule_id)
-    return show_json(rule.to_json()) if as_json else tell(f"Retired: {rule.text}")
+    workspace = open_workspace()
+    rule = rules.find(workspace, rule_id)
+    receipt = owner.retire(workspace, "rule", rule_id)
+    return show_json(rule.to_json()) if as_json else tell_receipt(receipt.text, receipt.change)
 
 
 @rules_command.command("check")

@@ -40,9 +40,7 @@ def share(name: str) -> None:
 @click.argument("text")
 def feedback(text: str) -> None:
     """Send a correction to FEEDBACK-LOG.md, for every agent."""
-    import asyncio
-
     from homarus.schedule import team
 
-    for receipt in asyncio.run(team.feedback(open_workspace(), text)):
+    for receipt in team.feedback(open_workspace(), text):
         tell_receipt(receipt.text, receipt.change)

@@ -1,6 +1,7 @@
 """The interactive chat: streamed Markdown, tool calls, history and multi-line input."""
 
 import asyncio
+import contextlib
 import shlex
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
+from prompt_toolkit.patch_stdout import patch_stdout
 from rich.console import Console
 from rich.live import Live
 from rich.markdown import Markdown
@@ -33,10 +36,10 @@ from homarus.cli.common import printable
 from homarus.cli.first_run import first_run
 from homarus.cli.root import cli
 from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.learning import dream
-from homarus.memory.editing import Receipt
+from homarus.learning import dream, quiet
+from homarus.learning.receipts import Receipt
 from homarus.models import embedder
-from homarus.store import transcripts
+from homarus.store import queue, transcripts
 from homarus.store.messages import Attachment
 from homarus.store.text import clip, one_line
 
@@ -55,6 +58,9 @@ class Terminal:
         self.console = Console(highlight=False)
         self.draft = ""
         self.live: Live | None = None
+        self.pasted: list[str] = []
+        self.learning: set[asyncio.Task[object]] = set()
+        self.watcher: asyncio.Task[None] | None = None
 
     def run(self) -> None:
         if onboarding.is_first_run(self.workspace):
@@ -68,6 +74,7 @@ class Terminal:
                 self._say(f"{self.conversation.models.endpoint().label} · /help for commands")
                 self._replay()
                 self._chat(runner)
+                self._finish(runner)
                 if dream.is_due(self.workspace):
                     self._say("Learning from recent conversations; Ctrl-C leaves it for later.")
                     self._attempt(runner, "/dream")
@@ -78,22 +85,49 @@ class Terminal:
         names = [*commands.COMMANDS, *AS_ON_THE_COMMAND_LINE, "once", "attach", "resume", "exit"]
         session: PromptSession[str] = PromptSession(
             history=InMemoryHistory(self._typed_before()),
-            key_bindings=_key_bindings(),
+            key_bindings=_key_bindings(self.pasted),
             completer=WordCompleter([f"/{name}" for name in sorted(names)], sentence=True),
             complete_while_typing=False,
             prompt_continuation="  ",
         )
         while True:
-            try:
-                line = session.prompt("› ").strip()
-            except KeyboardInterrupt:
-                continue
-            except EOFError:
-                return
+            line = runner.run(self._next_line(session))
             if line in ("/exit", "/quit", "exit", "quit"):
                 return
             if line:
                 self._attempt(runner, line)
+
+    async def _next_line(self, session: PromptSession[str]) -> str:
+        """On the chat's own loop, so that learning goes on while the user types."""
+        self.pasted.clear()
+        try:
+            with patch_stdout(raw=True):
+                return (await session.prompt_async("› ")).strip()
+        except KeyboardInterrupt:
+            return ""
+        except EOFError:
+            return "/exit"
+
+    def _finish(self, runner: asyncio.Runner) -> None:
+        async def learn() -> None:
+            await asyncio.gather(*self.learning)
+            self.conversation.end()
+            await self._learn()
+
+        if self.conversation.session in queue.last_untried(self.workspace):
+            self._say("Learning from this conversation; Ctrl-C leaves it for later.")
+        with contextlib.suppress(KeyboardInterrupt):
+            runner.run(learn())
+
+    async def _learn(self) -> None:
+        try:
+            await self.conversation.learn(Answer(""), Screen(self._tell))
+        except EXPECTED as error:
+            self._say(explain(error), "red")
+
+    def _tell(self, event: Event) -> None:
+        if isinstance(event, Receipt):
+            self._say(event.with_undo("/undo"), "green")
 
     def _attempt(self, runner: asyncio.Runner, line: str) -> None:
         try:
@@ -129,7 +163,7 @@ class Terminal:
                 header = transcripts.Transcript(self.workspace, name).header()
                 self._say(f"{name}  {header.get('title', '')}", "")
         elif session in known:
-            self.conversation.session = session
+            self.conversation.end(session)
             self._replay()
         else:
             raise HomarusError(f"There is no conversation {session!r}. /resume lists them.")
@@ -141,9 +175,16 @@ class Terminal:
         )
         self._wait()
         try:
-            await commands.respond(self.conversation, line, screen, attachments=attached)
+            await commands.respond(
+                self.conversation, line, screen, attachments=attached, pasted=self.pasted
+            )
         finally:
             self._settle()
+        task = asyncio.create_task(self._learn())
+        self.learning.add(task)
+        task.add_done_callback(self.learning.discard)
+        if self.watcher is None or self.watcher.done():
+            self.watcher = asyncio.create_task(quiet.watch(self.workspace))
         if line == "/help":
             self._say(HELP, "")
 
@@ -164,7 +205,7 @@ class Terminal:
             case ToolFinished():
                 self._say(f"  {clip(one_line(event.output), 40)}", "red" if event.failed else "dim")
             case Receipt():
-                self._say(event.with_undo("/undo"), "green")
+                self._tell(event)
             case Notice():
                 self._say(event.text, "yellow")
         self._wait()
@@ -222,12 +263,17 @@ def _markdown(text: str) -> Markdown:
     return Markdown(printable(text), hyperlinks=False)
 
 
-def _key_bindings() -> KeyBindings:
+def _key_bindings(pasted: list[str]) -> KeyBindings:
     bindings = KeyBindings()
 
     @bindings.add("escape", "enter")
     @bindings.add("c-j")
     def new_line(event: KeyPressEvent) -> None:
         event.current_buffer.insert_text("\n")
+
+    @bindings.add(Keys.BracketedPaste)
+    def paste(event: KeyPressEvent) -> None:
+        pasted.append(event.data.replace("\r\n", "\n").replace("\r", "\n"))
+        event.current_buffer.insert_text(pasted[-1])
 
     return bindings

@@ -129,7 +129,7 @@ def _learn(
 
 
 def _go_over(workspace: Workspace, listed: "list[Fact]") -> None:
-    from homarus.memory import editing
+    from homarus.learning import owner
 
     by_number = {str(number): fact for number, fact in enumerate(listed, 1)}
     question = "Enter accepts them all. Or type `edit N`, or `reject N N…`"
@@ -143,10 +143,10 @@ def _go_over(workspace: Workspace, listed: "list[Fact]") -> None:
             continue
         for number in dict.fromkeys(numbers):
             if answer[0].lower() == "r":
-                receipt = editing.retire(workspace, by_number.pop(number).id)
+                receipt = owner.retire(workspace, "fact", by_number.pop(number).id)
             else:
                 text = click.prompt("Say it your way", by_number[number].text, err=True)
-                receipt = editing.edit(workspace, by_number[number].id, text)
+                receipt = owner.edit_fact(workspace, by_number[number].id, text)
             tell(receipt.with_undo("homarus undo"))
 
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from homarus.errors import EXPECTED, explain
-from homarus.store import clock, files, queue, records
+from homarus.store import clock, files, processes, queue, records
 from homarus.store.home import Home, Workspace
 from homarus.store.queue import Turn
 from homarus.store.text import clip, one_line
@@ -17,37 +17,33 @@ FIRST_DREAM_CHECK_SECONDS = 1800
 
 
 def spawn(workspace: Workspace, *transcript: str) -> None:
-    """Start `main` in a process that outlives the hook and holds none of its pipes."""
-    os.posix_spawn(
-        sys.executable,
-        [sys.executable, "-P", "-m", __name__, workspace.name, *transcript],
-        os.environ | {"HOMARUS_HOME": str(workspace.home.root), "HF_HUB_OFFLINE": "1"},
-        file_actions=[(os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_RDWR, 0) for n in range(3)],
-        setsid=True,
-    )
+    """Start `main` in a process that outlives the hook."""
+    processes.spawn(workspace, __name__, *transcript)
 
 
 def find_cues(workspace: Workspace) -> None:
     """Needs no model. The cued sentences serve as advice until one has read them."""
-    from homarus.learning import cues
+    from homarus.learning import words
 
     for turn in _turns(workspace, "new"):
-        said = [s for s in cues.read(turn.text, after_reply=bool(turn.previous_reply)) if s.cue]
+        said = [s for s in words.plain_statements(turn.text) if s.cue]
         advice = clip(one_line(" ".join(s.quote for s in said if s.cue != "wish")), ADVICE_TOKENS)
         workspace.state.run(
             "UPDATE coding_turns SET status = ?, advice = ?"
             " WHERE agent = ? AND id = ? AND status = 'new'",
-            *("cued" if said else "uncued", advice, workspace.name, turn.id),
+            *("cued" if words.cues_in(turn.text) else "uncued", advice, workspace.name, turn.id),
         )
     workspace.state.run(
         "DELETE FROM coding_turns AS mine WHERE status = 'uncued' OR NOT EXISTS"
-        " (SELECT 1 FROM queue WHERE (agent, id) = (mine.agent, mine.id) AND status != 'done')"
+        " (SELECT 1 FROM queue WHERE (agent, id) = (mine.agent, mine.id)"
+        " AND status IN ('pending', 'parked'))"
     )
 
 
-async def learn_cued(workspace: Workspace) -> None:
-    """Each turn is tried once, and then left to Dream. Nothing is downloaded for it."""
-    from homarus.learning.capture import capture
+async def learn_due(workspace: Workspace) -> None:
+    """Read the cued prompts, and those of sessions that have ended. Nothing is downloaded."""
+    from homarus.learning import receipts
+    from homarus.learning.capture import capture, read_now
     from homarus.models.client import Models
 
     models = Models(workspace)
@@ -58,14 +54,19 @@ async def learn_cued(workspace: Workspace) -> None:
                 for turn in _turns(workspace, "cued"):
                     sql = "UPDATE coding_turns SET status = 'tried' WHERE agent = ? AND id = ?"
                     workspace.state.run(sql, workspace.name, turn.id)
-                    await capture(models, turn)
+                    receipts.hold(workspace, await capture(models, turn), turn.session)
+    if not models.at_hand():
+        return
+    for session in _ended(workspace):
+        waiting = [turn for turn in queue.untried(workspace) if turn.session == session]
+        receipts.hold(workspace, await read_now(models, waiting), session)
 
 
 async def _learn(workspace: Workspace) -> None:
     from homarus.learning import dream
     from homarus.models.client import Models
 
-    await learn_cued(workspace)
+    await learn_due(workspace)
     last = next(iter(records.outcomes(workspace, "dream")), None)
     rested = not last or clock.now() - clock.parse(last.time) >= dream.INTERVAL
     if rested and dream.is_due(workspace) and Models(workspace).at_hand():
@@ -86,15 +87,19 @@ def main(agent: str, *transcript: str) -> None:
         find_cues(workspace)
         oldest = queue.oldest_time(workspace)
         waited = (clock.now() - clock.parse(oldest)).total_seconds() if oldest else 0
-        has_work = _turns(workspace, "cued") or waited > FIRST_DREAM_CHECK_SECONDS
+        has_work = (
+            _turns(workspace, "cued") or _ended(workspace) or waited > FIRST_DREAM_CHECK_SECONDS
+        )
         if has_work and _at_hand(workspace):
             import asyncio
 
             asyncio.run(_learn(workspace))
         from homarus.connect import blocks
+        from homarus.learning import quiet
         from homarus.recall import index, search
 
         blocks.refresh(workspace.home)
+        quiet.watch_in_background(workspace)
         # So that the next hook need not:
         index.sync(workspace, embed=False)
         search.outdated_turns(workspace)
@@ -109,6 +114,13 @@ def _at_hand(workspace: Workspace) -> bool:
     from homarus.models.client import Models
 
     return Models(workspace).at_hand()
+
+
+def _ended(workspace: Workspace) -> list[str]:
+    """The sessions that have ended with prompts that no model has been asked about."""
+    sql = "SELECT session FROM coding_sessions WHERE agent = ? AND ended"
+    ended = {name for (name,) in workspace.state.run(sql, workspace.name)}
+    return [name for name in queue.last_untried(workspace) if name in ended]
 
 
 def _turns(workspace: Workspace, status: str) -> list[Turn]:

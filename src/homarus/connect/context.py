@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from homarus.connect import sessions
+from homarus.lessons.scope import GLOBAL, of_project
 from homarus.store.home import Workspace
 from homarus.store.text import clip, tokens
 
@@ -27,18 +28,26 @@ def wrapped(parts: Iterable[str]) -> str:
     )
 
 
-def profile(workspace: Workspace) -> str:
+def profile(workspace: Workspace, project: str) -> str:
     from homarus.agent.pinned import pack_facts
+    from homarus.memory.facts import path_of
 
-    return pack_facts(workspace, "USER.md", "About the user", PROFILE_TOKENS).text
+    titles = {
+        workspace.root / "USER.md": "About the user",
+        path_of(workspace, GLOBAL): "What the user has told all their agents",
+    }
+    if project:
+        titles[path_of(workspace, of_project(project))] = "About this project"
+    packed = (pack_facts(path, title, PROFILE_TOKENS).text for path, title in titles.items())
+    return "\n\n".join(filter(None, packed))
 
 
 def waiting(workspace: Workspace, project: str, turn: str = "") -> str:
     """The newest corrections that no model has read yet. They are advice, and never enforced."""
     rows = workspace.state.run(
         "SELECT advice FROM coding_turns JOIN queue USING (agent, id)"
-        " WHERE agent = ? AND advice != '' AND queue.status != 'done' AND project IN (?, '')"
-        " AND id != ? ORDER BY queue.rowid DESC LIMIT 30",
+        " WHERE agent = ? AND advice != '' AND queue.status IN ('pending', 'parked')"
+        " AND project IN (?, '') AND id != ? ORDER BY queue.rowid DESC LIMIT 30",
         workspace.name,
         project,
         turn,
@@ -59,7 +68,9 @@ def recalled(
 
     sql = "SELECT id FROM queue WHERE agent = ? AND session = ?"
     own = {turn for (turn,) in workspace.state.run(sql, workspace.name, session)}
-    found = search.for_turn(workspace, message, RECALL_TOKENS, skip=own, semantic=semantic)
+    found = search.for_turn(
+        workspace, message, RECALL_TOKENS, skip=own, semantic=semantic, project=project
+    )
     here = ("", project)
     hits = [
         hit

@@ -64,6 +64,11 @@ class Event(NamedTuple):
         kind = "edit_file" if tool in _EDITORS else "read_file"
         return [(kind, {"path": path}) for path in paths if isinstance(path, str)]
 
+    def summary(self) -> str:
+        """The command, or else the call's arguments, for a model that is to know what was done."""
+        texts = (value for value in self._input.fields.values() if isinstance(value, str))
+        return self.command or storable(" ".join(text[:300] for text in texts))
+
     def handed_on(self) -> Iterator[str]:
         """What the call may later send as a prompt: to a subagent, a timer or another client."""
         texts = (self._input.fields.get(name) for name in ("prompt", "message"))

@@ -50,7 +50,7 @@ class Hook:
         guard = self._guard("")
         self.told += [guard.pinned, guard.for_turn, context.waiting(self.workspace, self.project)]
         if self.event.name == "SessionStart":
-            self.told.append(context.profile(self.workspace))
+            self.told.append(context.profile(self.workspace, self.project))
             self.session.keep(rules_sent=sessions.short_digest(guard.pinned))
             self._learn()
 
@@ -79,6 +79,7 @@ class Hook:
         self.session.note_handed_on(self.event.handed_on())
         if not (calls := self.event.calls()):
             return None
+        self.session.record_step(self.event.text("tool_name"), self.event.summary())
         guard = self._guard(self.session.state["prompt"])
         for name, arguments in calls:
             if reason := guard.before_tool(name, arguments, self.event.folder):
@@ -104,6 +105,7 @@ class Hook:
             session.keep(owed="\n".join(sorted(check.value for check in guard.owed)))
 
     def stop(self) -> Output | None:
+        from homarus.learning.receipts import take_held
         from homarus.lessons import enforcing
 
         session, reply = self.session, self.event.text("last_assistant_message")
@@ -123,9 +125,15 @@ class Hook:
             records.count(self.workspace, "rule-noticed", {one.rule.id for one in found})
             notice = enforcing.notice(found, chinese=is_chinese(guard.message))
             return {"systemMessage": f"{MARK} {notice}"}
-        return {"systemMessage": f"{MARK} Not done: {demands[0]}"} if demands[0] else None
+        if demands[0]:
+            return {"systemMessage": f"{MARK} Not done: {demands[0]}"}
+        learned = [r.with_undo("homarus undo") for r in take_held(self.workspace, session.name)]
+        return (
+            {"systemMessage": "\n".join(f"{MARK} {line}" for line in learned)} if learned else None
+        )
 
     def end(self) -> None:
+        self.session.keep(ended=1)
         path = Path(self.event.text("transcript_path")).absolute()
         if path.is_file() and path.stat().st_size > TRANSCRIPT_BYTES:
             where = (self.event.client, str(path), self.session.name, self.project)

@@ -61,7 +61,8 @@ def routes(gateway: Gateway) -> list[Route]:
     async def learning(workspace: Workspace) -> None:
         try:
             await asyncio.to_thread(background.find_cues, workspace)
-            await background.learn_cued(workspace)
+            await background.learn_due(workspace)
+            gateway.watch(workspace)
         except Exception as error:
             record_fault(gateway.home.root, "learning", gateway.cause(error))
 

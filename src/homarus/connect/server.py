@@ -2,30 +2,28 @@
 
 import contextlib
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from homarus.connect import context, sessions
+from homarus.connect import context
 from homarus.errors import EXPECTED, explain
-from homarus.learning import capture, findings, words
-from homarus.lessons import ledger, promotion, teaching
-from homarus.lessons import rules as standing
-from homarus.lessons.scope import AGENT, Scope, project_of
+from homarus.learning import capture, words
+from homarus.learning.known import Kind
+from homarus.lessons.scope import AGENT, Scope, of_project, project_of
 from homarus.lessons.selection import Selection
 from homarus.memory import why as provenance
+from homarus.models.client import Models
 from homarus.recall import search as searching
 from homarus.skills import listing, matching
 from homarus.skills import tool as skill_tool
-from homarus.store import clock, queue
+from homarus.store import queue
 from homarus.store.evidence import said_now
 from homarus.store.home import Workspace
-from homarus.store.messages import Message
 from homarus.store.queue import Turn
-from homarus.store.text import clip, new_id
+from homarus.store.text import clip
 from homarus.store.transcripts import Transcript
 
 MOST_HITS = 50
@@ -57,40 +55,24 @@ def build(workspace: Workspace, working_folder: Path | None) -> MCPServer:
         shown = (hit._replace(text=f"{clip(hit.text, HIT_TOKENS)} ({hit.id})") for hit in hits)
         return searching.render(shown) or "Nothing found."
 
+    async def teach(kind: Kind, text: str, quote: str, scope: Scope) -> str:
+        said = _quoted(workspace, quote or text)
+        if said and (outcome := await capture.vouch(Models(workspace), said, kind, quote or text)):
+            return outcome
+        proposed: Kind = "fact" if kind == "fact" else "rule"
+        return capture.propose(workspace, proposed, text, said_now("", "mcp"), scope).text
+
     @adds
-    def remember(text: str, quote: str = "") -> str:
+    async def remember(text: str, quote: str = "") -> str:
         """Store a lasting fact. `quote`: the user's exact words; without them it awaits review."""
         with _explained():
-            said = _quoted(workspace, quote or text)
-            turn = said or Turn(new_id("t"), "mcp", clock.timestamp(), "")
-            return capture.remember_for_model(workspace, text, turn, from_owner=bool(said)).text
+            return await teach("fact", text, quote, AGENT)
 
     @adds
     async def correct(text: str, quote: str = "", folder: str = "") -> str:
         """Record a correction. `quote`: the user's exact words; without them it awaits review."""
         with _explained():
-            text = standing.clean(workspace, text)
-            said = _quoted(workspace, quote or text)
-            if said and (known := _taught_by(workspace, said)):
-                return f"Already recorded from that prompt, as {known}."
-            # The finding has no text, so the lesson is the user's sentence, not the model's.
-            finding = said and findings.Finding(said, "add", "correction", quote or text)
-            for lesson in findings.decide(finding, {}) if finding else ():
-                assert isinstance(lesson, teaching.Teaching)
-                outcome = await teaching.correct(
-                    workspace,
-                    lesson.text,
-                    lesson.scope,
-                    source=lesson.evidence.source,
-                    corrected_turn=lesson.corrected_turn,
-                    corrected_reply=lesson.corrected_reply,
-                )
-                return outcome.receipt
-            project, _ = place(folder)
-            scope = Scope("project", project) if project else AGENT
-            proposal = promotion.propose_rule(workspace, text, scope, [said_now("", "mcp")])
-        waits = f"Proposed as {proposal}; it waits for the user in `homarus review`."
-        return waits if proposal else "That was proposed before, so nothing was added."
+            return await teach("lesson", text, quote, of_project(place(folder)[0]))
 
     @reads
     def rules(task: str = "", folder: str = "") -> str:
@@ -129,25 +111,12 @@ def _quoted(workspace: Workspace, quote: str) -> Turn | None:
     sql = "SELECT session FROM coding_sessions WHERE agent = ? AND turn != '' ORDER BY time DESC"
     undone = queue.hidden_turns(workspace)
     for (name,) in workspace.state.run(sql, workspace.name).fetchall()[:QUOTABLE_SESSIONS]:
-        messages = [Message("user", ""), *Transcript(workspace, name).messages()]
-        for before, said in reversed(list(pairwise(messages))):
-            if said.role != "user" or said.turn in undone:
-                continue
-            project = sessions.project_of_turn(workspace, said.turn)
-            if project is not None and words.find_quote(quote, said.content):
-                reply = before.content if before.role == "assistant" else sessions.AT_WORK
-                return Turn(
-                    said.turn, name, said.time, said.content, "owner", project, before.turn, reply
-                )
+        for said, *_ in Transcript(workspace, name).turns():
+            if said.turn not in undone and words.find_quote(quote, said.content):
+                turn = queue.find(workspace, said.turn, "pending", "parked", "skimmed", "done")
+                if turn:
+                    return turn._replace(text=said.content)
     return None
-
-
-def _taught_by(workspace: Workspace, turn: Turn) -> str:
-    """Learning may have got there first, and in other words."""
-    lines = [(rule.id, rule.item) for rule in standing.all_rules(workspace)]
-    lines += [(entry.id, line) for entry in ledger.entries(workspace) for line in entry.occasions]
-    source = turn.evidence("").source
-    return ", ".join(name for name, line in lines if line.get("source") == source)
 
 
 @contextlib.contextmanager

@@ -63,10 +63,15 @@ class Session:
         turn = f"t-{short_digest(f'{self.name} {prompt_id} {words}')}" if prompt_id else new_id("t")
         answered = self.state["turn"] == self.state["previous_turn"]
         reply = self.state["previous_reply"] if answered else ""
-        previous = (self.state["turn"], reply or AT_WORK)
+        previous = (self.state["turn"], reply or AT_WORK, self.state["steps"])
         time = clock.instant()
         self._record(Turn(turn, self.name, time, words, "owner", self.project, *previous))
-        self.keep(turn=turn, time=time, prompt=self.workspace.home.redact(words))
+        self.keep(turn=turn, time=time, prompt=self.workspace.home.redact(words), steps="", ended=0)
+
+    def record_step(self, tool: str, arguments: str) -> None:
+        """So that the next prompt, if it objects to this call, can be understood."""
+        redacted = self.workspace.home.redact(arguments)
+        self.keep(steps=queue.with_step(self.state["steps"], tool, redacted))
 
     def record_reply(self, reply: str) -> None:
         turn = self.state["turn"]

@@ -3,21 +3,22 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 from homarus.agent import commands
 from homarus.agent.conversation import Agent, Conversation
-from homarus.agent.events import Answer, Screen, Verdict
+from homarus.agent.events import Answer, Event, Screen, Verdict
 from homarus.errors import EXPECTED, HomarusError, explain
 from homarus.gateway import tokens
 from homarus.gateway.settings import GatewaySettings
+from homarus.learning import quiet, receipts
+from homarus.learning.receipts import Receipt
 from homarus.models import embedded
 from homarus.models.client import Models
-from homarus.store.home import Home
-from homarus.store.messages import Attachment, Origin
+from homarus.store.home import Home, Workspace
 
 T = TypeVar("T")
 
@@ -67,27 +68,59 @@ class Gateway:
         conversation.started_private = private
         return conversation
 
-    def respond(
-        self,
-        conversation: Conversation,
-        line: str,
-        screen: Screen | None = None,
-        *,
-        attachments: Sequence[Attachment] = (),
-        origin: Origin = "owner",
-        speaker: str = "",
+    def reply(
+        self, conversation: Conversation, line: str, screen: Screen | None = None, **options: Any
     ) -> asyncio.Task[Answer]:
-        """Answer what a person typed, once the conversation's earlier turns are done."""
+        """Answer what a person typed, once the conversation's earlier turns are done.
+
+        `options` are those of `commands.respond`. Follow it with `learn`.
+        """
 
         async def turn() -> Answer:
             name = (commands.parse(line) or ("", ""))[0]
-            if origin != "owner" or name not in commands.COMMANDS:
+            if options.get("origin", "owner") != "owner" or name not in commands.COMMANDS:
                 await download(conversation.models)
-            return await commands.respond(
-                conversation, line, screen, attachments=attachments, origin=origin, speaker=speaker
-            )
+            return await commands.respond(conversation, line, screen, **options)
 
         return self.in_order(conversation.agent.workspace.name, conversation.session, turn)
+
+    def learn(
+        self, conversation: Conversation, answer: Answer, screen: Screen | None = None
+    ) -> asyncio.Task[Answer]:
+        """Outside the conversation's line, so that its next turn does not wait for this."""
+
+        async def learning() -> Answer:
+            try:
+                return await conversation.learn(answer, screen)
+            finally:
+                self.watch(conversation.agent.workspace)
+
+        return self.start(learning())
+
+    def learn_unwatched(self, conversation: Conversation) -> None:
+        """For a caller that has gone. The owner gets the receipts with their next reply."""
+
+        def keep(event: Event) -> None:
+            if isinstance(event, Receipt):
+                receipts.hold(conversation.agent.workspace, [event], conversation.session)
+
+        self.learn(conversation, Answer(""), Screen(keep))
+
+    def respond(
+        self, conversation: Conversation, line: str, screen: Screen | None = None, **options: Any
+    ) -> asyncio.Task[Answer]:
+        """`reply`, and then `learn`."""
+        replying = self.reply(conversation, line, screen, **options)
+
+        async def both() -> Answer:
+            return await self.learn(conversation, await replying, screen)
+
+        return self.start(both())
+
+    def watch(self, workspace: Workspace) -> None:
+        """See to it that the agent's waiting turns are read once their conversation goes quiet."""
+        if not self.closing:
+            self.start(quiet.watch(workspace))
 
     def in_order(
         self, agent: str, session: str, work: Callable[[], Awaitable[T]]

@@ -4,8 +4,9 @@ import asyncio
 import base64
 import json
 import re
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -78,9 +79,11 @@ class Exchange:
         self.gateway.cancel(self.conversation.agent.workspace.name, self.conversation.session)
 
     async def whole(self) -> Response:
-        *_, last = [event async for event in relay.events(self.gateway, self._start)]
+        events = relay.events(self.gateway, partial(self._start, self.gateway.reply))
+        *_, last = [event async for event in events]
         if last["type"] == "Error":
             return failure(last["status"], last["text"])
+        self.gateway.learn_unwatched(self.conversation)
         reply = _reply(last)
         self.conversation.answered(self.asked, reply)
         message = {"role": "assistant", "content": reply}
@@ -93,7 +96,9 @@ class Exchange:
         # Sent text cannot be taken back, so a reply that checks might change is held until then.
         every_rule = rules.all_rules(self.conversation.agent.workspace)
         checked = any(check.on_replies for r in every_rule for check in r.checks)
-        events = relay.events(self.gateway, self._start, live=not checked)
+        events = relay.events(
+            self.gateway, partial(self._start, self.gateway.respond), live=not checked
+        )
         first = await anext(events)
         while first["type"] == "Notice":
             first = await anext(events)
@@ -131,9 +136,11 @@ class Exchange:
             yield self._chunk({}, choices=[], usage=self._usage(sent))
         yield "data: [DONE]\n\n"
 
-    def _start(self, screen: Screen) -> asyncio.Task[Answer]:
+    def _start(
+        self, respond: Callable[..., asyncio.Task[Answer]], screen: Screen
+    ) -> asyncio.Task[Answer]:
         asked = self.asked
-        return self.gateway.respond(
+        return respond(
             self.conversation,
             asked.content,
             screen,

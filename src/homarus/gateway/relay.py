@@ -9,7 +9,7 @@ from typing import Any
 from homarus.agent.events import Answer, Approval, Event, Notice, Screen, Verdict
 from homarus.errors import HomarusError
 from homarus.gateway.core import FloodError, Gateway
-from homarus.memory.editing import Receipt
+from homarus.learning.receipts import Receipt
 from homarus.models.request import ModelError
 from homarus.store.text import new_id
 

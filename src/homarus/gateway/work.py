@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from homarus.errors import HomarusError
 from homarus.gateway import seen
 from homarus.gateway.core import Gateway, download
-from homarus.learning.dream import dream
-from homarus.lessons import tidy
-from homarus.memory import editing, wiki
+from homarus.learning import receipts, upkeep
+from homarus.learning.dream import dream, has_work
+from homarus.memory import facts, wiki
 from homarus.models import usage
 from homarus.models.client import Models
 from homarus.recall import index
 from homarus.schedule import chats, heartbeat, jobs
 from homarus.schedule.heartbeat import HeartbeatSettings
 from homarus.schedule.jobs import Job
-from homarus.store import clock, files, proposals, queue, shared
+from homarus.store import clock, files, proposals, shared
 from homarus.store.home import Workspace
 from homarus.store.prompts import prompt
 from homarus.store.text import new_id, stamp
@@ -85,13 +85,15 @@ async def _heartbeat(work: Work) -> str:
 
 
 async def _dream(work: Work) -> str:
-    if not queue.count(work.workspace, "pending"):
+    if not await asyncio.to_thread(has_work, work.workspace):
         return ""
     await download(Models(work.workspace), background=True)
     try:
         run = await dream(work.workspace)
     except files.BusyError:  # the owner has started one
         return ""
+    # The history of the job has them all, but these may need an answer or an undo.
+    receipts.hold(work.workspace, (r for r in run.receipts if r.id or not r.change))
     if run.error:
         raise HomarusError(run.error)
     return str(run)
@@ -100,8 +102,8 @@ async def _dream(work: Work) -> str:
 async def _wiki(work: Work) -> str:
     """Compiling may load the embedder, so it waits for changed facts, or for a new month."""
     workspace = work.workspace
-    done = [receipt.text for receipt in await asyncio.to_thread(editing.retire_expired, workspace)]
-    stamps = (stamp(workspace.root / name) for name in ("MEMORY.md", "USER.md"))
+    done = [receipt.text for receipt in await asyncio.to_thread(upkeep.retire_expired, workspace)]
+    stamps = map(stamp, sorted({fact.path for fact in facts.all_facts(workspace)}))
     note, sources = f"wiki-sources:{workspace.name}", " ".join([*stamps, clock.today()[:7]])
     if workspace.state.note(note) != sources:
         if change := await asyncio.to_thread(wiki.compile_pages, workspace):
@@ -116,7 +118,7 @@ async def _index(work: Work) -> str:
 
 
 async def _archive(work: Work) -> str:
-    await tidy.upkeep(work.workspace, None)
+    await asyncio.to_thread(upkeep.tidy, work.workspace)
     jobs.drop_finished(work.workspace)
     seen.prune(work.gateway.home)
     return ""

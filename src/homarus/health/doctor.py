@@ -16,12 +16,11 @@ from homarus.gateway.channels import kinds
 from homarus.gateway.settings import ChannelSettings, GatewaySettings
 from homarus.health.links import Link
 from homarus.health.status import status
-from homarus.learning.dream import DreamSettings
+from homarus.learning.settings import DreamSettings, MemorySettings
 from homarus.lessons import ledger, rules
 from homarus.lessons.report import malformed
 from homarus.lessons.settings import LessonSettings
 from homarus.memory import wiki
-from homarus.memory.operations import MemorySettings
 from homarus.models.client import Models
 from homarus.models.embedder import RecallSettings
 from homarus.models.providers import ModelSettings

@@ -111,8 +111,7 @@ def _rule(workspace: Workspace) -> Link:
     note = f"{counted(len(found), 'rule')}, and {len(lessons)} on the way"
     if not found:
         note = f"a rule needs one correction {promotion.STRIKES} times; {len(lessons)} noted"
-    unmatched = sum(bool(lesson.fields.get("unmatched")) for lesson in lessons)
-    return _link(workspace, "upkeep", unmatched, bool(found), note) | {
+    return _link(workspace, "upkeep", 0, bool(found), note) | {
         "last_success": max((rule.date for rule in found if rule.date), default=None),
         "backlog": len(lessons),
         "without_output": sum(lesson.count >= promotion.STRIKES for lesson in lessons),

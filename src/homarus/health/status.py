@@ -47,6 +47,7 @@ def status(workspace: Workspace) -> dict[str, Any]:
         "channels": channels,
         "pending": queue.count(workspace, "pending"),
         "parked": queue.count(workspace, "parked"),
+        "skimmed": queue.count(workspace, "skimmed"),
         "proposals": len(proposals.with_status(workspace)),
         "inbox": len(outbox.inbox(home)),
         "embedder": searchable.embedder,

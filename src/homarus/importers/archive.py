@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 from homarus.errors import HomarusError
 from homarus.importers.found import Report
 from homarus.importers.tree import Entry
-from homarus.store import files
+from homarus.store import files, migrations
 from homarus.store.history import History
 from homarus.store.home import TEMPLATES, Home
 from homarus.store.secrets import REDACTED, SHORTEST_SECRET
@@ -105,7 +106,8 @@ def restore(home: Home, entries: Sequence[Entry], staging: Path | None, report: 
     """Make an unused home equal to the archived one, history included. No staging: a dry run."""
     members = {PurePosixPath(*entry.path.parts[1:]).as_posix(): entry for entry in entries}
     with members[MANIFEST].open() as file:
-        statements = _statements(home, files.parse_record(file.read()) or {})
+        manifest = files.parse_record(file.read()) or {}
+    statements = _statements(manifest, lambda name: members[name].text() if name in members else "")
     members = {name: entry for name, entry in members.items() if _ARCHIVED.fullmatch(name)}
     report.restored = True
     report.files = [name for name in members if not name.startswith(".git/")]
@@ -146,50 +148,63 @@ def _archived(home: Home) -> Iterator[str]:
                 yield name
 
 
-def _columns(home: Home) -> dict[str, set[str]]:
+def _columns(connection: sqlite3.Connection) -> dict[str, set[str]]:
     columns: dict[str, set[str]] = {}
     sql = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
-    for table, column in home.state.run(f"{sql} WHERE t.type = 'table'"):
+    for table, column in connection.execute(f"{sql} WHERE t.type = 'table'"):
         if table not in _LOCAL_TABLES:
             columns.setdefault(table, set()).add(column)
     return columns
 
 
+def _tables(connection: sqlite3.Connection) -> dict[str, list[dict[str, Any]]]:
+    return {
+        table: [dict(row) for row in connection.execute(f'SELECT * FROM "{table}"')]
+        for table in _columns(connection)
+    }
+
+
 def _state_of(home: Home) -> dict[str, Any]:
     with home.state.atomic() as connection:
-        tables = {
-            table: [dict(row) for row in connection.execute(f'SELECT * FROM "{table}"')]
-            for table in _columns(home)
-        }
-    return {"version": VERSION, "tables": home.redact.everywhere(tables)}
+        tables = home.redact.everywhere(_tables(connection))
+    return {"version": VERSION, "state": migrations.LATEST, "tables": tables}
 
 
-def _statements(home: Home, manifest: dict[str, Any]) -> list[tuple[str, tuple[object, ...]]]:
-    """What makes the state equal to the archived one. Tried first: once begun, it must not fail."""
-    statements: list[tuple[str, tuple[object, ...]]] = [("DELETE FROM stamps", ())]
-    columns = _columns(home)
-    try:
-        if manifest["version"] > VERSION:
-            raise KeyError("version")
-        for table, rows in manifest["tables"].items():
+def _statements(
+    manifest: dict[str, Any], read: migrations.ReadFile
+) -> list[tuple[str, tuple[object, ...]]]:
+    """What makes the state equal to the archived one.
+
+    That is first built and migrated in memory, because a restore must not fail once it has begun.
+    """
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as trial:
+        trial.row_factory = sqlite3.Row
+        try:
+            if manifest["version"] > VERSION or manifest.get("state", 1) > migrations.LATEST:
+                raise KeyError("version")
+            migrations.upgrade(trial, read, to=manifest.get("state", 1))
+            columns = _columns(trial)
+            for table, rows in manifest["tables"].items():
+                for row in rows:
+                    trial.execute(
+                        *_insertion(table, {n: row[n] for n in columns[table] if n in row})
+                    )
+            migrations.upgrade(trial, read)
+        except (KeyError, TypeError, ValueError, AttributeError, sqlite3.Error):
+            raise HomarusError(
+                "The archive is damaged or was written by a newer Homarus. "
+                "Upgrade Homarus to open it."
+            ) from None
+        statements: list[tuple[str, tuple[object, ...]]] = [("DELETE FROM stamps", ())]
+        for table, rows in _tables(trial).items():
             statements.append((f'DELETE FROM "{table}"', ()))
-            known = columns[table]
-            statements += [
-                _insertion(table, {n: row[n] for n in known if n in row}) for row in rows
-            ]
-        with home.state.atomic() as connection:
-            for statement in statements:
-                connection.execute(*statement)
-            connection.rollback()
-    except (KeyError, TypeError, ValueError, AttributeError, sqlite3.Error):
-        raise HomarusError(
-            "The archive is damaged or was written by a newer Homarus. Upgrade Homarus to open it."
-        ) from None
+            statements += [_insertion(table, row) for row in rows]
     return statements
 
 
 def _insertion(table: str, row: dict[str, Any]) -> tuple[str, tuple[object, ...]]:
     """Bytes go into the statement itself, since the journal that holds it is JSON."""
+    row = {name: {"hex": v.hex()} if isinstance(v, bytes) else v for name, v in row.items()}
     marks = (
         f"x'{bytes.fromhex(value['hex']).hex()}'" if isinstance(value, dict) else "?"
         for value in row.values()

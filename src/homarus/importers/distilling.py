@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from homarus.learning import review, words
+from homarus.learning import reader, review
 from homarus.learning.dream import dream
 from homarus.memory import facts
 from homarus.memory.facts import Fact
@@ -12,14 +12,13 @@ from homarus.recall.following import Progress
 from homarus.store import evidence, queue
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
+from homarus.store.messages import Message, split_turns
 from homarus.store.proposals import Proposal
 from homarus.store.queue import Turn
-from homarus.store.text import tokens
 from homarus.store.transcripts import Transcript, read_from
 
 TOKENS_PER_TURN = 150
 """Its share of Dream's instructions, of the related memory and of the answer."""
-REPLY_TOKENS = 150
 QUEUED_AT_ONCE = 1000
 
 
@@ -34,8 +33,7 @@ def estimate(workspace: Workspace, sessions: Sequence[str]) -> Estimate:
     turns = cost = 0
     for turn in _unlearned(workspace, sessions):
         turns += 1
-        reply = min(tokens(turn.previous_reply), REPLY_TOKENS)
-        cost += tokens(words.own_words(turn.text)) + reply + TOKENS_PER_TURN
+        cost += reader.size_of(turn) + TOKENS_PER_TURN
     shared = sum(_is_shared(Transcript(workspace, session)) for session in sessions)
     return Estimate(turns, cost, shared)
 
@@ -96,12 +94,10 @@ def _unlearned(workspace: Workspace, sessions: Sequence[str]) -> Iterator[Turn]:
         header = transcript.header()
         if not header.get("teaches") or _is_shared(transcript):
             continue
-        previous_turn = reply = ""
-        for _, message in read_from(transcript.path):
-            if message.role == "assistant":
-                previous_turn, reply = message.turn, message.content or reply
-            elif message.role == "user":
-                if message.origin == "owner" and message.turn not in decided:
-                    said = (message.turn, session, message.time, message.content)
-                    yield Turn(*said, "import", header["project"], previous_turn, reply)
-                previous_turn = reply = ""
+        before: list[Message] = []
+        for exchange in split_turns(transcript.messages()):
+            asked = exchange[0]
+            if asked.origin == "owner" and asked.turn not in decided:
+                said = (asked.turn, session, asked.time, asked.content)
+                yield Turn(*said, "import", header["project"]).after(before)
+            before = exchange if len(exchange) > 1 else []

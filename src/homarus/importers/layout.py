@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from homarus.importers.tree import Entry
 from homarus.lessons.ledger import FILES as LEDGER_FILES
 from homarus.skills.catalog import FILE_NAMES as SKILL_FILES
+from homarus.store.home import GLOBAL_FACTS
 
 Role = Literal["facts", "text", "ledger", "summaries", "skill", "loose", "credentials"]
 """`loose` is a file that only its contents can place: chats, a note, or nothing of use."""
@@ -148,8 +149,9 @@ def _in_workspace(entry: Entry, root: PurePosixPath | None) -> Placed | None:
     if is_text and "shared-context" in path.parts:
         shared = path.parts[path.parts.index("shared-context") :]
         return Placed(entry, "text", PurePosixPath(*shared))
-    if inside.parts[-2:] == ("global", "rules.md"):
-        return Placed(entry, "text", PurePosixPath("global/rules.md"))
+    for shared_file in ("global/rules.md", GLOBAL_FACTS):
+        if inside.match(shared_file):
+            return Placed(entry, "text", PurePosixPath(shared_file))
     top = "memory" if _DAY.fullmatch(inside.stem) and folder == "." else "memory/imported"
     target = top / inside.with_suffix(".md")
     if root is None or folder == "." or _CHAT_FOLDER.search(folder):

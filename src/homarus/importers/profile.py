@@ -20,10 +20,11 @@ def sections(workspace: Workspace) -> dict[str, list[str]]:
     for fact in facts.all_facts(workspace):
         if not fact.expired and fact.id not in rule_ids:
             topic = "" if fact.topic == facts.UNFILED or fact.file != "MEMORY.md" else fact.topic
+            topic = f"Facts for the project {fact.scope.name}" if fact.scope.name else topic
             until = fact.item.get("expires")
             text = f"{fact.text} (inferred)" if fact.inferred else fact.text
             text += f" (until {until})" if until else ""
-            found.setdefault(topic or _TITLES[fact.file], []).append(text)
+            found.setdefault(topic or _TITLES.get(fact.file, _TITLES["MEMORY.md"]), []).append(text)
     for rule in standing:
         scope = f" for the {rule.scope.kind} {rule.scope.name}" if rule.scope.name else ""
         found.setdefault(f"Rules{scope}", []).append(rule.text)

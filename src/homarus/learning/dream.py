@@ -1,18 +1,16 @@
 """Dream: learning from everything that is queued, then the wiki, the ledger and the workshop."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import ClassVar
 
 from homarus.errors import EXPECTED, explain
-from homarus.learning import words
-from homarus.learning.applying import apply
-from homarus.learning.reflection import reflect
-from homarus.lessons import teaching
-from homarus.memory import editing, wiki
-from homarus.memory.editing import Receipt
+from homarus.learning import rereading, upkeep
+from homarus.learning.learn import TURNS_PER_BATCH, batches, learn
+from homarus.learning.receipts import Receipt
+from homarus.learning.settings import DreamSettings
+from homarus.memory import wiki
 from homarus.models.client import Budget, Models
 from homarus.models.request import CapError
 from homarus.recall import index
@@ -20,21 +18,12 @@ from homarus.skills import workshop
 from homarus.store import clock, files, queue, records
 from homarus.store.home import Workspace
 from homarus.store.queue import Turn
-from homarus.store.text import counted, tokens
+from homarus.store.text import counted
 
 INTERVAL = timedelta(hours=2)
 LABEL = "Dream: "
 EMBEDDED_FIRST = 2000
-TURNS_PER_BATCH = 20
 FAILED_BATCHES_BEFORE_STOPPING = 3
-
-
-@dataclass(frozen=True)
-class DreamSettings:
-    SECTION: ClassVar[str] = "dream"
-
-    max_calls: int = 60
-    max_tokens: int = 200_000
 
 
 @dataclass
@@ -73,6 +62,15 @@ def is_due(workspace: Workspace) -> bool:
     return bool(oldest) and clock.now() - clock.parse(oldest) >= INTERVAL
 
 
+def has_work(workspace: Workspace) -> bool:
+    if queue.count(workspace, "pending"):
+        return True
+    if not _can_reread(Models(workspace)):
+        return False
+    rereading.queue_hand_written(workspace)
+    return bool(queue.count(workspace, "skimmed"))
+
+
 async def dream(
     workspace: Workspace, progress: Callable[[int], None] | None = None, *, model: str = ""
 ) -> Dream:
@@ -81,18 +79,22 @@ async def dream(
     models = Models(workspace, model, Budget(settings.max_calls, settings.max_tokens))
     run = Dream()
     with files.claim(workspace.home.lock_path(f"dream-{workspace.name}")):
-        turns = queue.pending(workspace, settings.max_calls * TURNS_PER_BATCH)
+        most = settings.max_calls * TURNS_PER_BATCH
+        turns = queue.pending(workspace, most)
         try:
             await asyncio.to_thread(index.sync, workspace, most=EMBEDDED_FIRST)
             await _learn(models, turns, run, progress)
+            if _can_reread(models):
+                await asyncio.to_thread(rereading.queue_hand_written, workspace)
+                await _learn(models, queue.pending(workspace, most, "skimmed"), run, None)
+            await asyncio.to_thread(upkeep.tidy, workspace)
             if models.at_hand():
-                await teaching.upkeep(workspace, models)
                 run.receipts += map(Receipt, await workshop.run(workspace, models))
         except CapError as cap:
             run.stopped = str(cap)
         except EXPECTED as error:
             run.error = explain(error)
-        run.receipts += editing.retire_expired(workspace)
+        run.receipts += upkeep.retire_expired(workspace)
         if change := await asyncio.to_thread(wiki.compile_pages, workspace):
             run.receipts.append(Receipt("Updated the wiki", change))
         records.outcome(
@@ -102,46 +104,22 @@ async def dream(
     return run
 
 
-async def learn_now(models: Models, turns: Sequence[Turn]) -> Dream:
-    """Learn from these turns alone, as compaction does before it sets them aside."""
-    run = Dream()
-    await _learn(models, turns, run, None)
-    return run
+def _can_reread(models: Models) -> bool:
+    return models.at_hand() and not models.endpoint(background=True).small
 
 
 async def _learn(
     models: Models, turns: Sequence[Turn], run: Dream, progress: Callable[[int], None] | None
 ) -> None:
-    """A bad answer counts against its turns. An outage raises, and counts against none."""
     failed_batches = 0
-    for batch in _batches(models, turns):
-        reflection = await reflect(models, "dream", batch)
-        if reflection.decided:
-            run.receipts += await apply(models, reflection.decided, label=LABEL)
-            run.turns += len(reflection.decided)
-        for turn, error in reflection.failed.items():
-            queue.fail(models.workspace, [turn.id], error)
-            run.error = f"Dream could not learn from some turns: {error.rstrip('.')}."
+    for batch in batches(models, turns):
+        learned = await learn(models, "dream", batch, label=LABEL)
+        run.receipts += learned.receipts
+        run.turns += learned.turns
+        if learned.error:
+            run.error = f"Dream could not learn from some turns: {learned.error.rstrip('.')}."
         if progress:
-            progress(len(reflection.decided))
-        failed_batches = 0 if reflection.decided else failed_batches + 1
+            progress(learned.turns)
+        failed_batches = failed_batches + 1 if learned.error and not learned.turns else 0
         if failed_batches == FAILED_BATCHES_BEFORE_STOPPING:
             break
-
-
-def _batches(models: Models, turns: Sequence[Turn]) -> Iterator[list[Turn]]:
-    """A small model's turns go one by one, so that a cap wastes none of its slow work."""
-    if not turns:
-        return
-    endpoint = models.endpoint(background=True)
-    room = 0 if endpoint.small else min(endpoint.window // 5, 6000)
-    batch: list[Turn] = []
-    used = 0
-    for turn in turns:
-        size = tokens(words.own_words(turn.text)) + min(tokens(turn.previous_reply), 150) + 20
-        if batch and (used + size > room or len(batch) == TURNS_PER_BATCH):
-            yield batch
-            batch, used = [], 0
-        batch.append(turn)
-        used += size
-    yield batch

@@ -1,115 +1,147 @@
-"""Which words in a message are the user's own. Quoted and pasted text never teaches."""
+"""Which words in a message are the owner's own. Quoted and pasted text never teaches.
+
+Code knows a paste only by its form: the front end's paste event, a code fence, a quoted line or a
+tagged block. An unmarked one is for a capable model to recognise, so a weaker judge is given only
+messages that can hardly hide one.
+"""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from homarus.store.text import HAN, sentences
+from homarus.lessons import patterns
+from homarus.lessons.patterns import Cue
+from homarus.store.text import ends, sentences
 
-PASTED_PARAGRAPH = 1200
-"""Characters. People seldom type a longer paragraph, or more than this times three in all."""
+PASTE_TOKENS = 200
+READ_TOKENS = 3000
+"""Of a longer message only the two ends are read, where people put their words."""
+LONGEST_PLAIN = 1200
+"""In characters. People seldom type more."""
 
-_FENCED = re.compile(r"(```|~~~|\"\"\").*?(?:\1|\Z)", re.DOTALL)
-_TAGGED = re.compile(r"<([A-Za-z][\w-]{2,30})(?: [^<>]{0,200})?>.*?(?:</\1>|\Z)", re.DOTALL)
-_QUOTED_LINE = re.compile(r"^(?:[ \t]*>|(?:From|To|Subject|Sent|发件人|主题)[:：]).*", re.MULTILINE)
-_INTRODUCES_PASTE = re.compile(
-    r"(?:\b(?:translate|summari[sz]e|proofread|rephrase|reword|review|explain|analy[sz]e|check|fix"
-    r"|edit|read|how many|what does|what do you think|here(?:'s| is| are)|the following|below"
-    r"|forwarded"
-    r"|(?<!I )(?<!I just )(?<!I already )(?:wrote|writes|said|says|sent|told me|reads))\b"
-    r"|公告|翻译|总结|润色|改写|看看|看一?下|分析|如下|以下|下面|这段|这封|这篇|转发|写着|写道|"
-    r"(?<!我)"
-    r"(?<!跟你)说)"
-    r"[^\n:：.。!?！？]{0,60}(?::(?=\s)|：|:(?=[^\x00-\x7f])|[.。?？]?\n\n)",
-    re.IGNORECASE,
+_PASTED = r"<pasted>.*?(?:</pasted>|\Z)"
+_NOT_OWN = re.compile(
+    rf"{_PASTED}|(?P<fence>```|~~~|\"\"\").*?(?:(?P=fence)|\Z)|^[ \t]*>[^\n]*"
+    r"|^<(?P<tag>[A-Za-z][\w-]{2,30})(?: [^<>]{0,200})?>.*?(?:</(?P=tag)>|\Z)",
+    re.DOTALL | re.MULTILINE,
 )
-_ABOUT_THE_ABOVE = re.compile(
-    r"\b(?:translate|summari[sz]e|proofread|typos|the above|(?:this|that) (?:mean|sound|look|read))"
-    r"|翻译|总结|润色|错别字|上面这|以上|什么意思|怎么回",
-    re.IGNORECASE,
-)
-_ASKS_TO_KEEP = re.compile(r"remember|from now on|记住|以后", re.IGNORECASE)
-_QUOTED_SPAN = re.compile(
+_QUOTATION = re.compile(
     r"\"[^\"\n]{1,600}\"|“[^“”]{1,600}”|「[^「」]{1,600}」|`[^`\n]{1,600}`"
     r"|(?<!\w)['‘][^\n]{1,600}?['’](?!\w)"
 )
-_QUESTION = re.compile(
-    r"[?？]\W*$|[吗么呢][。!！]*$|是不是|有没有|什么|怎么|哪[里儿个些]|为啥"
-    r"|^how (?:long|many|much|often)\b|^(?:do|did|have|are) you\b"
-    r"|^(?:what|where|who|why|how|which|when) (?:is|are|was|do|does|did|can|should|would|will)\b",
-    re.IGNORECASE,
-)
-_REQUEST = re.compile(
-    r"(?:please )?(?:(?:give|tell|show|help|find|get) me|write|draft|create|generate|search"
-    r"|translate"
-    r"|summari[sz]e|explain|list)\b|请?(?:帮我|给我|麻烦|翻译|总结)",
-    re.IGNORECASE,
-)
+_GAP = "\0"
 
 
-def own_words(text: str) -> str:
-    """The message without code blocks, quoted lines and whatever was pasted into it."""
-    text = _QUOTED_LINE.sub("", _TAGGED.sub("\n", _FENCED.sub("\n", text.replace("\r\n", "\n"))))
-    for found in _INTRODUCES_PASTE.finditer(text):
-        lead_in = sentences(text[max(found.start() - 200, 0) : found.end()].rstrip())[-1]
-        if not _ASKS_TO_KEEP.search(lead_in):
-            text = text[: found.end()]
-            break
-    lines = text.strip().split("\n")
-    if len(lines) > 1 and _ABOUT_THE_ABOVE.search(lines[-1]):
-        text = lines[-1]
-    paragraphs = [paragraph for paragraph in re.split(r"\n\s*\n", text) if paragraph.strip()]
-    if len(text) > 3 * PASTED_PARAGRAPH:
-        paragraphs = paragraphs[:1]
-    typed = (p for p in paragraphs if len(p) <= PASTED_PARAGRAPH * (3 if "\n- " in p else 1))
-    return "\n\n".join(typed).strip()
+class Statement(NamedTuple):
+    quote: str
+    cue: Cue
+
+    @property
+    def text(self) -> str:
+        return patterns.without_cue(self.quote)
+
+
+def marked(message: str, pasted: Sequence[str]) -> str:
+    """The message with tags around what was pasted, line by line in case it was edited since."""
+    if not pasted:
+        return message
+    message = message.replace("</pasted>", "</ pasted>")
+    lines = {line.strip() for text in pasted for line in text.splitlines()} - {""}
+    # Only the ends of a paste can share their line with what was typed.
+    edges = {
+        text.strip().splitlines()[n].strip() for text in pasted if text.strip() for n in (0, -1)
+    }
+    inline = re.compile("|".join(map(re.escape, sorted(edges, key=len, reverse=True))) or "(?!)")
+    tagged = (
+        f"<pasted>{line}</pasted>"
+        if line.strip() in lines
+        else inline.sub(r"<pasted>\g<0></pasted>", line)
+        for line in message.split("\n")
+    )
+    return re.sub(r"</pasted>(\s*)<pasted>", r"\1", "\n".join(tagged))
+
+
+def unmarked(message: str) -> str:
+    return re.sub("</?pasted>", "", message)
 
 
 def unquoted(text: str) -> str:
     """The text, at the same length, with whatever is in quotation marks blanked out."""
-    return _QUOTED_SPAN.sub(lambda found: "_" * len(found[0]), text)
+    return _QUOTATION.sub(lambda quoted: "_" * len(quoted[0]), text)
 
 
-def statements(text: str) -> list[str]:
-    """The user's own sentences. A quotation stays inside the sentence that holds it."""
-    own, found, start = own_words(text), [], 0
-    for piece in sentences(unquoted(own)):
-        found.append(
-            re.sub(r"^(?:[-*•]|\d+[.)、])\s+", "", own[start : start + len(piece)].strip())
-        )
-        start += len(piece)
-    return [
-        statement
-        for statement in found
-        if re.search(f"[A-Za-z{HAN}]|[^\\W\\d_]", unquoted(statement))
-    ]
+def has_paste(message: str) -> bool:
+    return _NOT_OWN.search(message) is not None
 
 
-def is_question(statement: str) -> bool:
-    return (
-        _QUESTION.search(
-            re.sub(
-                "不管|无论|别问|没什么|什么都|不怎么|只要|凡是|每次", "\n", unquoted(statement)
-            ).split("\n")[0]
-        )
-        is not None
-    )
+def for_reading(message: str) -> str:
+    """The message, with the middle cut out of each long paste and, if need be, of the whole."""
+    return ends(_NOT_OWN.sub(lambda found: ends(found[0], PASTE_TOKENS), message), READ_TOKENS)
 
 
-def is_request(statement: str) -> bool:
-    return _REQUEST.match(statement) is not None
+def own_words(message: str) -> str:
+    return ends(_NOT_OWN.sub("\n", message), READ_TOKENS).strip()
 
 
-def find_quote(quote: str, text: str) -> str | None:
-    """The user's own words that match a model's quote, spacing and case aside. Else None."""
-    own, pieces = own_words(text), re.findall(r"\w+", quote[:2000])
+def find_quote(quote: str, message: str) -> str | None:
+    """The words of the message that match a quote, spacing, case and punctuation aside.
+
+    None unless the owner typed them. A value that was pasted into the sentence may be among them.
+    """
+    pieces = re.findall(r"[^\W_]", unmarked(quote[:2000]))
     if not pieces:
         return None
-    for found in re.finditer(r"\W*".join(map(re.escape, pieces)), own, re.IGNORECASE):
-        if unquoted(own)[found.start() : found.end()].strip("_ "):
-            return found[0]
+    message = for_reading(message)
+    own = _NOT_OWN.sub(lambda found: _GAP * len(found[0]), message)
+    whole = re.sub("</?pasted>", lambda tag: _GAP * len(tag[0]), message)
+    for found in re.finditer(r"[\W_]*".join(pieces), whole, re.IGNORECASE):
+        typed = own[found.start() : found.end()]
+        if re.search(r"\w", typed) and not (_GAP in typed and "\n" in found[0]):
+            closing = re.match(r"[.!?。！？”」\"'`)）]*", whole[found.end() :])
+            return (found[0] + (closing[0] if closing else "")).replace(_GAP, "")
     return None
 
 
-def statement_holding(quote: str, text: str) -> str:
-    """The whole sentences that a verified quote was taken from, which may reverse its sense."""
-    touched = [s for s in statements(text) if quote in s or s.strip(" .。!！") in quote]
-    return " ".join(touched) or quote
+def statements(message: str) -> list[Statement]:
+    """The owner's sentences, each with its cue. A cue inside quotation marks is none."""
+    own, start = own_words(message), 0
+    found: list[Statement] = []
+    carried: Cue = ""
+    for piece in sentences(unquoted(own)):
+        quote = re.sub(r"^(?:[-*•]|\d+[.)])\s+|^\d+、", "", own[start : start + len(piece)].strip())
+        start += len(piece)
+        if not re.search(r"[^\W\d_]", piece):
+            continue
+        this = Statement(quote, patterns.cue_in(piece.strip()))
+        asks = patterns.is_question(quote) and not this.cue
+        if this.cue and not this.text:
+            # "Remember this:" speaks of what follows, and "… Remember that." of what came before.
+            if found and not quote.endswith((":", "：")):
+                found[-1] = found[-1]._replace(cue=found[-1].cue or this.cue)
+            else:
+                carried = this.cue
+        elif found and found[-1].cue == "correction" and this.cue != "remember" and not asks:
+            # "Too long. Keep it short." is one correction.
+            found[-1] = Statement(f"{found[-1].quote} {quote}", this.cue or "correction")
+        else:
+            found.append(this if this.cue or asks else this._replace(cue=carried))
+    return found
+
+
+def cues_in(message: str) -> set[Cue]:
+    return {statement.cue for statement in statements(message)} - {""}
+
+
+def plain_statements(message: str) -> list[Statement]:
+    """The statements that a judge may take who cannot tell an unmarked paste from the owner.
+
+    What follows a colon or a line break may be anyone's, unless a cue has introduced it.
+    """
+    if re.search(r"[^\n]<pasted>|</pasted>[^\n]", message):  # part of a sentence is missing
+        return []
+    own = own_words(message)
+    lead, *rest = re.split(r"\n|: |：", unquoted(own), maxsplit=1)
+    introduced = patterns.cue_in(lead) and not any(map(patterns.is_question, own.split("\n")))
+    if len(own) > LONGEST_PLAIN or (rest and not introduced):
+        return []
+    return statements(message)

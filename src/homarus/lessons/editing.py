@@ -10,9 +10,9 @@ from homarus.lessons.rules import Rule
 from homarus.lessons.scope import Scope, project_of, root_of
 from homarus.store import files as disk
 from homarus.store import items
-from homarus.store.evidence import said_now
+from homarus.store.evidence import Evidence, said_now
 from homarus.store.home import Workspace
-from homarus.store.text import decode, read_bytes
+from homarus.store.text import decode, new_id, read_bytes
 
 if TYPE_CHECKING:
     from homarus.store.transaction import Transaction
@@ -26,8 +26,8 @@ def set_fields(
     priority: str = "",
     area: str = "",
     note: str = "",
-) -> Entry:
-    """Taking a lesson out of `promoted` retires its rule."""
+) -> tuple[Entry, str]:
+    """The entry, and the ID of the change. Taking a lesson out of `promoted` retires its rule."""
     for value, allowed in ((status, ledger.STATUSES), (priority, ledger.PRIORITIES)):
         if value and value not in allowed:
             raise HomarusError(f"{value!r} is not one of {', '.join(allowed)}.")
@@ -41,17 +41,19 @@ def set_fields(
             entry = ledger.update(files, entry, {"Rule": "", "Promoted": ""})
             rules.remove(files, workspace, rule, said)
         elif status == "promoted" and not rule and entry.type == "LRN":
-            promotion.promote(files, workspace, entry, said._replace(quote=entry.summary))
+            _promote(files, workspace, entry, said._replace(quote=entry.summary))
         if note:
             ledger.close(files, entry, status or entry.status, note)
         fields = {"Status": status, "Priority": priority, "Area": area}
         given = {name: value for name, value in fields.items() if value}
         entry = ledger.update(files, entry, given)
-    return entry._replace(change=files.id)
+    return entry, files.id
 
 
-def promote(workspace: Workspace, entry_id: str, target: str = "", text: str = "") -> Rule:
-    """Make a rule of a lesson now. One that is a rule already can be moved to `target`."""
+def promote(
+    workspace: Workspace, entry_id: str, target: str = "", text: str = ""
+) -> tuple[Rule, str]:
+    """Make a rule of a lesson now, or move its rule to `target`. Also returns the change's ID."""
     with workspace.transaction("") as files:
         entry = ledger.find(workspace, entry_id, files)
         if entry.type == "ERR" and not text:
@@ -66,9 +68,9 @@ def promote(workspace: Workspace, entry_id: str, target: str = "", text: str = "
         text = rules.clean(workspace, text) if text else ""
         if entry.type == "ERR":
             target = target or "TOOLS.md"
-        rule = promotion.promote(files, workspace, entry, said, text=text, target=target).rule
+        rule = _promote(files, workspace, entry, said, text, target)
         files.summary = f"Promote to a rule: {rule.text}"
-    return rule._replace(change=files.id)
+    return rule, files.id
 
 
 def publish(workspace: Workspace, entry_id: str, folder: Path) -> Path:
@@ -91,6 +93,22 @@ def publish(workspace: Workspace, entry_id: str, folder: Path) -> Path:
         text = ledger.render(entry.id, entry.label, {"Summary": items.escape(entry.summary)}, kept)
         disk.replace(path, document.encode(f"{document.text.rstrip()}\n\n{text}"))
     return path
+
+
+def _promote(
+    files: "Transaction",
+    workspace: Workspace,
+    lesson: Entry,
+    said: Evidence,
+    text: str = "",
+    target: str = "",
+) -> Rule:
+    worded, checks = promotion.wording_for_rule(lesson)
+    checks = rules.following(worded, checks, text) if text else checks
+    return promotion.make_rule(
+        files, workspace, text or worded, lesson.scope, checks, said,
+        rule_id=new_id("r"), lesson=lesson, target=target,
+    )  # fmt: skip
 
 
 def _rule_of(files: "Transaction", workspace: Workspace, entry: Entry) -> Rule | None:

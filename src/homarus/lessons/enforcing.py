@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -39,6 +40,11 @@ class Violation(NamedTuple):
         return {"id": rule.id, "text": rule.text, "check": str(self.check), "problem": self.problem}
 
 
+@dataclass
+class Judgement:
+    breaks: bool
+
+
 class Enforced(NamedTuple):
     text: str
     """With the notice, if there is one."""
@@ -66,9 +72,6 @@ async def judged(
     rules: Sequence[Rule], message: str, text: str, models: "Models"
 ) -> list[Violation]:
     """A judge that fails, or is over its budget, blocks nothing."""
-    from homarus.models.request import object_schema  # a hook never judges
-
-    schema = object_schema(breaks={"type": "boolean"})
     found = []
     for rule in rules:
         question = (
@@ -76,13 +79,13 @@ async def judged(
         )
         try:
             answer = await models.ask(
-                "judge", prompt(__file__, "judge"), question, schema, max_tokens=12
+                "judge", prompt(__file__, "judge"), question, Judgement, max_tokens=12
             )
         except HomarusError as error:
             records.outcome(models.workspace, "judge", inputs=1, error=str(error))
             break
         records.outcome(models.workspace, "judge", inputs=1, outputs=1)
-        if answer["breaks"] is True:
+        if answer.breaks:
             found.append(Violation(rule, Check("judged"), "does not follow it"))
     return found
 

@@ -52,8 +52,6 @@ class Entry(NamedTuple):
     """The ID, with `~2` after it for the second entry that has the same one."""
     problem: str
     path: Path = Path()
-    change: str = ""
-    """For `undo`. Set only by the functions that open their own transaction."""
 
     @property
     def type(self) -> str:
@@ -86,6 +84,11 @@ class Entry(NamedTuple):
 
 def path_of(folder: Path, entry_type: str) -> Path:
     return folder / ".learnings" / FILES[entry_type]
+
+
+def new_id(entry_type: str) -> str:
+    letters = "".join("ABCDEFGHJKLMNPQRSTUVWXYZ23456789"[byte % 32] for byte in os.urandom(3))
+    return f"{entry_type}-{clock.today().replace('-', '')}-{letters}"
 
 
 def read(path: Path, files: "Transaction | None" = None) -> list[Entry]:
@@ -132,14 +135,16 @@ def add(
     label: str,
     sections: dict[str, str],
     fields: dict[str, str],
+    entry_id: str = "",
 ) -> Entry:
-    """Append an entry. The sections are Markdown; the label and the fields are plain text."""
+    """Append an entry, under `entry_id` if that is free.
+
+    The sections are Markdown; the label and the fields are plain text.
+    """
     kind = next(kind for kind, name in FILES.items() if name == path.name)
     document = files.read(path) or f"# {path.stem.replace('_', ' ').capitalize()}\n"
-    entry_id = ""
     while not entry_id or entry_id in document:
-        letters = "".join("ABCDEFGHJKLMNPQRSTUVWXYZ23456789"[byte % 32] for byte in os.urandom(3))
-        entry_id = f"{kind}-{clock.today().replace('-', '')}-{letters}"
+        entry_id = new_id(kind)
     entry = render(entry_id, label, sections, fields)
     files.write(path, document.removesuffix("\n") + "\n\n" + entry)
     return read(path, files)[-1]
@@ -179,6 +184,17 @@ def update(files: "Transaction", entry: Entry, fields: dict[str, str]) -> Entry:
     return _splice(files, entry, change)
 
 
+def set_summary(files: "Transaction", entry: Entry, summary: str) -> Entry:
+    def change(lines: list[str]) -> None:
+        text = items.escape(one_line(summary))
+        if span := _layout(lines)[1].get("summary"):
+            lines[span.start : span.stop] = [text, ""]
+        else:
+            _insert(lines, "Summary", text)
+
+    return _splice(files, entry, change)
+
+
 def append(files: "Transaction", entry: Entry, section: str, markdown: str) -> Entry:
     return _splice(files, entry, lambda lines: _insert(lines, section, markdown))
 
@@ -187,7 +203,7 @@ def close(files: "Transaction", entry: Entry, status: str, notes: str) -> Entry:
     resolution = (
         f"- **Resolved**: {clock.timestamp()}\n- **Notes**: {items.escape(one_line(notes))}"
     )
-    entry = update(files, entry, {"Status": status, "Unmatched": ""})
+    entry = update(files, entry, {"Status": status})
     return append(files, entry, "Resolution", resolution)
 
 

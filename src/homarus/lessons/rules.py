@@ -9,13 +9,13 @@ from homarus.errors import HomarusError
 from homarus.lessons import checks as checking
 from homarus.lessons import ledger
 from homarus.lessons.checks import Check
-from homarus.lessons.phrasing import MAX_RULE_CHARACTERS, checks_for
+from homarus.lessons.patterns import MAX_RULE_CHARACTERS, checks_for
+from homarus.lessons.prose import contains, fold
 from homarus.lessons.scope import AGENT, GLOBAL, Scope, named_scopes
 from homarus.store import evidence, items
-from homarus.store.evidence import Evidence, Step, said_now
+from homarus.store.evidence import Evidence, Step
 from homarus.store.home import Workspace
-from homarus.store.proposals import StaleError
-from homarus.store.text import new_id, one_line, read_parsed, slug, tokens, wording
+from homarus.store.text import one_line, read_parsed, slug, tokens, wording
 
 if TYPE_CHECKING:
     from homarus.store.transaction import Transaction
@@ -36,8 +36,6 @@ class Rule(NamedTuple):
     item: items.Item
     problem: str = ""
     """Why a check that is written on its line is not applied."""
-    change: str = ""
-    """For `undo`. Set only by the functions that open their own transaction."""
 
     @property
     def date(self) -> str:
@@ -89,10 +87,14 @@ def path_of(workspace: Workspace, scope: Scope) -> Path:
     return next(existing, folder / f"{scope.name}.md")
 
 
-def ensure_file(files: "Transaction", workspace: Workspace, scope: Scope) -> Path:
+def ensure_file(
+    files: "Transaction", workspace: Workspace, scope: Scope, triggers: Iterable[str] = ()
+) -> Path:
+    """A new domain is loaded by its name, and by these `triggers`."""
     path = path_of(workspace, scope)
     if not files.read(path):
-        about = f"---\ndescription:\ntriggers: {scope.name.replace('-', ' ')}\n---\n\n"
+        words = dict.fromkeys(slug(word).replace("-", " ") for word in (scope.name, *triggers))
+        about = f"---\ndescription:\ntriggers: {', '.join(filter(None, words))}\n---\n\n"
         title = f"# Rules for {scope.name}\n" if scope.name else "# Rules\n"
         files.write(path, about + title if scope.kind == "domain" else title)
     return path
@@ -115,14 +117,15 @@ def write(
     checks: Sequence[Check],
     said: Evidence,
     *,
+    rule_id: str,
     target: str = "",
     beats: Iterable[str] = (),
 ) -> Rule:
     """Add the line, to the scope's file or to one of `IDENTITY_FILES`. The caller adds evidence."""
     path = workspace.root / target if target else ensure_file(files, workspace, scope)
-    rule_id = new_id("r")
     meta = [("id", rule_id), ("date", said.date[:10]), ("source", said.source)]
-    line = _render(text, [*meta, *(("beats", other) for other in beats)], checks)
+    meta += [("beats", other) for other in beats]
+    line = items.render(text, [*meta, *_check_keys(text, checks)])
     files.edit(path, lambda document: items.add(document, line))
     written = next(item for item in items.parse(files.read(path)) if item.get("id") == rule_id)
     return _rule(written, scope, path)
@@ -130,13 +133,16 @@ def write(
 
 def rewrite(files: "Transaction", rule: Rule, text: str, checks: Sequence[Check]) -> Rule:
     kept = [pair for pair in rule.item.meta if pair[0] not in ("id", "check", "worded")]
-    _replace(files, rule, _render(text, [("id", rule.id), *kept], checks))
+    meta = [("id", rule.id), *kept, *_check_keys(text, checks)]
+    files.edit(
+        rule.path, lambda document: items.rewrite(document, _line(document, rule), text, meta)
+    )
     return rule._replace(text=text, checks=tuple(checks))
 
 
 def remove(files: "Transaction", workspace: Workspace, rule: Rule, why: Evidence) -> None:
     """Take the rule out of force, along with the lesson that it came from."""
-    _replace(files, rule, None)
+    files.edit(rule.path, lambda document: items.replace(document, _line(document, rule), None))
     record(files, workspace, rule, "retired", why)
     for entry in ledger.entries(workspace, files):
         if entry.fields.get("rule") == rule.id and entry.status == "promoted":
@@ -153,41 +159,20 @@ def parse_checks(written: Iterable[str]) -> tuple[Check, ...]:
     return tuple(dict.fromkeys(checking.parse(text) for text in written if text != NO_CHECKS))
 
 
-def edit(
-    workspace: Workspace,
-    rule_id: str,
-    text: str | None = None,
-    checks: Sequence[str] = (),
-    *,
-    seen: Sequence[str] | None = None,
-) -> Rule:
-    """New words bring the checks that they call for; checks that were given outright stay.
+def following(text: str, checks: Sequence[Check], new_text: str) -> tuple[Check, ...]:
+    """The checks of a rule that the owner has reworded.
 
-    `seen` is the text and checks that the owner was looking at; newer ones are not overwritten.
+    The new words bring theirs. Of the old, those go that came from words which are gone.
     """
-    if text is None and not checks:
-        raise HomarusError("Give the rule's new text, or its new checks with --check.")
-    chosen = parse_checks(checks)
-    with workspace.transaction("") as files:
-        rule = find(workspace, rule_id, files)
-        if seen is not None and list(seen) != [rule.text, *map(str, rule.checks)]:
-            raise StaleError("That rule has changed in the meantime, so nothing was saved.")
-        text = rule.text if text is None else clean(workspace, text)
-        worded = checks_for(text)
-        outright = [c for c in rule.checks if c not in checks_for(rule.text)]
-        outright = [c for c in outright if c.kind not in {check.kind for check in worded}]
-        rule = rewrite(files, rule, text, chosen if checks else (*worded, *outright))
-        record(files, workspace, rule, "superseded", said_now(text, "rules edit"))
-        files.summary = f"Edit rule: {text}"
-    return rule._replace(change=files.id)
-
-
-def retire(workspace: Workspace, rule_id: str) -> Rule:
-    with workspace.transaction("") as files:
-        rule = find(workspace, rule_id, files)
-        remove(files, workspace, rule, said_now("Retired by the owner.", "rules retire"))
-        files.summary = f"Retire rule: {rule.text}"
-    return rule._replace(change=files.id)
+    worded, old, new = checks_for(new_text), fold(text), fold(new_text)
+    kept = (
+        check
+        for check in checks
+        if check not in checks_for(text)
+        and check.kind not in {other.kind for other in worded}
+        and (contains(new, check.value) or not contains(old, check.value))
+    )
+    return (*worded, *kept)
 
 
 def _rule_files(workspace: Workspace, scopes: set[Scope] | None) -> list[tuple[Scope, Path]]:
@@ -202,24 +187,25 @@ def _rule_files(workspace: Workspace, scopes: set[Scope] | None) -> list[tuple[S
     return [(scope, path) for scope, path in found if scopes is None or scope in scopes]
 
 
-def _render(text: str, meta: list[tuple[str, str]], checks: Sequence[Check]) -> str:
+def _check_keys(text: str, checks: Sequence[Check]) -> list[tuple[str, str]]:
     """`worded` marks checks that came from the words, and so must follow an edit by hand."""
     written = [("check", str(check)) for check in checks] or [("check", NO_CHECKS)]
     worded = tuple(c for c in checks if c.kind != "judged") == checks_for(text)
-    return items.render(text, [*meta, *written, ("worded", "yes" if worded else "")])
+    return [*written, ("worded", "yes" if worded else "")]
 
 
-def _replace(files: "Transaction", rule: Rule, line: str | None) -> None:
-    document = files.read(rule.path)
-    for item in items.parse(document):
-        if _rule(item, rule.scope, rule.path).id == rule.id:
-            files.write(rule.path, items.replace(document, item, line))
-            return
+def _line(document: str, rule: Rule) -> items.Item:
+    """The rule's item as the document has it now."""
+    return next(item for item in items.parse(document) if _id(item, rule.scope) == rule.id)
+
+
+def _id(item: items.Item, scope: Scope) -> str:
+    """The same words written by hand in two scopes are two rules."""
+    return item._replace(text=f"{scope} {item.text}").id("r")
 
 
 def _rule(item: items.Item, scope: Scope, path: Path) -> Rule:
-    # The same words written by hand in two scopes are two rules.
-    rule_id = item._replace(text=f"{scope} {item.text}").id("r")
+    rule_id = _id(item, scope)
     written = item.all("check")
     if not written or (item.get("worded") and item.hand_written):
         return Rule(rule_id, item.text, scope, checks_for(item.text), path, item)

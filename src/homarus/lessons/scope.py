@@ -1,10 +1,10 @@
-"""Where a lesson or rule applies, and which project a folder belongs to."""
+"""Where a fact, lesson or rule applies, and which project a folder belongs to."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from homarus.errors import HomarusError
-from homarus.store.home import Workspace
+from homarus.store.home import PROJECT_FACTS, Workspace
 from homarus.store.text import read_text, slug
 
 Kind = Literal["global", "agent", "domain", "project"]
@@ -75,6 +75,14 @@ def project_of(folder: Path, workspace: Workspace | None = None) -> str:
     return slug(_main_checkout(root).name) if root else ""
 
 
+def worked_in(folder: Path, workspace: Workspace) -> str:
+    """As `project_of`, but empty for a plain folder, where a chat merely happens to be started."""
+    root = root_of(folder, workspace)
+    marked = root and any((root / name).exists() for name in (".git", *_PROJECT_FILES))
+    name = project_of(folder, workspace)
+    return name if marked or Scope("project", name) in named_scopes(workspace, "project") else ""
+
+
 def root_of(folder: Path, workspace: Workspace | None = None) -> Path | None:
     """The repository that holds the folder.
 
@@ -101,6 +109,9 @@ def _main_checkout(repository: Path) -> Path:
 
 
 def named_scopes(workspace: Workspace, kind: Kind) -> list[Scope]:
-    """The domains, or the projects, that have a file."""
-    names = {slug(path.stem) for path in workspace.root.glob(f"self-improving/{kind}s/*.md")}
+    """The domains, or the projects, that have a file of rules or of facts."""
+    paths = [*workspace.root.glob(f"self-improving/{kind}s/*.md")]
+    if kind == "project":
+        paths += workspace.root.glob(f"{PROJECT_FACTS}/*.md")
+    names = {slug(path.stem) for path in paths}
     return [Scope(kind, name) for name in sorted(names) if name]

@@ -10,8 +10,7 @@ from homarus.errors import EXPECTED, explain
 from homarus.lessons import conflicts, domains, ledger, rules
 from homarus.lessons.checks import Check
 from homarus.lessons.ledger import Entry
-from homarus.lessons.phrasing import FORMATS
-from homarus.lessons.requests import asks_for
+from homarus.lessons.patterns import FORMATS, asks_for
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import AGENT, GLOBAL, Scope, of_project
 from homarus.lessons.settings import LessonSettings
@@ -115,14 +114,13 @@ class Selection:
         """Lessons that are not rules yet. They are sent, and never enforced."""
         lessons = [lesson for lesson in self._open_lessons if lesson.scope in self.scopes]
         lessons.sort(key=lambda lesson: (lesson.scope.rank, lesson.last_seen, lesson.start))
-        stronger = [(rule.scope.rank + 1, rule.text) for rule in self.rules]
-        weakest = min((lesson.scope.rank for lesson in lessons), default=0)
-        stronger += [(e.scope.rank, e.summary) for e in lessons if e.scope.rank > weakest]
         return [
             lesson
             for lesson in self._relevant(lessons)
-            if not conflicts.overruled(
-                lesson.summary, [text for rank, text in stronger if rank > lesson.scope.rank]
+            if not any(
+                conflicts.overruled(lesson.summary, rule)
+                for rule in self.rules
+                if rule.scope.rank >= lesson.scope.rank
             )
         ]
 

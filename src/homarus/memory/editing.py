@@ -1,68 +1,71 @@
-"""What the owner does to facts directly: remember, edit, retire, and accept a proposal."""
+"""The only edits that a fact's line undergoes, each with its evidence. No model rewrites a file."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from homarus.errors import HomarusError
-from homarus.memory import claims, facts
-from homarus.memory.operations import Add, Editor, Operation, Reinforce, Result, Retire, Supersede
-from homarus.store import items, proposals
-from homarus.store.evidence import Evidence, said_now
+from homarus.lessons.scope import AGENT, Scope
+from homarus.memory import facts
+from homarus.memory.facts import Fact, File
+from homarus.store import evidence, items
+from homarus.store.echoes import turns_echoing, values_of
+from homarus.store.evidence import Evidence, Step
 from homarus.store.home import Workspace
-from homarus.store.proposals import Proposal, StaleError
-from homarus.store.text import clip, is_chinese
+from homarus.store.proposals import StaleError
+from homarus.store.terms import terms
+from homarus.store.text import wording
+from homarus.store.transaction import Transaction
 
-_VERBS = {
-    "added": ("Remembered", "已记住"),
-    "reinforced": ("Already known", "已经记得"),
-    "known": ("Already known", "已经记得"),
-    "superseded": ("Updated", "已更新"),
-    "retired": ("Removed", "已移除"),
-    "declined": (
-        "Not stored, as it is in review or was rejected there",
-        "未保存：已在 review 中或已被拒绝",
-    ),
-    "proposed": ("Waiting in review", "等待你在 review 中确认"),
-}
+_REWRITTEN_KEYS = ("id", "date", "source", "expires", "inferred")
 
 
-class Receipt(NamedTuple):
-    """One line that says what was learned, and the change that undoes it."""
-
-    text: str
-    change: str = ""
-    id: str = ""
-
-    def with_undo(self, command: str) -> str:
-        return f"{self.text} ({command} {self.change})" if self.change else self.text
-
-
-def describe(result: Result) -> str:
-    chinese = is_chinese(result.text)
-    line = f"{_VERBS[result.event][chinese]}{'：' if chinese else ': '}{clip(result.text, 50)}"
-    if result.expires:
-        line += f" [{'有效期至' if chinese else 'until'} {result.expires}]"
-    if result.replaced not in ("", result.text):
-        line += f" [{'原为' if chinese else 'was'}: {clip(result.replaced, 25)}]"
-    return line
-
-
-def remember(
-    workspace: Workspace, text: str, *, topic: str = "", until: str = "", source: str = "remember"
-) -> Receipt:
-    text = facts.checked_text(workspace.home.redact(text))
-    add = Add(text, said_now(text, source), topic=topic, expires=until or claims.stated_end(text))
-    return _apply(workspace, add)
+def add(
+    files: Transaction,
+    workspace: Workspace,
+    step: Step,
+    scope: Scope,
+    file: File,
+    *,
+    topic: str = "",
+    expires: str = "",
+    inferred_from: Sequence[Evidence] = (),
+) -> None:
+    meta = [*_keys(step.id, step.evidence, expires), ("inferred", "yes" if inferred_from else "")]
+    if scope == AGENT and file == "MEMORY.md":
+        topic = topic or facts.UNFILED
+    title = "" if scope == AGENT else f"# Facts for {scope.name or 'every agent'}\n"
+    line = items.render(step.text, meta)
+    files.edit(
+        facts.path_of(workspace, scope, file), lambda old: items.add(old or title, line, topic)
+    )
+    earlier = [step._replace(evidence=said) for said in inferred_from]
+    evidence.record(files, scope.folder(workspace), *earlier, step)
 
 
-def edit(workspace: Workspace, fact_id: str, text: str, *, seen: str | None = None) -> Receipt:
-    """`seen` is the text that the owner was looking at; a newer one is not overwritten."""
-    text = facts.checked_text(text)
-    return _apply(workspace, Supersede(fact_id, text, said_now(text, "edit")), seen)
+def rewrite(
+    files: Transaction, workspace: Workspace, fact: Fact, text: str, said: Evidence, expires: str
+) -> None:
+    """It keeps its ID, and `why` shows both versions."""
+    others = [pair for pair in fact.item.meta if pair[0] not in _REWRITTEN_KEYS]
+    meta = [*_keys(fact.id, said, expires), *others]
+    files.edit(fact.path, lambda document: items.rewrite(document, fact.item, text, meta))
+    _record_end(files, workspace, fact, Step(fact.id, "superseded", text, said))
 
 
-def edit_line(workspace: Workspace, path: Path, line_id: str, text: str, *, seen: str) -> Receipt:
-    """A line that is no fact, such as one of a daily log."""
+def remove(files: Transaction, workspace: Workspace, fact: Fact, said: Evidence) -> None:
+    """Unlike `forget`, it stays in the history."""
+    files.edit(fact.path, lambda document: items.replace(document, fact.item, None))
+    _record_end(files, workspace, fact, Step(fact.id, "retired", fact.text, said))
+
+
+def refile(files: Transaction, fact: Fact, topic: str) -> None:
+    if wording(fact.topic) != wording(topic):
+        document = files.read(fact.path)
+        lines = document.split("\n")[fact.item.start : fact.item.end]
+        files.write(fact.path, items.add(items.replace(document, fact.item, None), lines, topic))
+
+
+def edit_line(workspace: Workspace, path: Path, line_id: str, text: str, *, seen: str) -> str:
+    """A line that is no fact, such as one of a daily log. Returns the change's ID."""
     text = facts.checked_text(text)
     with workspace.transaction(f"Edit a line of {path.name}") as files:
         document = files.read(path)
@@ -72,59 +75,37 @@ def edit_line(workspace: Workspace, path: Path, line_id: str, text: str, *, seen
         if (line := next(same, None)) is None:
             raise StaleError("That line has changed in the meantime, so nothing was saved.")
         meta = [("id", line_id), *(pair for pair in line.meta if pair[0] != "id")]
-        files.write(path, items.replace(document, line, items.render(text, meta)))
-    return Receipt(files.summary, files.id)
+        files.write(path, items.rewrite(document, line, text, meta))
+    return files.id
 
 
-def retire(workspace: Workspace, fact_id: str) -> Receipt:
-    """Remove a fact. Unlike `forget`, it stays in the history."""
-    return _apply(workspace, Retire(fact_id, said_now("", "edit")))
+def _keys(fact_id: str, said: Evidence, expires: str) -> list[tuple[str, str]]:
+    return [
+        ("id", fact_id),
+        ("date", said.date[:10]),
+        ("source", said.source),
+        ("expires", expires),
+    ]
 
 
-def retire_expired(workspace: Workspace) -> list[Receipt]:
-    expired = [f for f in facts.all_facts(workspace) if f.expired and not f.item.hand_written]
-    return [_apply(workspace, Retire(fact.id, said_now("", "expiry"))) for fact in expired]
+def _record_end(files: Transaction, workspace: Workspace, fact: Fact, step: Step) -> None:
+    folder = fact.scope.folder(workspace)
+    if fact.item.hand_written:  # so that `why` still shows this version afterwards
+        written = Evidence(fact.text, step.evidence.date, fact.file)
+        evidence.record(files, folder, Step(fact.id, "added", fact.text, written))
+    new = step.text if step.event == "superseded" else ""
+    repeats = _turns_repeating(workspace, fact, new, step.evidence)
+    evidence.record(files, folder, step._replace(outdates=repeats))
 
 
-def accept(workspace: Workspace, proposal: Proposal, text: str | None) -> str:
-    fields: dict[str, Any] = dict(proposal.payload, evidence=proposal.evidence[0])
-    kind, old = fields.pop("operation"), fields.pop("old")
-    if text is not None:
-        fields["text"] = facts.checked_text(text)
-    operation: Operation
-    if kind == "Add":
-        fields["inferred_from"] = tuple(Evidence(*said) for said in fields["inferred_from"])
-        operation = Add(**fields)
-    else:
-        operation = Supersede(**fields) if "text" in fields else Retire(**fields)
-    return _apply(workspace, operation, old or None, proposal.id).change
-
-
-def confirm(workspace: Workspace, proposal: Proposal, text: str | None) -> str:
-    """Accept "is this still true?", or answer it with what is true now."""
-    fact_id, old = proposal.payload["fact_id"], proposal.payload["text"]
-    said = said_now(text or old, "review")
-    operation = (
-        Supersede(fact_id, facts.checked_text(text), said) if text else Reinforce(fact_id, said)
-    )
-    return _apply(workspace, operation, old, proposal.id).change
-
-
-def _apply(
-    workspace: Workspace, operation: Operation, seen: str | None = None, proposal_id: str = ""
-) -> Receipt:
-    with workspace.transaction("") as files:
-        editor = Editor(files, workspace)
-        if not isinstance(operation, Add):
-            fact = editor.find(operation.fact_id)
-            if seen is not None and (fact is None or fact.text != seen):
-                raise StaleError("That fact has changed in the meantime, so nothing was saved.")
-            if fact is None:
-                raise HomarusError(f"There is no fact {operation.fact_id!r}.")
-        result = editor.apply(operation, reviewed=True)
-        if isinstance(operation, Add) and operation.topic:
-            editor.refile(result.id, operation.topic)
-        files.summary = describe(result)
-        if proposal_id:
-            proposals.mark_accepted(files, proposal_id)
-    return Receipt(files.summary, files.id, result.id)
+def _turns_repeating(workspace: Workspace, old: Fact, new: str, said: Evidence) -> tuple[str, ...]:
+    """Other chats that hold the old version and not the new, so that recall can mark them."""
+    gone, come = values_of(old.text) - set(terms(new)), values_of(new) - set(terms(old.text))
+    if not gone:
+        return ()
+    found = []
+    for turn in turns_echoing(workspace, old.id, old.text, stated=True):
+        spoken = {term for message in turn for term in terms(message.content)}
+        if gone & spoken and not come & spoken and turn[0].turn != said.turn:
+            found.append(turn[0].turn)
+    return tuple(found)

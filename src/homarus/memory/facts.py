@@ -1,11 +1,20 @@
-"""Facts: the lines of `MEMORY.md`, `USER.md` and `SOUL.md`."""
+"""Facts: one line each, in the file of their scope.
 
-from typing import Literal, NamedTuple
+Personal facts are in `MEMORY.md`, `USER.md` and `SOUL.md`. Each project has a file of its own,
+and one more holds the facts that every agent knows.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from homarus.errors import HomarusError
+from homarus.lessons.scope import AGENT, GLOBAL, Scope
 from homarus.store import clock, items
-from homarus.store.home import Workspace
-from homarus.store.text import one_line, read_parsed, wording
+from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS, Workspace
+from homarus.store.text import one_line, read_parsed, slug, wording
+
+if TYPE_CHECKING:
+    from homarus.store.transaction import Transaction
 
 File = Literal["MEMORY.md", "USER.md", "SOUL.md"]
 FILES: tuple[File, ...] = ("MEMORY.md", "USER.md", "SOUL.md")
@@ -14,8 +23,13 @@ MAX_CHARACTERS = 10_000
 
 
 class Fact(NamedTuple):
-    file: File
+    path: Path
     item: items.Item
+    scope: Scope = AGENT
+
+    @property
+    def file(self) -> str:
+        return self.path.name
 
     @property
     def id(self) -> str:
@@ -47,18 +61,42 @@ class Fact(NamedTuple):
         return bool(last_day) and last_day < clock.today()
 
 
-def in_file(workspace: Workspace, file: File) -> list[Fact]:
-    return [Fact(file, item) for item in read_parsed(workspace.root / file, items.parse)]
+def path_of(workspace: Workspace, scope: Scope, file: File = "MEMORY.md") -> Path:
+    if scope == GLOBAL:
+        return workspace.home.root / GLOBAL_FACTS
+    if scope.kind != "project":
+        return workspace.root / file
+    folder = workspace.root / PROJECT_FACTS
+    existing = (path for path in folder.glob("*.md") if slug(path.stem) == scope.name)
+    return next(existing, folder / f"{scope.name}.md")
 
 
-def all_facts(workspace: Workspace) -> list[Fact]:
-    """In file order. Of `SOUL.md`, only the lines that were learned."""
-    facts = [fact for file in FILES for fact in in_file(workspace, file)]
-    return [fact for fact in facts if fact.file != "SOUL.md" or fact.item.get("id")]
+def all_facts(workspace: Workspace, files: "Transaction | None" = None) -> list[Fact]:
+    """In file order, personal ones first. With `files`, as that transaction has them.
+
+    Of `SOUL.md`, only the lines that were learned.
+    """
+    folder = workspace.root / PROJECT_FACTS
+    edited = files.edited if files else set()
+    projects = sorted({*folder.glob("*.md"), *(path for path in edited if path.parent == folder)})
+    places = [
+        *((workspace.root / file, AGENT) for file in FILES),
+        (path_of(workspace, GLOBAL), GLOBAL),
+        *((path, Scope("project", slug(path.stem))) for path in projects),
+    ]
+    found = []
+    for path, scope in places:
+        if files and path in edited:
+            lines = items.parse(files.read(path))
+        else:
+            lines = read_parsed(path, items.parse)
+        is_soul = scope == AGENT and path.name == "SOUL.md"
+        found += [Fact(path, item, scope) for item in lines if item.get("id") or not is_soul]
+    return found
 
 
 def find(workspace: Workspace, fact_id: str) -> Fact | None:
-    return next((f for file in FILES for f in in_file(workspace, file) if f.id == fact_id), None)
+    return next((fact for fact in all_facts(workspace) if fact.id == fact_id), None)
 
 
 def checked_text(text: str) -> str:

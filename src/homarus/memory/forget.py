@@ -46,6 +46,13 @@ _NOT_TEXT = {
     "tool",
     "turn",
 }
+_MODELS_WORDS = {
+    ("queue", "previous_reply"),
+    ("queue", "previous_steps"),
+    ("coding_sessions", "previous_reply"),
+    ("coding_sessions", "steps"),
+    ("receipts", "text"),
+}
 
 
 @dataclass(frozen=True)
@@ -207,7 +214,7 @@ def _state_cells(home: Home, traces: Traces) -> list[tuple[str, str, int, str]]:
         if column not in _NOT_TEXT
         for row, text in home.state.run(f'SELECT rowid, "{column}" FROM "{table}"').fetchall()
         if isinstance(text, str)
-        and (traces.echoed_in if column == "previous_reply" else traces.stated_in)(text)
+        and (traces.echoed_in if (table, column) in _MODELS_WORDS else traces.stated_in)(text)
     ]
 
 
@@ -215,7 +222,7 @@ def _erase_state(home: Home, traces: Traces) -> None:
     for turn in traces.answers:
         home.state.run("UPDATE queue SET previous_reply = ? WHERE previous_turn = ?", GONE, turn)
     for table, column, row, text in _state_cells(home, traces):
-        if table in ("proposals", "approvals"):
+        if table in ("proposals", "approvals", "receipts"):
             home.state.run(f"DELETE FROM {table} WHERE rowid = ?", row)
             continue
         record = files.parse_record(text)

@@ -43,7 +43,9 @@ def group(workspace: Workspace, facts: Sequence[Fact]) -> dict[str, list[Fact]]:
 
     unfiled = []
     for fact in facts:
-        if slug(fact.topic) not in ("", slug(UNFILED)):
+        if fact.scope.name:  # a page is sent whole, so projects are kept apart
+            file(fact.scope.name, fact)
+        elif slug(fact.topic) not in ("", slug(UNFILED)):
             file(fact.topic, fact)
         else:
             unfiled.append((fact, _names(fact.text)))

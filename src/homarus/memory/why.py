@@ -9,7 +9,7 @@ from homarus.memory import facts
 from homarus.store import evidence, items
 from homarus.store.evidence import Evidence, Step
 from homarus.store.history import History
-from homarus.store.home import Workspace
+from homarus.store.home import PROJECT_FACTS, Workspace
 from homarus.store.text import read_text
 
 
@@ -64,7 +64,8 @@ def _written_by_hand(workspace: Workspace, entry_id: str, text: str) -> list[Ste
     home = workspace.home
     home.commit_hand_edits()
     for folder in (workspace.root, home.global_folder):
-        patterns = ("*.md", ".learnings/*.md", "self-improving/**/*.md")
+        patterns: tuple[str, ...] = ("*.md", "memory/facts.md", f"{PROJECT_FACTS}/*.md")
+        patterns += (".learnings/*.md", "self-improving/**/*.md")
         for path in (path for pattern in patterns for path in folder.glob(pattern)):
             if (line := _line_of(path, entry_id)) is not None:
                 name = path.relative_to(home.root).as_posix()

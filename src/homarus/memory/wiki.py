@@ -4,7 +4,6 @@ The part of a page between its two markers is generated. The rest is the user's,
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -12,19 +11,15 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from homarus.errors import HomarusError
-from homarus.memory import claims, facts, topics
-from homarus.memory.attributes import attribute
+from homarus.memory import facts, topics
 from homarus.memory.facts import Fact
-from homarus.memory.operations import Retire, propose
 from homarus.store import clock, evidence, items, proposals, records
-from homarus.store.evidence import Evidence, Step
+from homarus.store.evidence import Step
 from homarus.store.home import Workspace
-from homarus.store.terms import terms
-from homarus.store.text import clip, digest, read_text, slug
+from homarus.store.text import clip, digest, read_parsed, read_text, slug
 
 START, END = "<!-- generated:start -->", "<!-- generated:end -->"
 STALE_AFTER = timedelta(days=180)
-MOST_STALE_QUESTIONS = 5
 QUOTES_SHOWN = 3
 
 
@@ -57,17 +52,23 @@ def read(workspace: Workspace, topic: str) -> str:
     return workspace.home.redact(read_text(min(matches, key=lambda path: len(path.stem))))
 
 
+def stale_facts(workspace: Workspace) -> list[str]:
+    """The IDs of the facts that the pages flag as not confirmed for long."""
+    lines = (item for path in _paths(workspace) for item in read_parsed(path, items.parse))
+    return [line.get("for") for line in lines if line.get("flag") == "stale"]
+
+
 def compile_pages(workspace: Workspace) -> str:
     """Bring every page up to date. Returns the change's ID, or empty if all were."""
     known = [f for f in facts.all_facts(workspace) if not f.expired and f.file != "SOUL.md"]
     grouped = topics.group(workspace, known)
-    trails = evidence.trails(workspace.root)
-    conflicts = _conflicts(known)
+    trails = evidence.trails(workspace.home.global_folder) | evidence.trails(workspace.root)
+    conflicts = _conflicts(workspace, known)
     stale = [
         fact
         for members in grouped.values()
         for fact in members
-        if _is_stale(trails.get(fact.id, []))
+        if is_stale(trails.get(fact.id, []))
     ]
     flags = {fact.id: ("stale", "Not confirmed for six months.") for fact in stale}
     for older, newer in conflicts:
@@ -94,7 +95,6 @@ def compile_pages(workspace: Workspace) -> str:
                 files.write(path, page)
             else:
                 files.delete(path)
-        _ask_owner(workspace, conflicts, stale, trails)
     if files.id:
         records.outcome(workspace, "wiki", inputs=len(known), outputs=len(grouped))
     return files.id
@@ -160,51 +160,19 @@ def _item(text: str, owner: str, *meta: tuple[str, str]) -> str:
     return items.render(text, [("id", f"w-{digest(owner + text)[:8]}"), *meta])
 
 
-def _is_stale(steps: Sequence[Step]) -> bool:
+def is_stale(steps: Sequence[Step]) -> bool:
     return bool(steps) and all(
         clock.now() - clock.parse(s.evidence.date) > STALE_AFTER for s in steps
     )
 
 
-def _conflicts(known: Sequence[Fact]) -> list[tuple[Fact, Fact]]:
-    """Pairs, older first, that give two values for one thing or differ only by a negation."""
-    by_subject: dict[object, list[tuple[Fact, object]]] = defaultdict(list)
-    for fact in sorted(known, key=lambda fact: fact.date):
-        if (said := attribute(fact.text)) and not fact.item.get("expires"):
-            by_subject[said.name].append((fact, said.value))
-        else:
-            subject = frozenset(terms(claims.without_negation(fact.text)))
-            by_subject[subject].append((fact, claims.is_negated(fact.text)))
-    return [
-        (older, newest)
-        for *earlier, (newest, value) in by_subject.values()
-        for older, other in earlier
-        if other != value
-    ]
-
-
-def _ask_owner(
-    workspace: Workspace,
-    conflicts: list[tuple[Fact, Fact]],
-    stale: list[Fact],
-    trails: evidence.Trails,
-) -> None:
-    for older, newer in conflicts:
-        said = Evidence(newer.text, clock.timestamp(), newer.file)
-        propose(workspace, Retire(older.id, said), older, f"it conflicts with “{newer.text}”")
-    room = MOST_STALE_QUESTIONS - sum(
-        p.kind == "stale-fact" for p in proposals.with_status(workspace)
-    )
-    for fact in stale:
-        last = trails[fact.id][-1].evidence
-        room -= room > 0 and bool(
-            proposals.propose(
-                workspace,
-                "stale-fact",
-                about=fact.id + last.date,
-                summary=f"Is “{fact.text}” still true? Accept to confirm it, or edit it.",
-                diff=f"  {fact.text}",
-                evidence=[last],
-                payload={"fact_id": fact.id, "text": fact.text},
-            )
-        )
+def _conflicts(workspace: Workspace, known: Sequence[Fact]) -> list[tuple[Fact, Fact]]:
+    """The pairs of facts between which the owner has yet to decide in `review`."""
+    by_id = {fact.id: fact for fact in known}
+    pairs = []
+    for proposal in proposals.with_status(workspace):
+        base = proposal.payload["base"] if "choices" in proposal.payload else {}
+        both = [by_id[i] for i in base if i in by_id and by_id[i].text == base[i]["text"]]
+        if len(both) == 2:
+            pairs.append((both[0], both[1]))
+    return pairs

@@ -1,13 +1,12 @@
 """Calling chat models: the choice of endpoint, retries, repairs, budgets and the usage log."""
 
 import asyncio
+import copy
 import dataclasses
-import json
 import logging
 import random
-import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from homarus.errors import HomarusError
 from homarus.models import embedded, usage
@@ -20,10 +19,11 @@ from homarus.models.providers import (
     served_by_key,
 )
 from homarus.models.request import AnswerError, CapError, ModelError, OnText, Reply, Request
-from homarus.store.files import parse_record
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
 from homarus.store.text import clip, one_line
+
+T = TypeVar("T")
 
 RETRY_DELAYS = (0.5, 1.0, 2.0)
 LONGEST_WAIT = 60
@@ -56,6 +56,13 @@ class Models:
         self.budget = budget
         self.background = background
         """Makes every call a background call."""
+        self._capped = True
+
+    def finishing(self) -> "Models":
+        """For calls without which an earlier one is wasted. They count, but no cap stops them."""
+        models = copy.copy(self)
+        models._capped = False
+        return models
 
     def endpoint(self, *, background: bool = False) -> Endpoint:
         """What is known of the model without downloading or loading it."""
@@ -103,9 +110,10 @@ class Models:
         on_text: OnText | None = None,
     ) -> Reply:
         """Raises `ModelError`. A background call uses the cheaper model and counts to the cap."""
-        if self.budget and min(self.budget.calls, self.budget.tokens) <= 0:
+        if self._capped and self.budget and min(self.budget.calls, self.budget.tokens) <= 0:
             raise CapError("This run has reached its limit of model calls or tokens.")
-        if background := background or self.background:
+        background = background or self.background
+        if background and self._capped:
             usage.check_cap(self.workspace)
         endpoint = await self.ready(background=background)
         request = self._redacted(request if endpoint.tools else _without_tools(request))
@@ -152,27 +160,38 @@ class Models:
         purpose: str,
         instructions: str,
         question: str,
-        schema: dict[str, Any],
+        shape: type[T],
         *,
-        examples: Sequence[tuple[str, dict[str, Any]]] = (),
+        examples: Sequence[tuple[str, T]] = (),
+        verify: Callable[[T], Sequence[str]] = lambda _: (),
         max_tokens: int = 400,
         background: bool = True,
-    ) -> dict[str, Any]:
-        """One JSON object with the schema's required keys. The caller checks their values."""
+    ) -> T:
+        """An answer of this dataclass's shape, with one retry that says what was wrong.
+
+        `verify` lists what is wrong with an answer that has the shape. If the retry does not mend
+        that, the answer is returned all the same. Raises `AnswerError` if neither had the shape.
+        """
+        from homarus.models import answers  # pydantic is slow to load, and most turns ask nothing
+
         messages = []
-        for asked, answered in examples:
-            answer = json.dumps(answered, ensure_ascii=False)
-            messages += [Message("user", asked), Message("assistant", answer)]
-        request = Request(
-            instructions, [*messages, Message("user", question)], (), schema, max_tokens
-        )
-        text = (await self.complete(request, purpose, background=background)).message.content
-        wrapped = re.search(r"\{.*\}", text.rpartition("</think>")[2], re.DOTALL)
-        found = parse_record(wrapped[0]) if wrapped else None
-        if found is None or not found.keys() >= set(schema.get("required", ())):
+        for asked, example in examples:
+            messages += [Message("user", asked), Message("assistant", answers.written(example))]
+        messages.append(Message("user", question))
+        answer: T | None = None
+        for models in (self, self.finishing()):
+            request = Request(instructions, messages, (), answers.schema(shape), max_tokens)
+            text = (await models.complete(request, purpose, background=background)).message.content
+            parsed, problems = answers.parse(shape, text)
+            if parsed is not None:
+                answer, problems = parsed, list(verify(parsed))
+            if not problems:
+                break
+            messages = [*messages, *answers.retry(text, problems)]
+        if answer is None:
             said = clip(one_line(self.workspace.home.redact(text)), 20)
             raise AnswerError(f"The model's answer was not the JSON that was asked for: {said!r}.")
-        return found
+        return answer
 
     def _label(self, background: bool) -> str:
         settings = self.workspace.settings(ModelSettings)
@@ -181,12 +200,12 @@ class Models:
         return "local:" if label in ("", "local") else label
 
     def _redacted(self, request: Request) -> Request:
-        """The last guard. Earlier messages were redacted when they were stored."""
+        """The last guard. A conversation's earlier messages were redacted when they were stored."""
         redact = self.workspace.home.redact
-        *earlier, last = request.messages
-        last = dataclasses.replace(last, content=redact(last.content))
+        stored = 0 if request.schema else len(request.messages) - 1
+        new = [dataclasses.replace(m, content=redact(m.content)) for m in request.messages[stored:]]
         return dataclasses.replace(
-            request, system=redact(request.system), messages=[*earlier, last]
+            request, system=redact(request.system), messages=[*request.messages[:stored], *new]
         )
 
     def _repaired(self, endpoint: Endpoint, request: Request, error: ModelError) -> Request:

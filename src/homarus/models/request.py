@@ -61,16 +61,6 @@ class Reply:
     """The model's name as the server gives it."""
 
 
-def object_schema(**properties: dict[str, Any]) -> dict[str, Any]:
-    """The JSON schema of an answer that has all of these properties and no other."""
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
 class ModelError(HomarusError):
     def __init__(self, message: str, fault: Fault = "lasting", retry_after: float = 0) -> None:
         super().__init__(message)

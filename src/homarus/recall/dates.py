@@ -1,6 +1,7 @@
 """The days and months that a query names, as tags that the index holds beside the terms."""
 
 import re
+from contextlib import suppress
 from datetime import date, timedelta
 from functools import lru_cache
 
@@ -39,8 +40,7 @@ def month_of(tag: str) -> str:
     return tag[:-2] + "00"
 
 
-def named_in(query: str, today: date) -> list[str]:
-    """The tags of the dates in a query."""
+def _spelled_in(query: str) -> list[str]:
     tags: list[str] = []
 
     def take(found: re.Match[str]) -> str:
@@ -54,7 +54,12 @@ def named_in(query: str, today: date) -> list[str]:
     for spelling in _SPELLINGS:
         # What one spelling has read is taken out, so that a looser one cannot read it again.
         query = re.sub(spelling, take, query, flags=re.IGNORECASE)
-    lower = query.lower()
+    return tags
+
+
+def named_in(query: str, today: date) -> list[str]:
+    """The tags of the dates in a query."""
+    tags, lower = _spelled_in(query), query.lower()
     days = [today - timedelta(ago) for words, ago in _DAYS_AGO.items() if words in lower]
     if re.search("last week|上周|上个?星期", lower):
         days += [today - timedelta(today.weekday() + ago) for ago in range(1, 8)]
@@ -63,6 +68,19 @@ def named_in(query: str, today: date) -> list[str]:
         previous = today - timedelta(today.day)
         tags.append(_tag(previous.year, previous.month, 0))
     return list(dict.fromkeys(tags))
+
+
+def days_in(text: str, near: date) -> list[date]:
+    """The days that a text spells out. One without a year is taken as the nearest to `near`."""
+    days = []
+    for tag in filter(is_day, _spelled_in(text)):
+        year, month, day = int(tag[1:5]), int(tag[5:7]), int(tag[7:])
+        possible = []
+        for candidate in [year] if year else range(near.year - 1, near.year + 2):
+            with suppress(ValueError):
+                possible.append(date(candidate, month, day))
+        days += sorted(possible, key=lambda one: abs(one - near))[:1]
+    return days
 
 
 def _tag(year: int, month: int, day: int) -> str:

@@ -17,8 +17,9 @@ from homarus.recall.hits import Hit, cost, excerpt, render
 from homarus.recall.ranking import Ranked, rank
 from homarus.recall.traits import is_small_talk
 from homarus.store import clock, evidence, files, queue
-from homarus.store.home import Workspace
-from homarus.store.text import read_bytes, stamp, storable
+from homarus.store.home import PROJECT_FACTS, Workspace
+from homarus.store.terms import terms
+from homarus.store.text import read_bytes, slug, stamp, storable
 
 __all__ = ["Hit", "by_id", "for_turn", "render", "search"]
 
@@ -56,10 +57,12 @@ def for_turn(
     *,
     skip: Set[str] = frozenset(),
     semantic: bool = True,
+    project: str = "",
 ) -> list[Hit]:
     """What bears on a message, such that `render` of it fits the budget.
 
-    `skip` holds the IDs of the facts and turns that the prompt already has.
+    `skip` holds the IDs of the facts and turns that the prompt already has. Within a
+    `project`, what belongs to another is left out unless the message names that one.
     """
     query = _bounded(message)
     if is_small_talk(query):
@@ -67,6 +70,9 @@ def for_turn(
     with _ranked(workspace, query, DEPTH, False, semantic, skip=skip) as (chooser, ranked):
         hits, room = [], budget_tokens
         for whole in chooser.hits(ranked):
+            other = _project_of(workspace, whole) if project else ""
+            if other not in ("", project) and not set(terms(other)) <= set(terms(query)):
+                continue
             most = max(min(HIT_TOKENS, budget_tokens // 2), 20)
             hit = whole._replace(text=excerpt(whole.text, query, most))
             if cost(hit) > room:  # stopping here keeps an outdated line from going without its fact
@@ -100,6 +106,13 @@ def by_id(workspace: Workspace, ids: Sequence[str]) -> dict[str, Hit]:
     with opened(workspace) as database:
         rows = database.execute(sql, (json.dumps(list(ids)),)).fetchall()
     return {hit.id: hit for hit in (Hit.of(Document(*row), 0) for row in rows)}
+
+
+def _project_of(workspace: Workspace, hit: Hit) -> str:
+    if hit.kind != "fact":
+        return queue.project_of(workspace, hit.turn)
+    folder, _, name = hit.source.rpartition("/")
+    return slug(name.removesuffix(".md")) if folder == PROJECT_FACTS else ""
 
 
 def _bounded(query: str) -> str:

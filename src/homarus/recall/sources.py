@@ -9,7 +9,7 @@ from stat import S_ISREG
 from typing import Literal, NamedTuple
 
 from homarus.models.embedder import RecallSettings
-from homarus.store.home import Workspace
+from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS, Workspace
 from homarus.store.text import stamp
 
 Kind = Literal["fact", "log", "summary", "wiki", "chat", "note", "shared"]
@@ -42,16 +42,20 @@ class Survey:
         self._outside = workspace.settings(RecallSettings).paths
         root, home = str(workspace.root), workspace.home
         self._folders = {root: stamp(root)}
+        shared_facts = str((home.root / GLOBAL_FACTS).parent)
+        self._folders[shared_facts] = stamp(shared_facts)
         wiki = self._walk(f"{root}/wiki", "wiki", "wiki", (".md",))
         self.sources = [
             *_file(f"{root}/MEMORY.md", "fact", "MEMORY.md"),
             *_file(f"{root}/USER.md", "fact", "USER.md"),
             *_file(f"{root}/SOUL.md", "fact", "SOUL.md"),
+            *_file(f"{home.root}/{GLOBAL_FACTS}", "fact", GLOBAL_FACTS),
+            *self._walk(f"{root}/{PROJECT_FACTS}", "fact", PROJECT_FACTS, (".md",)),
             *(page for page in wiki if page.name != "wiki/index.md"),
-            *self._walk(f"{root}/memory", "log", "memory", (".md",), without="evidence"),
+            *self._walk(f"{root}/memory", "log", "memory", (".md",), without=("evidence", "facts")),
             *_file(f"{root}/memory/history.jsonl", "summary", "memory/history.jsonl"),
             *self._walk(str(home.shared_context), "shared", "shared-context", NOTE_SUFFIXES),
-            *self._walk(f"{root}/sessions", "chat", "sessions", (".jsonl",), without="undone"),
+            *self._walk(f"{root}/sessions", "chat", "sessions", (".jsonl",), without=("undone",)),
         ]
         for setting in self._outside:
             path = str((home.root / Path(setting).expanduser()).resolve())
@@ -79,7 +83,12 @@ class Survey:
         return [source for source in self._watched if source not in before]
 
     def _walk(
-        self, folder: str, kind: Kind, name: str, suffixes: tuple[str, ...], without: str = ""
+        self,
+        folder: str,
+        kind: Kind,
+        name: str,
+        suffixes: tuple[str, ...],
+        without: tuple[str, ...] = (),
     ) -> Iterator[Source]:
         """Links are not followed: one could lead to a file that is not meant for this agent."""
         try:
@@ -91,7 +100,7 @@ class Survey:
             if entry.name.startswith(".") or not entry.name.isprintable():
                 continue
             if entry.is_dir(follow_symlinks=False):
-                if entry.name not in (without, *_SKIPPED_FOLDERS):
+                if entry.name not in (*without, *_SKIPPED_FOLDERS):
                     yield from self._walk(entry.path, kind, f"{name}/{entry.name}", suffixes)
             elif entry.name.lower().endswith(suffixes) and not entry.is_symlink():
                 yield from _file(entry.path, kind, f"{name}/{entry.name}")

@@ -157,19 +157,20 @@ def propose(workspace: Workspace, name: str) -> str:
             f"ClawHub marks {reference} as suspicious ({package.reasons or 'no reason given'}), so "
             "it was not proposed. Only the owner can override that, with `homarus skills install`."
         )
-    proposal_id = proposals.propose(
-        workspace,
-        "skill-install",
-        about=str(reference),
-        summary=f"Install the skill {reference} {package.version} from ClawHub",
-        diff=f"{package.describe()}\n\n{_instructions(package)}",
-        evidence=(),
-        payload={
-            "reference": f"{reference}@{package.version}",
-            "registry": package.origin["registry"],
-            "fingerprint": bundle.fingerprint(package.files),
-        },
-    )
+    with workspace.transaction("") as files:
+        proposal_id = proposals.propose(
+            files,
+            "skill-install",
+            about=str(reference),
+            summary=f"Install the skill {reference} {package.version} from ClawHub",
+            diff=f"{package.describe()}\n\n{_instructions(package)}",
+            evidence=(),
+            payload={
+                "reference": f"{reference}@{package.version}",
+                "registry": package.origin["registry"],
+                "fingerprint": bundle.fingerprint(package.files),
+            },
+        )
     if proposal_id is None:
         return (
             f"{reference} was proposed before; the owner has decided or will, in `homarus review`."

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 from homarus.models.client import Models
-from homarus.models.request import AnswerError, object_schema
+from homarus.models.request import AnswerError
 from homarus.skills import draft
 from homarus.skills.draft import Material, Outline
 from homarus.skills.runs import Run
@@ -16,30 +16,28 @@ from homarus.store.text import clip, one_line
 MAX_STEPS = 10
 RUNS_SHOWN = 3
 
-_LINES = {"type": "array", "items": {"type": "string"}, "maxItems": 6}
-SCHEMA = object_schema(
-    name={"type": "string"},
-    description={"type": "string"},
-    steps=_LINES,
-    checks=_LINES,
-    reusable={"type": "boolean"},
-)
+
+@dataclass
+class Answer:
+    name: str
+    description: str
+    steps: list[str]
+    checks: list[str]
+    reusable: bool
+
+
 _EXAMPLE = (
     "Request: Make flashcards from this chapter: mitosis has four phases…\n"
     "Correction: one fact per card\n\n"
     "Request: Make flashcards for my Spanish verbs: ser, estar…\n"
     "Correction: shuffle the cards",
-    {
-        "name": "flashcards",
-        "description": "Make flashcards from study material.",
-        "steps": [
-            "Pick out the facts in the material.",
-            "Write one fact per card.",
-            "Shuffle the cards.",
-        ],
-        "checks": ["Each card has one fact."],
-        "reusable": True,
-    },
+    Answer(
+        "flashcards",
+        "Make flashcards from study material.",
+        ["Pick out the facts in the material.", "Write one fact per card.", "Shuffle the cards."],
+        ["Each card has one fact."],
+        reusable=True,
+    ),
 )
 
 
@@ -58,19 +56,19 @@ async def ask(
             "skills",
             prompt(__file__, "outline"),
             question,
-            SCHEMA,
+            Answer,
             examples=[_EXAMPLE],
             max_tokens=300,
             background=background,
         )
     except AnswerError:
         return plain, True
-    name = draft.skill_name(answer["name"]) if isinstance(answer["name"], str) else ""
-    copied = name == _EXAMPLE[1]["name"] and "flashcard" not in question.casefold()
+    name = draft.skill_name(answer.name)
+    copied = name == _EXAMPLE[1].name and "flashcard" not in question.casefold()
     if copied:
         return plain, True
-    description = _borne_out([answer["description"]], question, small)
-    steps = _borne_out(answer["steps"], question, small)
+    description = _borne_out([answer.description], question, small)
+    steps = _borne_out(answer.steps, question, small)
     if small:  # it restates the corrections with additions of its own, and names things vaguely
         said = [set(terms(correction.evidence.quote)) for correction in material.corrections]
         steps = [step for step in steps if not any(s and s <= set(terms(step)) for s in said)]
@@ -79,10 +77,10 @@ async def ask(
         name or plain.name,
         description[0] if description else plain.description,
         steps,
-        _borne_out(answer["checks"], question, small),
+        _borne_out(answer.checks, question, small),
         doubtful=small,
     )
-    return outline, small or answer["reusable"] is not False
+    return outline, small or answer.reusable
 
 
 def _question(material: Material, runs: Sequence[Run], small: bool) -> str:
@@ -104,16 +102,14 @@ def _question(material: Material, runs: Sequence[Run], small: bool) -> str:
     return "\n\n".join([*parts, "\n".join(lessons)]).strip()
 
 
-def _borne_out(lines: Any, source: str, small: bool) -> list[str]:
+def _borne_out(lines: Sequence[str], source: str, small: bool) -> list[str]:
     """Without lines that bring a command or address of their own.
 
     A small model's lines must also be mostly in the source's words, with its numbers.
     """
     known = set(terms(source))
     kept = []
-    for line in lines if isinstance(lines, list) else ():
-        if not isinstance(line, str):
-            continue
+    for line in lines:
         text = clip(re.sub(r"^(\d+[.)、]|[-*]) +", "", one_line(line)), 120)
         exact = re.findall(r"(?<=`)[^` ][^`]*(?=`)|https?://[!-~]*[\w/]", text, re.ASCII)
         exact += re.findall(r"\d+", text) if small else []

@@ -140,16 +140,22 @@ def _propose(
     guessed = not all(correction.lesson for correction in material.corrections)
     unattended = automatic and safe and not (material.untrusted or has_commands or guessed)
     warning = " (it draws on tool output or other outside text: read it closely)"
-    proposal_id = proposals.propose(
-        workspace,
-        kind,
-        about=about,
-        summary=summary + warning if material.untrusted else summary,
-        diff=diff,
-        evidence=material.evidence,
-        payload=payload
-        | {"text": after, "material": material, "lessons": material.lessons, "auto": unattended},
-    )
+    with workspace.transaction("") as files:
+        proposal_id = proposals.propose(
+            files,
+            kind,
+            about=about,
+            summary=summary + warning if material.untrusted else summary,
+            diff=diff,
+            evidence=material.evidence,
+            payload=payload
+            | {
+                "text": after,
+                "material": material,
+                "lessons": material.lessons,
+                "auto": unattended,
+            },
+        )
     return proposal_id or ""
 
 

@@ -93,7 +93,10 @@ def _claim(files: "Transaction", workspace: Workspace, proposal: Proposal) -> No
         raise StaleError(
             f"The skill {proposal.payload['name']} has changed since this was proposed."
         )
-    proposals.mark_accepted(files, proposal.id)
+    if proposal.payload.get("auto"):  # waiting again after an undo, it would apply itself again
+        proposals.mark(files, proposal.id, "accepted")
+    else:
+        proposals.mark_accepted(files, proposal.id)
 
 
 def _own_copy(workspace: Workspace, skill: Skill) -> Path:

@@ -223,15 +223,16 @@ def _offer_archiving(workspace: Workspace) -> None:
         tally = tallies.get(skill.name, uses.Tally())
         last = _last_touched(skill, tally)
         if clock.now() - last > timedelta(days) and not manage.is_linked(workspace, skill):
-            offered = proposals.propose(
-                workspace,
-                review.ARCHIVE,
-                about=f"{skill.name} {tally.last_used}",
-                summary=f"Archive the skill {skill.name}: unused since {last:%Y-%m-%d}",
-                diff=f"-skills/{skill.name}\n+skills/.archive/{skill.name}",
-                evidence=(),
-                payload=review.target(skill) | {"uses": tally.uses},
-            )
+            with workspace.transaction("") as files:
+                offered = proposals.propose(
+                    files,
+                    review.ARCHIVE,
+                    about=f"{skill.name} {tally.last_used}",
+                    summary=f"Archive the skill {skill.name}: unused since {last:%Y-%m-%d}",
+                    diff=f"-skills/{skill.name}\n+skills/.archive/{skill.name}",
+                    evidence=(),
+                    payload=review.target(skill) | {"uses": tally.uses},
+                )
             room -= bool(offered)
 
 

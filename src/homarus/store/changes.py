@@ -3,16 +3,31 @@
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from homarus.errors import HomarusError
-from homarus.store import clock, items
+from homarus.store import clock, items, proposals
 from homarus.store.echoes import turns_echoing
 from homarus.store.history import Change, History
 from homarus.store.home import Workspace
-from homarus.store.revert import plain_lines, revert
-from homarus.store.text import decode
+from homarus.store.revert import changed_since, plain_lines, revert
+from homarus.store.text import clip, decode
 from homarus.store.transaction import Transaction
 from homarus.store.transcripts import Transcript
+
+
+class Undone(NamedTuple):
+    id: str
+    """Of the undo, which is a change too."""
+    summary: str
+    kept: list[str]
+    """Lines that the change wrote and a later one altered. They stay as they are now."""
+
+    def __str__(self) -> str:
+        if not self.kept:
+            return self.summary
+        lines = ", ".join(f"“{clip(text, 30)}”" for text in self.kept)
+        return f"{self.summary}. But {lines} stays, as it was changed since. Undo that change too."
 
 
 def log(workspace: Workspace) -> Iterator[Change]:
@@ -36,7 +51,7 @@ def undone_by(changes: Iterable[Change]) -> dict[str, str]:
     return undone
 
 
-def undo(workspace: Workspace, change_id: str) -> Change:
+def undo(workspace: Workspace, change_id: str) -> Undone:
     """Revert one change and keep the later ones. The undo is a change too, and can be undone."""
     with workspace.transaction("") as files:
         history = files.history
@@ -55,13 +70,36 @@ def undo(workspace: Workspace, change_id: str) -> Change:
         for learned in _learned_from_import(workspace, change, changes[:position], undone):
             for name, (before, after) in history.edits(learned).items():
                 _revert_file(files, workspace.home.root / name, before, after, [])
+        kept = []
         for name, (before, after) in history.edits(change).items():
+            kept += _lines_changed_since(files, workspace.home.root / name, before, after)
             earlier = [edits[name] for edits in undone_since if name in edits]
             _revert_file(files, workspace.home.root / name, before, after, earlier)
         files.summary, files.undoes = f"Undo: {change.summary}", change.id
         files.agent = change.agent
-        _hide_sources(files, change, {c.id: c for c in changes})
-    return History(workspace.home.root).find(files.id)
+        original, is_undo = _original(change, {c.id: c for c in changes})
+        _hide_sources(files, original, hide=is_undo)
+        if original.accepts:
+            proposals.mark(files, original.accepts, "pending" if is_undo else "accepted")
+    return Undone(files.id, files.summary, kept)
+
+
+def _original(change: Change, by_id: dict[str, Change]) -> tuple[Change, bool]:
+    """The change at the start of a chain of undos, and whether one more takes it out of force."""
+    is_undo = True
+    while change.undoes in by_id:
+        change, is_undo = by_id[change.undoes], not is_undo
+    return change, is_undo
+
+
+def _lines_changed_since(
+    files: Transaction, path: Path, before: bytes | None, after: bytes | None
+) -> list[str]:
+    if path.suffix != ".md":
+        return []
+    old, new = (decode(data or b"", path).text for data in (before, after))
+    lines = changed_since(old, new, files.home.redact(files.read(path)))
+    return [i.text for i in items.parse("\n".join(lines)) if i.get("id")[:2] in ("f-", "r-")]
 
 
 def _learned_from_import(
@@ -111,11 +149,8 @@ def _revert_file(
         files.write(path, revert(text(before), text(after), text(current), steps, redact))
 
 
-def _hide_sources(files: Transaction, change: Change, by_id: dict[str, Change]) -> None:
+def _hide_sources(files: Transaction, change: Change, *, hide: bool) -> None:
     """Keep an undone change's turns out of recall, or let them back in when it is redone."""
-    hide = True
-    while change.undoes in by_id:
-        change, hide = by_id[change.undoes], not hide
     if not hide:
         files.also("DELETE FROM hidden WHERE change = ?", change.id)
     for turn in change.turns if hide else ():

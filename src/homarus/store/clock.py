@@ -20,6 +20,10 @@ def today() -> str:
     return now().date().isoformat()
 
 
+def weekday(stored: str) -> str:
+    return f"{datetime.fromisoformat(stored):%A}"
+
+
 def days_ago(days: int) -> str:
     return (now() - timedelta(days=min(days, 36_500))).date().isoformat()
 

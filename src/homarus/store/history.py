@@ -39,6 +39,8 @@ class Change:
     sessions: tuple[str, ...] = ()
     """The conversations that it imported."""
     undoes: str = ""
+    accepts: str = ""
+    """The proposal that it applied."""
     commit: str = ""
 
     def message(self) -> str:
@@ -46,6 +48,7 @@ class Change:
             ("Change", self.id),
             ("Agent", self.agent),
             ("Undoes", self.undoes),
+            ("Accepts", self.accepts),
             *(("Turn", turn) for turn in self.turns),
             *(("Session", session) for session in self.sessions),
         ]
@@ -67,6 +70,7 @@ class Change:
             turns=tuple(trailers.get("Turn", ())),
             sessions=tuple(trailers.get("Session", ())),
             undoes=trailers.get("Undoes", [""])[0],
+            accepts=trailers.get("Accepts", [""])[0],
             commit=str(commit.id),
         )
 

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from homarus.store.transaction import Transaction
 
 DEFAULT_AGENT = "main"
+PROJECT_FACTS = "memory/facts"
+"""In a workspace: the folder that has a file of facts for each project."""
+GLOBAL_FACTS = "global/memory/facts.md"
 TEMPLATES = Path(__file__).parent / "templates"
 
 

@@ -136,6 +136,16 @@ def replace(document: str, item: Item, new_line: str | None) -> str:
     return "\n".join(lines)
 
 
+def rewrite(document: str, item: Item, text: str, meta: Meta) -> str:
+    """Give an item new words and keys. Its indent, its marker and the user's comments stay."""
+    block = "\n".join(document.split("\n")[item.start : item.end])
+    marker = _MARKER.match(block)
+    comments = [one_line(found) for found in _COMMENT.findall(block) if not _META.match(found)]
+    words, _, keys = render(text, meta).removeprefix("- ").rpartition(" <!-- id:")
+    line = " ".join([words, *comments, f"<!-- id:{keys}"])
+    return replace(document, item, (marker[0] if marker else "- ") + line)
+
+
 def for_prompt(document: str) -> str:
     """The document without comments."""
     lines = (line.rstrip() for line in _COMMENT.sub("", document).split("\n"))

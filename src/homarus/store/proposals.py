@@ -1,4 +1,4 @@
-"""Changes that wait for the owner. The package that makes a kind of proposal also applies it."""
+"""Changes that wait for the owner. Each is written as part of a transaction, like any other."""
 
 import json
 import sqlite3
@@ -9,7 +9,7 @@ from homarus.errors import HomarusError
 from homarus.store import clock
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
-from homarus.store.text import digest, new_id
+from homarus.store.text import digest
 
 if TYPE_CHECKING:
     from homarus.store.transaction import Transaction
@@ -30,7 +30,7 @@ class Proposal(NamedTuple):
 
 
 def propose(
-    workspace: Workspace,
+    files: "Transaction",
     kind: str,
     *,
     about: str,
@@ -39,30 +39,39 @@ def propose(
     evidence: Sequence[Evidence],
     payload: dict[str, Any],
 ) -> str | None:
-    """The new proposal's ID, or None if one `about` the same thing was ever made.
-
-    That is how a rejected proposal stays rejected. Only a stale one is replaced.
-    """
-    redact = workspace.home.redact
-    proposal_id = new_id("p")
-    fingerprint = digest(about)[:24]
-    same = (workspace.name, kind, fingerprint)
-    workspace.state.run(
-        "DELETE FROM proposals WHERE (agent, kind, fingerprint, status) = (?, ?, ?, 'stale')", *same
+    """The new proposal's ID, or None if one `about` the same thing waits or was rejected."""
+    if is_known(files.home.workspace(files.agent), kind, about):
+        return None
+    redact, same, now = (
+        files.home.redact,
+        (files.agent, kind, digest(about)[:24]),
+        clock.timestamp(),
     )
-    added = workspace.state.run(
-        "INSERT OR IGNORE INTO proposals"
+    # Made twice in one transaction, it is one proposal.
+    proposal_id = f"p-{digest(' '.join([*same, now]))[:8]}"
+    files.also("DELETE FROM proposals WHERE (agent, kind, fingerprint) = (?, ?, ?)", *same)
+    files.also(
+        "INSERT INTO proposals"
         " (agent, kind, fingerprint, id, date, summary, diff, evidence, payload)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *same,
         proposal_id,
-        clock.timestamp(),
+        now,
         redact(summary),
         redact(diff),
         json.dumps(redact.everywhere(list(evidence)), ensure_ascii=False),
         json.dumps(redact.everywhere(payload), ensure_ascii=False),
     )
-    return proposal_id if added.rowcount else None
+    return proposal_id
+
+
+def is_known(workspace: Workspace, kind: str, about: str) -> bool:
+    """Whether it waits already, or was rejected. That is how a rejection lasts."""
+    sql = (
+        "SELECT 1 FROM proposals WHERE (agent, kind, fingerprint) = (?, ?, ?)"
+        " AND status IN ('pending', 'rejected')"
+    )
+    return bool(workspace.state.run(sql, workspace.name, kind, digest(about)[:24]).fetchone())
 
 
 def with_status(workspace: Workspace, status: Status = "pending") -> list[Proposal]:
@@ -75,6 +84,8 @@ def find_pending(workspace: Workspace, proposal_id: str) -> Proposal:
     row = workspace.state.run(sql, workspace.name, proposal_id).fetchone()
     if row is None:
         raise HomarusError(f"There is no proposal {proposal_id!r}. `homarus review` lists them.")
+    if row["status"] == "stale":
+        raise StaleError(f"Proposal {proposal_id} is stale: what it was about has changed since.")
     if row["status"] != "pending":
         raise HomarusError(f"Proposal {proposal_id} is already {row['status']}.")
     return _proposal(row)
@@ -84,8 +95,14 @@ def close(workspace: Workspace, proposal_id: str, status: Literal["rejected", "s
     workspace.state.run("UPDATE proposals SET status = ? WHERE id = ?", status, proposal_id)
 
 
+def mark(files: "Transaction", proposal_id: str, status: Status) -> None:
+    files.also("UPDATE proposals SET status = ? WHERE id = ?", status, proposal_id)
+
+
 def mark_accepted(files: "Transaction", proposal_id: str) -> None:
-    files.also("UPDATE proposals SET status = 'accepted' WHERE id = ?", proposal_id)
+    """By the owner, so that undoing the change puts the question to them again."""
+    files.accepts = proposal_id
+    mark(files, proposal_id, "accepted")
 
 
 class StaleError(HomarusError):

@@ -1,89 +1,122 @@
-"""The learning queue. A turn leaves it only with a valid decision about it, in one transaction."""
+"""The learning queue. A turn leaves it only with a valid decision about it, in one transaction.
 
-from collections.abc import Iterable
+A turn that only a small model or none has judged is "skimmed": it waits for a capable one.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
-from homarus.store.text import clip
+from homarus.store.text import clip, one_line
 
 if TYPE_CHECKING:
+    from homarus.store.messages import Message
     from homarus.store.transaction import Transaction
 
 FAILURES_BEFORE_PARKING = 3
 REPLY_TOKENS_KEPT = 4000
+STEPS_KEPT = 8
+STEP_TOKENS = 150
 
-Status = Literal["pending", "parked", "done"]
+Status = Literal["pending", "parked", "skimmed", "done"]
 
 
 class Turn(NamedTuple):
     id: str
     session: str
+    """Empty for words that were given to a command, or written in a file."""
     time: str
     text: str
-    """What the person typed, without attachments."""
+    """What the person typed, without attachments, and with anything pasted marked as such."""
     origin: Literal["owner", "import", "client"] = "owner"
     """Rules from imports, and everything from untrusted clients, become proposals."""
     project: str = ""
     previous_turn: str = ""
     previous_reply: str = ""
     """The reply that this turn may be correcting."""
+    previous_steps: str = ""
+    """What the tools did on the way to that reply, one call a line."""
+    stored: str = ""
+    """The IDs of what has been stored from it word for word, between spaces."""
+
+    @property
+    def is_coding(self) -> bool:
+        """Whether it was said to a coding client."""
+        return self.session.startswith("coding-")
 
     def evidence(self, quote: str) -> Evidence:
-        return Evidence(quote, self.time, f"{self.session}#{self.id}")
+        return Evidence(quote, self.time, f"{self.session}#{self.id}" if self.session else self.id)
+
+    def after(self, exchange: "Sequence[Message]") -> "Turn":
+        """With the messages of the turn before it as what it may be correcting."""
+        steps = ""
+        for call in (call for message in exchange for call in message.tool_calls):
+            steps = with_step(steps, call.name, call.arguments)
+        replies = [m.content for m in exchange if m.role == "assistant" and m.content]
+        return self._replace(
+            previous_turn=exchange[-1].turn if exchange else "",
+            previous_reply="".join(replies[-1:]),
+            previous_steps=steps,
+        )
 
 
-def add(workspace: Workspace, turns: Iterable[Turn]) -> None:
+_UNTRIED = "status = 'pending' AND failures = 0 AND origin != 'import' AND session != ''"
+_INSERT = (
+    f"INSERT OR IGNORE INTO queue (agent, status, {', '.join(Turn._fields)})"
+    f" VALUES (?, ?{', ?' * len(Turn._fields)})"
+)
+
+
+def with_step(steps: str, tool: str, arguments: str) -> str:
+    """Add a tool call to `previous_steps`, which keeps the last few."""
+    line = clip(one_line(f"{tool} {arguments[:2000]}"), STEP_TOKENS)
+    return "\n".join([*steps.splitlines(), line][-STEPS_KEPT:])
+
+
+def add(workspace: Workspace, turns: Iterable[Turn], status: Status = "pending") -> None:
     """Queue turns, redacted. One that was ever queued before is left as it is."""
     redact = workspace.home.redact
-    rows = (
-        (
-            workspace.name,
-            *turn._replace(
-                text=redact(turn.text),
-                previous_reply=clip(redact(turn.previous_reply), REPLY_TOKENS_KEPT),
-            ),
-        )
-        for turn in turns
-    )
+    rows = ((workspace.name, status, *_redacted(turn, redact)) for turn in turns)
     with workspace.state.atomic() as connection:
-        connection.executemany(
-            f"INSERT OR IGNORE INTO queue (agent, {', '.join(Turn._fields)})"
-            f" VALUES (?{', ?' * len(Turn._fields)})",
-            rows,
-        )
+        connection.executemany(_INSERT, rows)
 
 
-def pending(workspace: Workspace, limit: int = -1) -> list[Turn]:
+def keep_for_later(files: "Transaction", turn: Turn) -> None:
+    """Queue a turn as skimmed, along with the change that stores its words as typed."""
+    files.also(_INSERT, files.agent, "skimmed", *_redacted(turn, files.home.redact))
+
+
+def pending(workspace: Workspace, limit: int = -1, status: Status = "pending") -> list[Turn]:
     """Oldest first, except that turns which have failed wait behind the others."""
-    rows = workspace.state.run(
-        f"SELECT {', '.join(Turn._fields)} FROM queue WHERE agent = ? AND status = 'pending'"
-        " ORDER BY failures, julianday(time), rowid LIMIT ?",
-        workspace.name,
-        limit,
+    order = "ORDER BY failures, julianday(time), rowid LIMIT ?"
+    return _turns(workspace, f"status = ? {order}", status, limit)
+
+
+def untried(workspace: Workspace) -> list[Turn]:
+    """The turns of live conversations that no model has been asked about, oldest first."""
+    return _turns(workspace, f"{_UNTRIED} ORDER BY julianday(time), rowid")
+
+
+def last_untried(workspace: Workspace) -> dict[str, str]:
+    """For each conversation with such turns, the time of the latest."""
+    sql = f"SELECT session, time, max(rowid) FROM queue WHERE agent = ? AND {_UNTRIED}"
+    rows = workspace.state.run(f"{sql} GROUP BY session", workspace.name)
+    return {session: time for session, time, _ in rows}
+
+
+def find(workspace: Workspace, turn_id: str, *statuses: Status) -> Turn | None:
+    """None once it has another status, as after being decided on. A finished turn has no text."""
+    marks = ", ".join("?" * len(statuses))
+    return next(
+        iter(_turns(workspace, f"id = ? AND status IN ({marks})", turn_id, *statuses)), None
     )
-    return [Turn(*row) for row in rows]
 
 
-def is_pending(workspace: Workspace, turn_id: str) -> bool:
-    """False once it has been decided on, forgotten, or had what it taught undone."""
-    row = workspace.state.run(
-        "SELECT 1 FROM queue WHERE agent = ? AND id = ? AND status = 'pending'",
-        workspace.name,
-        turn_id,
-    ).fetchone()
-    return row is not None
-
-
-def learned_from(workspace: Workspace, turn_id: str) -> Turn | None:
-    """A trusted turn that has left the queue, without its text. Others may never teach."""
-    row = workspace.state.run(
-        f"SELECT {', '.join(Turn._fields)} FROM queue"
-        " WHERE agent = ? AND id = ? AND status = 'done' AND origin != 'client'",
-        workspace.name,
-        turn_id,
-    ).fetchone()
-    return Turn(*row) if row else None
+def project_of(workspace: Workspace, turn_id: str) -> str:
+    sql = "SELECT project FROM queue WHERE agent = ? AND id = ?"
+    row = workspace.state.run(sql, workspace.name, turn_id).fetchone()
+    return str(row[0]) if row else ""
 
 
 def count(workspace: Workspace, status: Status) -> int:
@@ -97,14 +130,24 @@ def oldest_time(workspace: Workspace) -> str:
     return str(row[0]) if row else ""
 
 
-def finish(files: "Transaction", turn_ids: Iterable[str]) -> None:
-    for turn_id in turn_ids:
-        files.also(
-            "UPDATE queue SET status = 'done', text = '', previous_reply = '', error = ''"
-            " WHERE agent = ? AND id = ?",
-            files.agent,
-            turn_id,
-        )
+def finish(files: "Transaction", turn_id: str) -> None:
+    files.also(
+        "UPDATE queue SET status = 'done', text = '', previous_reply = '', previous_steps = '',"
+        " error = '' WHERE agent = ? AND id = ?",
+        files.agent,
+        turn_id,
+    )
+
+
+def set_aside(files: "Transaction", turn_id: str) -> None:
+    """Keep the turn, as skimmed, for a capable model."""
+    sql = "UPDATE queue SET status = 'skimmed', failures = 0 WHERE agent = ? AND id = ?"
+    files.also(sql, files.agent, turn_id)
+
+
+def note_stored(files: "Transaction", turn_id: str, entry_id: str) -> None:
+    sql = "UPDATE queue SET stored = stored || ' ' || ?1 WHERE agent = ?2 AND id = ?3"
+    files.also(f"{sql} AND NOT instr(stored, ?1)", entry_id, files.agent, turn_id)
 
 
 def fail(workspace: Workspace, turn_ids: Iterable[str], error: str) -> None:
@@ -113,7 +156,7 @@ def fail(workspace: Workspace, turn_ids: Iterable[str], error: str) -> None:
         workspace.state.run(
             "UPDATE queue SET failures = failures + 1, error = ?,"
             " status = CASE WHEN failures + 1 >= ? THEN 'parked' ELSE status END"
-            " WHERE agent = ? AND id = ? AND status = 'pending'",
+            " WHERE agent = ? AND id = ? AND status IN ('pending', 'skimmed')",
             workspace.home.redact(error),
             FAILURES_BEFORE_PARKING,
             workspace.name,
@@ -131,3 +174,16 @@ def hidden_turns(workspace: Workspace, *, echoes: bool = True) -> set[str]:
     return {
         turn for (turn,) in workspace.state.run("SELECT turn FROM hidden WHERE echo <= ?", echoes)
     }
+
+
+def _redacted(turn: Turn, redact: Callable[[str], str]) -> Turn:
+    return turn._replace(
+        text=redact(turn.text),
+        previous_reply=clip(redact(turn.previous_reply), REPLY_TOKENS_KEPT),
+        previous_steps=redact(turn.previous_steps),
+    )
+
+
+def _turns(workspace: Workspace, condition: str, *parameters: object) -> list[Turn]:
+    sql = f"SELECT {', '.join(Turn._fields)} FROM queue WHERE agent = ? AND {condition}"
+    return [Turn(*row) for row in workspace.state.run(sql, workspace.name, *parameters)]

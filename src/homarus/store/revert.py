@@ -36,10 +36,10 @@ def revert(
     what they wrote must not come back. The steps are redacted; `current` may not be.
     """
     masked = redact(current)
-    old, new = _units(before), _units(after)
+    old, new = _step(before, after)
     now = _units(current, redact if masked != current else str)
     old_texts, new_texts = _by_id(old), _by_id(new)
-    earlier = [(_by_id(_units(b)), _by_id(_units(a))) for b, a in undone_since]
+    earlier = [tuple(map(_by_id, _step(*step))) for step in undone_since]
 
     def restored(unit: Unit) -> str | None:
         text: str | None = unit.text
@@ -92,9 +92,30 @@ def revert(
     return "".join(f"{line}\n" for line in lines if line is not None)
 
 
+def changed_since(before: str, after: str, current: str) -> list[str]:
+    """The current form of each item that the step wrote and a later change altered."""
+    old, new = map(_by_id, _step(before, after))
+    now = _by_id(_units(current))
+    written = (key for key in new if new[key] != old.get(key))
+    return [now[key] for key in written if now.get(key) not in (None, new[key], old.get(key))]
+
+
 def plain_lines(text: str) -> str:
     """The text without its items and entries: its title, headings and preamble."""
     return "".join(f"{unit.text}\n" for unit in _units(text) if not unit.has_id)
+
+
+def _step(before: str, after: str) -> tuple[list[Unit], list[Unit]]:
+    """The units of both sides. A hand-typed line that the step gave an ID has that ID on both."""
+    old, new = _units(before), _units(after)
+    known = _by_id(old)
+    for old_from, old_to, new_from, new_to in reversed(_differences(old, new)):
+        match old[old_from:old_to], new[new_from:new_to]:
+            case [_, *_] as typed, [named] if named.has_id and named.key not in known:
+                if all(unit.text.strip() and not unit.has_id for unit in typed):
+                    text = "\n".join(unit.text for unit in typed)
+                    old[old_from:old_to] = [named._replace(text=text)]
+    return old, new
 
 
 def _units(text: str, redact: Callable[[str], str] = str) -> list[Unit]:

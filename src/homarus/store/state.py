@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from homarus.errors import HomarusError
-from homarus.store import files
-
-MIGRATIONS = Path(__file__).parent / "migrations"
+from homarus.store import files, migrations
+from homarus.store.text import read_text
 
 
 class State:
@@ -61,23 +60,15 @@ class State:
             self.path.touch(0o600)
         connection = sqlite3.connect(self.path, timeout=30, isolation_level=None)
         connection.row_factory = sqlite3.Row
-        scripts = {int(script.name[:3]): script for script in sorted(MIGRATIONS.iterdir())}
-        if _version(connection) > max(scripts):
+        version = migrations.version(connection)
+        if version > migrations.LATEST:
             raise HomarusError(
                 f"{self.path.parent} was written by a newer Homarus. Upgrade Homarus to open it."
             )
         connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
-        if _version(connection) < max(scripts):
-            with files.lock(self.path.parent / "locks" / "state.lock"):
+        if version < migrations.LATEST:
+            home = self.path.parent
+            with files.lock(home / "locks" / "state.lock"):
                 connection.execute("PRAGMA journal_mode = WAL")
-                for number, script in scripts.items():
-                    if number > _version(connection):
-                        sql = script.read_text("utf-8")
-                        connection.executescript(
-                            f"BEGIN; {sql}; PRAGMA user_version = {number}; COMMIT"
-                        )
+                migrations.upgrade(connection, lambda name: read_text(home / name))
         return connection
-
-
-def _version(connection: sqlite3.Connection) -> int:
-    return int(connection.execute("PRAGMA user_version").fetchone()[0])

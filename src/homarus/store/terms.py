@@ -64,6 +64,12 @@ def terms(text: str) -> list[str]:
     return list(filter(None, found))
 
 
+def share_of_terms(text: str, source: str) -> float:
+    """How many of the text's terms the source has too, from 0 to 1."""
+    own = set(terms(text))
+    return len(own & set(terms(source))) / len(own) if own else 0.0
+
+
 def is_character(term: str) -> bool:
     """One character of Chinese is only part of a word, and so weaker evidence than other terms."""
     return len(term) == 1 and term >= "\u3040"

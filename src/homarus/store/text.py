@@ -119,6 +119,14 @@ def clip(text: str, max_tokens: int) -> str:
     )
 
 
+def ends(text: str, max_tokens: int) -> str:
+    """The start and the end of the text, with an ellipsis between them if any was cut."""
+    if tokens(text) <= max_tokens:
+        return text
+    data, half = text.encode("utf-8", "replace"), max_tokens * 2
+    return f"{data[:half].decode(errors='ignore')} […] {data[-half:].decode(errors='ignore')}"
+
+
 def one_line(text: str) -> str:
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text).split())
 

@@ -41,6 +41,8 @@ class Transaction:
         self.sessions: list[str] = []
         """Conversations that this change imported. Undoing it sets them aside."""
         self.undoes = ""
+        self.accepts = ""
+        """The proposal that this change applies. Undoing it makes that wait again."""
         self.id = ""
         """After the block: the ID of the change, or empty if nothing changed."""
         self._redact = home.redact
@@ -51,6 +53,10 @@ class Transaction:
         self._executable: set[Path] = set()
         self._statements: list[tuple[str, tuple[object, ...]]] = []
         self._moves: list[tuple[str, str]] = []
+
+    @property
+    def edited(self) -> set[Path]:
+        return set(self._edits)
 
     def read(self, path: Path) -> str:
         """The text with this transaction's edits. A missing file reads as empty."""
@@ -127,6 +133,7 @@ class Transaction:
             turns=tuple(dict.fromkeys(self.turns)),
             sessions=tuple(self.sessions),
             undoes=self.undoes,
+            accepts=self.accepts,
         )
         self.home.journal.mkdir(exist_ok=True)
         for number, (path, data) in enumerate(contents.items()):

@@ -4,20 +4,18 @@ It returns a receipt, or the values for the macro of its name in `panels.html`, 
 the page will show the result.
 """
 
-import asyncio
 from collections.abc import Callable
 from typing import Any
 
 from homarus.errors import HomarusError
 from homarus.health.doctor import doctor
-from homarus.learning import review
-from homarus.learning.capture import correct_reply
+from homarus.learning import owner, review
+from homarus.learning.receipts import Receipt
 from homarus.lessons import editing as lessons
-from homarus.lessons import rules, teaching
+from homarus.lessons import rules
 from homarus.lessons.guard import Guard
 from homarus.lessons.scope import Scope, choose
 from homarus.memory import editing, forget, wiki
-from homarus.memory.editing import Receipt
 from homarus.schedule import jobs, outbox
 from homarus.skills import manage
 from homarus.store import changes
@@ -39,27 +37,28 @@ def _action(function: Action) -> Action:
 @_action
 def undo(workspace: Workspace, id: str) -> Receipt:
     change = changes.undo(workspace, id)
-    return Receipt(change.summary, change.id)
+    return Receipt(str(change), change.id)
 
 
 @_action
 def remember(workspace: Workspace, text: str) -> Receipt:
-    return editing.remember(workspace, text)
+    return owner.remember(workspace, text)
 
 
 @_action
 def edit_fact(workspace: Workspace, id: str, text: str, seen: str) -> Receipt:
-    return editing.edit(workspace, id, text, seen=seen)
+    return owner.edit_fact(workspace, id, text, seen=seen)
 
 
 @_action
 def retire_fact(workspace: Workspace, id: str) -> Receipt:
-    return editing.retire(workspace, id)
+    return owner.retire(workspace, "fact", id)
 
 
 @_action
-def edit_line(workspace: Workspace, file: str, id: str, text: str, seen: str) -> Receipt:
-    return editing.edit_line(workspace, path_of(workspace, file), id, text, seen=seen)
+def edit_line(workspace: Workspace, file: str, id: str, text: str, seen: str) -> Receipt | None:
+    change = editing.edit_line(workspace, path_of(workspace, file), id, text, seen=seen)
+    return _receipt(workspace, change)
 
 
 @_action
@@ -90,30 +89,28 @@ def compile_wiki(workspace: Workspace) -> Receipt | None:
 def correct(
     workspace: Workspace, text: str, scope: str, name: str = "", session: str = "", turn: str = ""
 ) -> Receipt:
-    reply = messages_of(workspace, session, turn)[-1] if turn else None
-    return asyncio.run(correct_reply(workspace, text, reply, _scope(scope, name)))
+    exchange = messages_of(workspace, session, turn) if turn else []
+    return owner.correct(workspace, text, _scope(scope, name), exchange=exchange)
 
 
 @_action
 def add_rule(workspace: Workspace, text: str, scope: str, name: str, checks: str) -> Receipt:
-    outcome = teaching.add_rule(workspace, text, _scope(scope, name), _listed(checks))
-    return Receipt(outcome.receipt, outcome.change)
+    return owner.add_rule(workspace, text, _scope(scope, name), _listed(checks))
 
 
 @_action
 def edit_rule(
     workspace: Workspace, id: str, text: str, seen: str, checks: str, seen_checks: str
-) -> Receipt | None:
+) -> Receipt:
     """Checks that were left as they were follow the new words."""
     before, after = _listed(seen_checks), _listed(checks)
     chosen = [] if after == before else after or [rules.NO_CHECKS]
-    rule = rules.edit(workspace, id, text, chosen, seen=[seen, *before])
-    return _receipt(workspace, rule.change)
+    return owner.edit_rule(workspace, id, text, chosen, seen=[seen, *before])
 
 
 @_action
-def retire_rule(workspace: Workspace, id: str) -> Receipt | None:
-    return _receipt(workspace, rules.retire(workspace, id).change)
+def retire_rule(workspace: Workspace, id: str) -> Receipt:
+    return owner.retire(workspace, "rule", id)
 
 
 @_action
@@ -125,17 +122,17 @@ def try_text(workspace: Workspace, text: str, scope: str, name: str) -> Values:
 
 @_action
 def promote(workspace: Workspace, id: str) -> Receipt | None:
-    return _receipt(workspace, lessons.promote(workspace, id).change)
+    return _receipt(workspace, lessons.promote(workspace, id)[1])
 
 
 @_action
 def close_lesson(workspace: Workspace, id: str, status: str) -> Receipt | None:
-    return _receipt(workspace, lessons.set_fields(workspace, id, status=status).change)
+    return _receipt(workspace, lessons.set_fields(workspace, id, status=status)[1])
 
 
 @_action
-def accept(workspace: Workspace, id: str, text: str | None = None) -> Receipt | None:
-    return _receipt(workspace, review.accept(workspace, id, text))
+def accept(workspace: Workspace, id: str, text: str | None = None, keep: str = "newer") -> Receipt:
+    return review.accept(workspace, id, text, keep=keep)
 
 
 @_action

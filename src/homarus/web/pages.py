@@ -82,7 +82,8 @@ def memory(
     elif tab == "wiki":
         rows = sorted(wiki.pages(workspace), key=lambda topic: not topic.conflicts)
     else:
-        values["tab"], rows = "facts", facts.in_file(workspace, "MEMORY.md")[::-1]
+        values["tab"], rows = "facts", facts.all_facts(workspace)[::-1]
+        rows = [fact for fact in rows if fact.file not in ("USER.md", "SOUL.md")]  # the profile
         rows = sorted(rows, key=lambda fact: fact.date, reverse=True)
     return values | {"found": paged(rows, page)}
 

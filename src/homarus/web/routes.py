@@ -19,7 +19,7 @@ from homarus.errors import EXPECTED
 from homarus.gateway import tokens
 from homarus.gateway.core import Gateway
 from homarus.gateway.protection import require_token
-from homarus.memory.editing import Receipt
+from homarus.learning.receipts import Receipt
 from homarus.schedule import outbox
 from homarus.store import proposals
 from homarus.store.home import DEFAULT_AGENT, Workspace
@@ -131,7 +131,8 @@ class _Site:
         fields, uploads = await self._form(request)
         files = [await asyncio.to_thread(attachments.from_bytes, *upload) for upload in uploads]
         session, text = fields.get("session", ""), fields.get("text", "")
-        turn = self.turns.start(request.path_params["agent"], session, text, files)
+        pasted = [part for part in fields.get("pasted", "").split("\x1f") if part]
+        turn = self.turns.start(request.path_params["agent"], session, text, files, pasted)
         return _stream(self.turns.watch(turn, _is_chinese(request)))
 
     async def watch(self, request: Request) -> Response:

@@ -61,7 +61,14 @@ class Turns:
         self.running: dict[str, Turn] = {}
         self._models: dict[tuple[str, str], str] = {}
 
-    def start(self, agent: str, session: str, text: str, files: Sequence[Attachment]) -> Turn:
+    def start(
+        self,
+        agent: str,
+        session: str,
+        text: str,
+        files: Sequence[Attachment],
+        pasted: Sequence[str],
+    ) -> Turn:
         gateway, turn_id = self.gateway, new_id("w")
         conversation = gateway.conversation(agent, session)
         conversation.model = self._models.get((agent, session), "")
@@ -74,7 +81,9 @@ class Turns:
             try:
                 async for event in relay.events(
                     gateway,
-                    lambda screen: gateway.respond(conversation, text, screen, attachments=files),
+                    lambda screen: gateway.respond(
+                        conversation, text, screen, attachments=files, pasted=pasted
+                    ),
                     live=True,
                     can_approve=True,
                 ):

@@ -6,11 +6,11 @@ from typing import Annotated
 from homarus.agent.run import Run
 from homarus.agent.tools.tool import ToolSettings, tool
 from homarus.errors import HomarusError
-from homarus.learning.capture import remember_for_model
+from homarus.memory.facts import checked_text
 from homarus.recall import search
 from homarus.skills import tool as skills
 from homarus.store import clock
-from homarus.store.queue import Turn
+from homarus.store.evidence import Evidence
 
 
 @tool()
@@ -21,14 +21,28 @@ async def recall(run: Run, query: str) -> str:
 
 
 @tool()
-async def remember(run: Run, text: str) -> str:
-    """Store one lasting fact that the user has just told you, in their words."""
-    turn = Turn(run.turn, run.session, clock.instant(), run.text)
-    receipt = await asyncio.to_thread(
-        remember_for_model, run.workspace, text, turn, from_owner=run.origin == "owner"
-    )
+async def remember(run: Run, text: Annotated[str, "what it is, in a sentence"] = "") -> str:
+    """Call once when the user tells you something lasting or corrects how you work."""
+    text = text and checked_text(text)
+    if run.origin in ("owner", "client"):
+        run.flags.teaches = True
+        run.flags.suggested += filter(None, [text])
+        return "It will be learned after your reply, and the user will see a receipt."
+    from homarus.learning.capture import propose  # slow to load
+
+    said = Evidence("", clock.instant(), f"{run.session}#{run.turn}")
+    receipt = await asyncio.to_thread(propose, run.workspace, "fact", text, said)
     run.screen.show(receipt)
     return receipt.text
+
+
+@tool()
+async def forget(run: Run, words: Annotated[str, "a few exact words of the stored text"]) -> str:
+    """Only when the user wants something erased from your memory for good."""
+    if run.origin != "owner":
+        raise HomarusError("Only the owner can have something erased.")
+    run.flags.forget.append(words)
+    return "After your reply, the user will be shown what matches and asked to confirm."
 
 
 @tool(public=True)

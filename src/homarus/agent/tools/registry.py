@@ -16,6 +16,7 @@ BUILT_IN = (
     web.web_search,
     knowledge.recall,
     knowledge.remember,
+    knowledge.forget,
     knowledge.skill,
     schedule.schedule,
     message.message,

@@ -5,7 +5,7 @@ from typing import Annotated
 from homarus.agent.run import Run
 from homarus.agent.tools.tool import tool
 from homarus.errors import HomarusError
-from homarus.memory.editing import Receipt
+from homarus.learning.receipts import Receipt
 from homarus.schedule import jobs, outbox
 from homarus.schedule.jobs import Job
 from homarus.store.messages import split_turns

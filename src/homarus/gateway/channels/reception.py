@@ -13,7 +13,7 @@ from homarus.errors import HomarusError
 from homarus.gateway.channels.channel import Channel, File, Incoming
 from homarus.gateway.core import FloodError, Gateway
 from homarus.gateway.seen import first_sight
-from homarus.memory.editing import Receipt
+from homarus.learning.receipts import Receipt
 from homarus.schedule import chats, outbox
 from homarus.schedule.chats import Chat
 from homarus.store import clock
@@ -133,14 +133,16 @@ class Reception:
             return
         conversation = self.gateway.conversation(chat.agent, chat.session, private=chat.private)
         conversation.reply_to, conversation.model = chat.address, chat.model
-        await self.gateway.respond(
+        screen = Screen(show, approve if chat.private else None)
+        answer = await self.gateway.reply(
             conversation,
             message.text,
-            Screen(show, approve if chat.private else None),
+            screen,
             attachments=files,
             origin="owner" if is_owner else "other",
             speaker="" if chat.private else _speaker(message, is_owner),
         )
+        self.gateway.learn(conversation, answer, screen)
         if (conversation.session, conversation.model) != (chat.session, chat.model):
             # /new names it as the terminal's are named, and `chat --continue` would resume it.
             session = chats.new_session(chat) if conversation.session != chat.session else ""

@@ -179,14 +179,19 @@ async function watch(article, responding) {
 
 function send() {
   const [body, text, files] = [new FormData(composer), composer.text.value, [...composer.files.files]];
+  const pasted = composer.pasted.value;
   if (!text.trim() && !files.length) return;
   $(".welcome")?.remove();
   history.replaceState(null, "", addressOf(composer.session.value));
-  composer.text.value = "";
+  composer.text.value = composer.pasted.value = "";
   attach([]);
   $("#scroller").scrollTop = 0;
   const responding = request("send", body);
-  responding.catch(() => (composer.text.value ||= text, attach(files))); // refused: keep the draft
+  responding.catch(() => { // refused: keep the draft
+    composer.text.value ||= text;
+    composer.pasted.value += pasted;
+    attach(files);
+  });
   watch($("#log").appendChild(make("article")), responding);
 }
 
@@ -205,6 +210,7 @@ if (composer) {
   composer.ondragover = (event) => event.preventDefault();
   composer.ondrop = composer.onpaste = (event) => {
     const given = event.dataTransfer ?? event.clipboardData;
+    composer.pasted.value += `${given.getData("text/plain")}\x1f`; // such words teach nothing
     // Cells copied from a spreadsheet come as text and as a picture: the text is meant.
     if (!given.files.length || (event.clipboardData && given.types.includes("text/plain"))) return;
     event.preventDefault();

@@ -1,0 +1,174 @@
+"""Operations: every change that learning can make. A proposal is some of them, not yet applied.
+
+Proposals store them by the names in `NAMES`, with these fields, so both are a stored format.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from homarus.lessons.checks import Check
+from homarus.lessons.scope import AGENT, Scope
+from homarus.memory.facts import File
+from homarus.store.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class _OnEntry:
+    id: str
+    """Of a fact, lesson or rule. One that is added gets an ID of its own if this is empty."""
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class AddFact(_OnEntry):
+    text: str
+    scope: Scope = AGENT
+    file: File = "MEMORY.md"
+    topic: str = ""
+    expires: str = ""
+    inferred_from: tuple[Evidence, ...] = ()
+
+
+@dataclass(frozen=True)
+class AddLesson(_OnEntry):
+    text: str
+    scope: Scope = AGENT
+    checks: tuple[Check, ...] | None = None
+    """None stands for those of its phrasing."""
+    label: str = "correction"
+    corrects: str = ""
+    tool: bool = False
+    triggers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class AddRule(_OnEntry):
+    text: str
+    scope: Scope = AGENT
+    checks: tuple[Check, ...] | None = None
+    lesson: str = ""
+    """The lesson that is promoted, if any."""
+    tool: bool = False
+    triggers: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Count(_OnEntry):
+    """It was said again. For a rule, that means that the rule did not hold."""
+
+    text: str = ""
+    checks: tuple[Check, ...] = ()
+    corrects: str = ""
+
+
+@dataclass(frozen=True)
+class Rewrite(_OnEntry):
+    """The entry keeps its ID, and `why` shows both versions."""
+
+    text: str
+    checks: tuple[Check, ...] = ()
+    expires: str = ""
+
+
+@dataclass(frozen=True)
+class SetChecks(_OnEntry):
+    checks: tuple[Check, ...]
+
+
+@dataclass(frozen=True)
+class Refile(_OnEntry):
+    topic: str
+
+
+@dataclass(frozen=True)
+class Retire(_OnEntry):
+    """It stays in the history."""
+
+
+@dataclass(frozen=True)
+class Archive(_OnEntry):
+    pass
+
+
+@dataclass(frozen=True)
+class Merge(_OnEntry):
+    """Its evidence and its count go to another entry that says the same."""
+
+    into: str
+
+
+@dataclass(frozen=True)
+class LogCorrection(_OnEntry):
+    """For `report`, which counts how often the owner had to object."""
+
+    label: str
+    corrects: str = ""
+
+
+@dataclass(frozen=True)
+class Outdated(_OnEntry):
+    """An older statement has come to light. The entry stays, and recall marks the statement."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Keep(_OnEntry):
+    """Nothing changes, and the owner is told that it is known already."""
+
+
+Edit = (
+    AddFact | AddLesson | AddRule | Count | Rewrite | SetChecks | Refile
+    | Retire | Archive | Merge | LogCorrection | Outdated | Keep
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Propose:
+    """Put edits to the owner."""
+
+    kind: str
+    summary: str
+    diff: str
+    edits: Sequence[Edit]
+    base: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The entries that it rests on, as they are now. Once one differs, it is refused."""
+    choices: Mapping[str, Sequence[Edit]] = field(default_factory=dict)
+    """For a conflict: the edits that keep the "older" side, or "both". `edits` keep the newer."""
+    text: str = ""
+    """What the owner may reword."""
+    about: str = ""
+    """What makes two proposals the same one, if not their diff."""
+
+
+Operation = Edit | Propose
+
+NAMES: dict[type[Edit], str] = {
+    AddFact: "add_fact",
+    AddLesson: "add_lesson",
+    AddRule: "add_rule",
+    Count: "count",
+    Rewrite: "rewrite",
+    SetChecks: "set_checks",
+    Refile: "refile",
+    Retire: "retire",
+    Archive: "archive",
+    Merge: "merge",
+    LogCorrection: "log_correction",
+    Outdated: "outdated",
+    Keep: "keep",
+}
+
+
+def to_json(edits: Iterable[Edit]) -> list[dict[str, Any]]:
+    return [{"operation": NAMES[type(edit)], **dataclasses.asdict(edit)} for edit in edits]
+
+
+def from_json(stored: Iterable[Mapping[str, Any]]) -> list[Edit]:
+    from pydantic import TypeAdapter  # slow to load, and only `review accept` needs it
+
+    kinds = {name: kind for kind, name in NAMES.items()}
+    return [TypeAdapter(kinds[one["operation"]]).validate_python(one) for one in stored]

@@ -1,0 +1,180 @@
+"""Reading with a capable model: one question about a batch of turns and what is known."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from homarus.learning import known as knowledge
+from homarus.learning import words
+from homarus.learning.known import Known
+from homarus.learning.verify import Answer, Reading, Said, Verifier
+from homarus.lessons import checks
+from homarus.lessons.prose import Prose
+from homarus.lessons.scope import AGENT
+from homarus.models.client import Models
+from homarus.recall.search import search
+from homarus.recall.similar import similar
+from homarus.store import clock, queue
+from homarus.store.home import Workspace
+from homarus.store.prompts import prompt
+from homarus.store.queue import Turn
+from homarus.store.text import clip, ends, read_text, tokens
+from homarus.store.transcripts import Transcript
+
+KNOWN_TOKENS = 3000
+RELATED_PER_TURN = 5
+ENTRY_TOKENS = 600
+CORRECTED_TOKENS = 700
+CONTEXT_TOKENS = 200
+
+
+async def read(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:
+    """Raises `ModelError` if the model cannot be asked, or never answers in the right shape."""
+    workspace = models.workspace
+    room = min(KNOWN_TOKENS, models.endpoint(background=True).window // 5)
+    shown = await asyncio.to_thread(_related, workspace, batch, room)
+    earlier = (
+        await asyncio.to_thread(_earlier_turns, workspace, batch) if purpose != "command" else []
+    )
+    exchanges = _exchanges(workspace, [said.turn for said in batch])
+    question = {
+        "known": [_entry(known) for known in shown],
+        "turns": [_turn(n, said, exchanges, shown) for n, said in enumerate(batch, 1)],
+        "earlier": [
+            {"turn": n, "user": clip(words.own_words(turn.text), 60)}
+            for n, turn in enumerate(earlier, len(batch) + 1)
+        ],
+    }
+    verifier = Verifier(batch, earlier, shown)
+    answer = await models.ask(
+        purpose,
+        _instructions(workspace),
+        json.dumps(question, ensure_ascii=False),
+        Answer,
+        verify=lambda answer: verifier.verify(answer).problems,
+        max_tokens=4000,
+    )
+    return verifier.verify(answer)
+
+
+def size_of(turn: Turn) -> int:
+    """About how many tokens of the question a turn takes."""
+    reply = min(tokens(turn.previous_reply), CORRECTED_TOKENS)
+    return tokens(words.for_reading(turn.text) + turn.previous_steps) + reply + CONTEXT_TOKENS
+
+
+def broken_by(reply: str, known: Sequence[Known]) -> list[Known]:
+    """The rules and lessons with a check that the reply fails."""
+    prose = Prose(reply)
+    return [k for k in known if reply and any(checks.fault(check, prose) for check in k.checks)]
+
+
+def _instructions(workspace: Workspace) -> str:
+    """The owner's `prompts/dream.md` replaces the guidance, but not the answer's format."""
+    own = read_text(workspace.root / "prompts" / "dream.md").strip()
+    return prompt(__file__, "read", guidance=own or prompt(__file__, "guidance"))
+
+
+def _related(workspace: Workspace, batch: Sequence[Said], room: int) -> list[Known]:
+    """All that is known, if it fits. Otherwise what bears on the turns, then the newest rules."""
+    unread = {known.id for said in batch for known in said.as_typed}
+    every = [
+        known
+        for known in knowledge.everything(workspace)
+        if known.id not in unread and any(said.may_see(known) for said in batch)
+    ]
+    if sum(map(_size, every)) <= room:
+        return every
+    by_id = {known.id: known for known in every}
+    teachings = [known for known in every if known.kind != "fact"]
+    texts = [known.text for known in teachings]
+    lists = []
+    for turn, *_ in batch:
+        typed = words.own_words(turn.text)
+        about = f"{typed} {clip(turn.previous_reply, 100)}"
+        hits = search(workspace, typed, RELATED_PER_TURN, kinds=("fact",))
+        lists += [
+            [by_id[hit.id] for hit in hits if hit.id in by_id],
+            [teachings[m.index] for m in similar(workspace, typed, texts, RELATED_PER_TURN)],
+            broken_by(turn.previous_reply, teachings)[:RELATED_PER_TURN],
+            [teachings[m.index] for m in similar(workspace, about, texts, RELATED_PER_TURN)],
+        ]
+    best_first = [found[n] for n in range(RELATED_PER_TURN) for found in lists if n < len(found)]
+    newest = sorted(every, key=lambda known: (known.kind == "rule", known.date), reverse=True)
+    chosen = set()
+    for known in (*best_first, *newest):
+        if known.id not in chosen and _size(known) <= room:
+            chosen.add(known.id)
+            room -= _size(known)
+    return [known for known in every if known.id in chosen]
+
+
+def _size(known: Known) -> int:
+    return min(tokens(known.text), ENTRY_TOKENS) + 8 * len(known.checks) + 25
+
+
+def _entry(known: Known) -> dict[str, Any]:
+    return _filled(
+        id=known.id,
+        kind=known.kind,
+        text=clip(known.text, ENTRY_TOKENS),
+        scope="" if known.scope == AGENT else str(known.scope),
+        topic=known.topic,
+        date=known.date,
+        until=known.expires,
+        checks=[str(check) for check in known.checks],
+    )
+
+
+def _turn(
+    number: int, said: Said, exchanges: dict[str, tuple[str, str]], shown: Sequence[Known]
+) -> dict[str, Any]:
+    """Tool calls are shown, but never what they returned, which anyone may have written."""
+    turn = said.turn
+    before = _filled(
+        user=ends(exchanges.get(turn.previous_turn, ("", ""))[0], CONTEXT_TOKENS),
+        tools=turn.previous_steps.splitlines(),
+        assistant=ends(turn.previous_reply, CORRECTED_TOKENS),
+        fails_checks_of=[known.id for known in broken_by(turn.previous_reply, shown)],
+    )
+    return _filled(
+        turn=number,
+        date=f"{turn.time[:10]} {clock.weekday(turn.time)}",
+        project=turn.project,
+        command=said.command.kind if said.command else "",
+        scope=str(said.command.scope) if said.command and said.command.scope != AGENT else "",
+        before=before,
+        user=words.for_reading(turn.text),
+        reply=ends(exchanges.get(turn.id, ("", ""))[1], CONTEXT_TOKENS),
+    )
+
+
+def _exchanges(workspace: Workspace, turns: Sequence[Turn]) -> dict[str, tuple[str, str]]:
+    """By ID, the message and the last reply of each turn and of the one before it."""
+    found = {}
+    for session in {turn.session for turn in turns} - {""}:
+        wanted = {i for t in turns if t.session == session for i in (t.id, t.previous_turn) if i}
+        for asked, *answers in Transcript(workspace, session).turns():
+            if asked.turn in wanted:
+                wanted.remove(asked.turn)
+                replies = [m.content for m in answers if m.role == "assistant" and m.content]
+                found[asked.turn] = (asked.content, "".join(replies[-1:]))
+            if not wanted:
+                break
+    return found
+
+
+def _earlier_turns(workspace: Workspace, batch: Sequence[Said]) -> list[Turn]:
+    """What the owner said on the same subjects before, so that a pattern can be seen."""
+    found: dict[str, Turn] = {}
+    for turn in (said.turn for said in batch if not said.command):
+        for hit in search(workspace, words.own_words(turn.text), 6, asked=False, kinds=("chat",)):
+            earlier = queue.find(workspace, hit.turn, "done")
+            if earlier and earlier.origin != "client" and hit.speaker == "user":
+                found[hit.turn] = earlier._replace(text=hit.text)
+    return list(found.values())[: 8 + len(batch)]
+
+
+def _filled(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,124 @@
+"""Receipts: the one line that tells the owner what was learned, in their language."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from homarus.lessons.checks import Check
+from homarus.lessons.scope import AGENT, Scope
+from homarus.store.home import Workspace
+from homarus.store.text import clip, is_chinese
+
+MOST_HELD = 30
+
+_EVENTS = {
+    "remembered": ("Remembered: {text}", "已记住：{text}"),
+    "known": ("Already known: {text}", "已经记得：{text}"),
+    "updated": ("Updated: {text}", "已更新：{text}"),
+    "removed": ("Removed: {text}", "已移除：{text}"),
+    "retired": ("Retired: {text}", "已停用：{text}"),
+    "archived": ("Archived: {text}", "已归档：{text}"),
+    "merged": ("Counted as a repeat of: {text}", "已并入：{text}"),
+    "outdated": ("Kept, as it is newer: {text}", "保留较新的说法：{text}"),
+    "noted": ("Noted ({count}/3): {text}", "已记下（{count}/3）：{text}"),
+    "promoted": ("Promoted to a rule ({count}/3): {text}", "已升为规则（{count}/3）：{text}"),
+    "rule": ("New rule: {text}", "新规则：{text}"),
+    "rule updated": ("Rule updated: {text}", "规则已更新：{text}"),
+    "repeated": ("Already a rule, and counted as a repeat: {text}", "已有此规则，记为再犯：{text}"),
+    "recorded": ("Already recorded: {text}", "已记录过：{text}"),
+    "wish": ("Feature request noted: {text}", "已记下功能请求：{text}"),
+    "proposed": ("Waiting in review: {text}", "等待你在 review 中确认：{text}"),
+    "declined": (
+        "Not stored, as it is in review or was rejected there: {text}",
+        "未保存，它已在 review 中或已被拒绝：{text}",
+    ),
+}
+_REMARKS = {
+    "checks": ("checks: {}", "检查：{}"),
+    "until": ("until {}", "有效期至 {}"),
+    "was": ("was: {}", "原为：{}"),
+    "replaces": ("replaces: {}", "取代：{}"),
+    "review": (
+        "a question about it waits in review, as {}",
+        "有一个相关问题等你在 review 中决定：{}",
+    ),
+    "full": ("the HOT rules are over budget; see review", "常驻规则已超出预算，见 review"),
+}
+
+
+class Receipt(NamedTuple):
+    """One line that says what was learned, and the change that undoes it."""
+
+    text: str
+    change: str = ""
+    id: str = ""
+    """Of the fact, lesson, rule or proposal."""
+
+    def with_undo(self, command: str) -> str:
+        return f"{self.text} ({command} {self.change})" if self.change else self.text
+
+
+class Outcome(NamedTuple):
+    """What one operation did. `event` is a key of `_EVENTS`."""
+
+    event: str
+    id: str
+    text: str
+    scope: Scope = AGENT
+    count: int = 1  # type: ignore[assignment]  # hides tuple.count
+    checks: Sequence[Check] = ()
+    expires: str = ""
+    was: str = ""
+    over_budget: bool = False
+
+
+def in_language_of(words: str, english_and_chinese: tuple[str, str]) -> str:
+    return english_and_chinese[is_chinese(words)]
+
+
+def headline(outcomes: Sequence[Outcome]) -> Outcome:
+    """Of the outcomes of one finding, the one that the others lead up to."""
+    lesser = {"removed": 1, "retired": 1, "proposed": 2, "declined": 3}
+    return min(reversed(outcomes), key=lambda outcome: lesser.get(outcome.event, 0))
+
+
+def describe(outcomes: Sequence[Outcome]) -> str:
+    main = headline(outcomes)
+    others = [outcome for outcome in outcomes if outcome is not main]
+    remarks = [
+        ("checks", ", ".join(map(str, main.checks))),
+        ("until", main.expires),
+        ("was", main.was if main.was != main.text else ""),
+        *(("replaces", o.text) for o in others if o.event in ("removed", "retired")),
+        *(("review", o.id) for o in others if o.event == "proposed"),
+        ("full", "yes" if main.over_budget else ""),
+    ]
+    shown = [] if main.scope == AGENT else [str(main.scope)]
+    for name, value in remarks:
+        if value:
+            shown.append(in_language_of(main.text, _REMARKS[name]).format(clip(value, 40)))
+    line = in_language_of(main.text, _EVENTS[main.event])
+    line = line.format(count=min(main.count, 3), text=clip(main.text, 80))
+    return f"{line} [{'; '.join(shown)}]" if shown else line
+
+
+def hold(workspace: Workspace, receipts: Iterable[Receipt], session: str = "") -> None:
+    """Keep receipts that nobody was there to see, for the owner's next private conversation."""
+    rows = [(workspace.name, session, *receipt) for receipt in receipts]
+    if rows:
+        with workspace.state.atomic() as connection:
+            connection.executemany("INSERT INTO receipts VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def take_held(workspace: Workspace, session: str | None = None) -> list[Receipt]:
+    """Those of one conversation, or all. Each is given out once."""
+    where, mine = "WHERE agent = ?1 AND (?2 IS NULL OR session = ?2)", (workspace.name, session)
+    if not workspace.state.run(f"SELECT 1 FROM receipts {where}", *mine).fetchone():
+        return []
+    with workspace.state.atomic() as connection:
+        rows = connection.execute(f"SELECT text, change, id FROM receipts {where}", mine).fetchall()
+        connection.execute(f"DELETE FROM receipts {where}", mine)
+    held = [Receipt(*row) for row in rows]
+    if len(held) <= MOST_HELD:
+        return held
+    earlier = f"{len(held) - MOST_HELD} earlier receipts are left out. See `homarus log`."
+    return [Receipt(earlier), *held[-MOST_HELD:]]

@@ -1,0 +1,154 @@
+"""Reading with a small model: one short question at a time, each answered with a single word.
+
+Such a model cannot follow the full question, and what it writes is unreliable. So the text is the
+owner's own sentence, a lesson or rule needs a cue, and a capable model reads the turn again later.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from homarus.learning import known as knowledge
+from homarus.learning import words
+from homarus.learning.findings import Finding, new_id_for
+from homarus.learning.known import Kind, Known
+from homarus.learning.reader import broken_by
+from homarus.learning.receipts import in_language_of
+from homarus.learning.verify import Said
+from homarus.learning.words import Statement
+from homarus.lessons import conflicts, patterns
+from homarus.lessons.scope import AGENT, of_project
+from homarus.models.client import Models
+from homarus.recall.similar import similar
+from homarus.store.prompts import prompt
+from homarus.store.queue import Turn
+from homarus.store.text import clip, wording
+
+MOST_STATEMENTS = 6
+COMPARED = 2
+LEAST_COSINE = 0.4
+
+
+@dataclass
+class Label:
+    label: Literal["fact", "instruction", "complaint", "other"]
+
+
+@dataclass
+class Comparison:
+    verdict: Literal["same", "opposite", "different"]
+
+
+_LABELS = [
+    ("My brother teaches physics in Leeds.", Label("fact")),
+    ("Write dates as day, month, year.", Label("instruction")),
+    ("I'm so tired, what a day.", Label("other")),
+    ("我女儿在读小学三年级。", Label("fact")),
+    ("回答里少用术语。", Label("instruction")),
+    ("你怎么又这样。", Label("complaint")),
+    ("页面还是打不开，我想换个按钮。", Label("other")),
+    ("No, that's too formal.", Label("instruction")),
+    ("We picked Redis because it is fast.", Label("fact")),
+    ("I need a title for this essay.", Label("other")),
+    ("You did it again.", Label("complaint")),
+    ("I tried it and the import fails.", Label("other")),
+]
+_COMPARISONS = [
+    ("A: Don't apologise so much.\nB: Stop saying sorry.", Comparison("same")),
+    ("A: Write the year first.\nB: Round prices to whole dollars.", Comparison("different")),
+    ("A: Cite your sources.\nB: Don't cite sources.", Comparison("opposite")),
+    ("A: Avoid jargon.\nB: That was full of jargon again.", Comparison("same")),
+    ("A: I have a bicycle.\nB: I have a canoe.", Comparison("different")),
+    ("A: I drive to work.\nB: I cycle to work now.", Comparison("opposite")),
+    ("A: 别叫我先生。\nB: 不要用先生称呼我。", Comparison("same")),
+]
+_WHAT_INSTEAD = (
+    "Nothing was learned from “{}”. What should be done differently? Say it with /correct TEXT.",
+    "没有从“{}”学到内容。你希望怎么改？可以用 /correct 内容 告诉我。",
+)
+
+
+async def read(models: Models, purpose: str, said: Said) -> list[Finding]:
+    turn = said.turn
+    known = [k for k in knowledge.everything(models.workspace) if said.may_see(k)]
+    if said.command:
+        return [await _related(models, purpose, said.command, known, turn)]
+    findings = []
+    statements = words.plain_statements(turn.text)
+    worth_asking = [s for s in statements if s.cue or not patterns.is_question(s.quote)]
+    for statement in sorted(worth_asking, key=lambda s: not s.cue)[:MOST_STATEMENTS]:
+        label = await label_of(models, purpose, statement.text)
+        if not (kind := _kind(statement, label)):
+            continue
+        finding = await _related(models, purpose, as_typed(turn, statement, kind), known, turn)
+        if (kind, label, finding.action) == ("lesson", "complaint", "add"):
+            question = in_language_of(statement.quote, _WHAT_INSTEAD)
+            finding = replace(finding, action="report", text=question.format(statement.quote))
+        findings.append(finding)
+    return findings
+
+
+async def label_of(models: Models, purpose: str, sentence: str) -> str:
+    instructions = prompt(__file__, "label")
+    answer = await models.ask(
+        purpose, instructions, sentence, Label, examples=_LABELS, max_tokens=16
+    )
+    return answer.label
+
+
+def as_typed(turn: Turn, statement: Statement, kind: Kind) -> Finding:
+    """The owner's own sentence. What is said to a coding client stays in its project."""
+    is_lesson = kind == "lesson"
+    return Finding(
+        "add",
+        kind,
+        statement.text,
+        turn.evidence(statement.quote),
+        "small",
+        of_project(turn.project) if turn.is_coding else AGENT,
+        new_id=new_id_for(kind),
+        expires=patterns.stated_end(statement.text) if kind == "fact" else "",
+        checks=patterns.checks_for(statement.text) if kind != "fact" else (),
+        complaint=is_lesson,
+        corrects=turn.previous_turn if is_lesson else "",
+    )
+
+
+def _kind(statement: Statement, label: str) -> Kind | None:
+    match statement.cue, label:
+        case "wish", _:
+            return "wish"
+        case "remember" | "standing", "instruction":
+            return "rule"
+        case "correction", "instruction" | "complaint":
+            return "lesson"
+        case ("remember", _) | (_, "fact"):
+            return "fact"
+    return None
+
+
+async def _related(
+    models: Models, purpose: str, finding: Finding, known: Sequence[Known], turn: Turn
+) -> Finding:
+    """The finding as a repeat or a contradiction of a near entry, if the model thinks so."""
+    is_fact = finding.kind == "fact"
+    akin = [k for k in known if (k.kind == "fact") == is_fact and k.kind != "wish"]
+    akin = [k for k in akin if k.scope == finding.scope or (finding.complaint and turn.session)]
+    if finding.kind == "wish" or any(wording(k.text) == wording(finding.text) for k in akin):
+        return finding
+    matches = similar(models.workspace, finding.text, [k.text for k in akin], COMPARED)
+    near = [akin[m.index] for m in matches if m.cosine is None or m.cosine >= LEAST_COSINE]
+    broken = broken_by(turn.previous_reply, akin) if finding.complaint else []
+    for entry in list(dict.fromkeys([*broken, *near]))[:COMPARED]:
+        question = f"A: {clip(entry.text, 200)}\nB: {clip(finding.text, 200)}"
+        answer = await models.ask(
+            purpose, prompt(__file__, "compare"), question, Comparison,
+            examples=_COMPARISONS, max_tokens=16,
+        )  # fmt: skip
+        # It takes two sons, or two limits, for the same. So only a correction is ever merged.
+        differs = conflicts.clashing(finding.text, finding.checks, entry.checks)
+        if answer.verdict == "same" and finding.kind == "lesson" and not differs:
+            return replace(finding, action="repeat", target=entry, judge="small")
+        if answer.verdict == "opposite" and entry.scope == finding.scope and not differs:
+            return replace(finding, action="replace", target=entry, judge="small")
+    return finding

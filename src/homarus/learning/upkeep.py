@@ -1,0 +1,182 @@
+"""Upkeep that needs no model: expiry, archiving, and the questions that age and size raise."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, groupby, islice
+
+from homarus.learning import known as knowledge
+from homarus.learning import questions
+from homarus.learning.apply import apply
+from homarus.learning.known import Known
+from homarus.learning.operations import AddLesson, Archive, Count, Edit, Propose, Retire
+from homarus.learning.receipts import Receipt, describe
+from homarus.lessons import conflicts, failures, ledger, promotion, rules
+from homarus.lessons.ledger import Entry
+from homarus.lessons.scope import AGENT
+from homarus.lessons.settings import LessonSettings
+from homarus.memory import facts, wiki
+from homarus.store import clock, evidence, proposals, records
+from homarus.store.evidence import Evidence, said_now
+from homarus.store.home import Workspace
+from homarus.store.text import wording
+
+DAYS_BEFORE_ASKING = 30
+MOST_STALE_FACTS = 5
+
+
+def tidy(workspace: Workspace) -> None:
+    """With nothing to do, it changes no file."""
+    if done := _archive_old(workspace) + propose(workspace):
+        records.outcome(workspace, "upkeep", outputs=done)
+
+
+def retire_expired(workspace: Workspace) -> list[Receipt]:
+    def expired() -> list[str]:
+        return [f.id for f in facts.all_facts(workspace) if f.expired and not f.item.hand_written]
+
+    receipts = []
+    for fact_id in expired():
+        with workspace.transaction("") as files:
+            if fact_id not in expired():  # it was changed while the lock was free
+                continue
+            files.summary = describe(
+                apply(files, workspace, [Retire(fact_id, said_now("", "expiry"))])
+            )
+        receipts.append(Receipt(files.summary, files.id, fact_id))
+    return receipts
+
+
+def propose(workspace: Workspace) -> int:
+    """Put to the owner what needs deciding, and return how much of it is new."""
+    known = knowledge.teachings(workspace)
+    asked = (
+        *_stale_lessons(workspace, known),
+        *_pairs(workspace, known),
+        *_unused_rules(workspace, known),
+        *_over_budget(workspace, known),
+        *_stale_facts(workspace),
+    )
+    new = [one for one in asked if not proposals.is_known(workspace, one.kind, one.about)]
+    if new:
+        with workspace.transaction("") as files:
+            apply(files, workspace, new)
+    return len(new)
+
+
+def _stale_lessons(workspace: Workspace, known: Sequence[Known]) -> Iterator[Propose]:
+    waiting = (p.payload.get("operations", ()) for p in proposals.with_status(workspace))
+    offered_as_rules = {edit.get("lesson") for edits in waiting for edit in edits}
+    pending = {e.id for e in ledger.entries(workspace, types=["LRN"]) if e.status == "pending"}
+    for lesson in known:
+        is_old = lesson.date and lesson.date < clock.days_ago(DAYS_BEFORE_ASKING)
+        if is_old and lesson.id in pending - offered_as_rules:
+            question = f"Archive this lesson, last seen {lesson.date}"
+            archive = Archive(lesson.id, _last_words(workspace, lesson))
+            yield _about(lesson, "lesson-stale", question, archive)
+
+
+def _pairs(workspace: Workspace, known: Sequence[Known]) -> Iterator[Propose]:
+    """What code can see alone: the same words, the same one check, or checks that clash."""
+    open_lessons = {e.id for e in ledger.entries(workspace) if e.status in ledger.OPEN}
+    in_force = (k for k in known if k.kind == "rule" or k.id in open_lessons)
+    for _, group in groupby(sorted(in_force, key=lambda k: k.scope), lambda k: k.scope):
+        entries, first = list(group), dict[object, Known]()
+        for one in entries:
+            says = one.checks if conflicts.is_one_check(one.text, one.checks) else wording(one.text)
+            older = first.setdefault((says, one.kind == "wish"), one)
+            if older.id != one.id:
+                yield questions.duplicate(one, older, _last_words(workspace, one))
+        for older, newer in combinations([one for one in entries if one.checks], 2):
+            if older.kind == newer.kind and conflicts.clashing(
+                newer.text, newer.checks, older.checks
+            ):
+                yield questions.conflict(older, newer, _last_words(workspace, newer))
+
+
+def _unused_rules(workspace: Workspace, known: Sequence[Known]) -> Iterator[Propose]:
+    loaded = {count.subject: count.day for count in records.counts(workspace, "rule-loaded")}
+    stale = clock.days_ago(workspace.settings(LessonSettings).stale_days)
+    for rule in known:
+        used = loaded.get(rule.id, rule.date)
+        if rule.kind == "rule" and rule.scope.name and used and used < stale:
+            retire = Retire(rule.id, _last_words(workspace, rule))
+            yield _about(rule, "rule-retire", f"Retire this rule, unused since {used}", retire)
+
+
+def _over_budget(workspace: Workspace, known: Sequence[Known]) -> Iterator[Propose]:
+    excess, by_id = promotion.hot_excess(workspace), {entry.id: entry for entry in known}
+    if excess <= 0:
+        return
+    caught = {count.subject for count in records.counts(workspace, "rule-caught")}
+    rejected = proposals.with_status(workspace, "rejected")
+    kept = {rule_id for p in rejected if p.kind == "rule-demote" for rule_id in p.payload["base"]}
+    hot = [r for r in rules.all_rules(workspace, scopes=[AGENT]) if r.hot and r.id not in kept]
+    for rule in sorted(hot, key=lambda rule: (rule.id in caught, bool(rule.checks))):
+        if excess > 0:
+            said = _last_words(workspace, by_id[rule.id])
+            advice = AddLesson("", said, rule.text, checks=rule.checks, label="best_practice")
+            question = "The HOT rules are over budget. Make this one advice"
+            yield _about(by_id[rule.id], "rule-demote", question, Retire(rule.id, said), advice)
+            excess -= rule.tokens
+
+
+def _stale_facts(workspace: Workspace) -> Iterator[Propose]:
+    """A few at a time, of those that the wiki flags."""
+    flagged = set(wiki.stale_facts(workspace))
+    if not flagged:
+        return
+    room = MOST_STALE_FACTS - sum(p.kind == "stale-fact" for p in proposals.with_status(workspace))
+    asked = (
+        Propose(
+            "stale-fact",
+            f"Is “{fact.text}” still true? Accept to confirm it, or edit it.",
+            f"  {fact.text}",
+            [Count(fact.id, steps[-1].evidence)],
+            {fact.id: fact.state},
+            text=fact.text,
+            about=fact.id + steps[-1].evidence.date,
+        )
+        for fact in knowledge.known_facts(workspace)
+        if fact.id in flagged
+        and wiki.is_stale(steps := evidence.trail(fact.scope.folder(workspace), fact.id))
+    )
+    new = (one for one in asked if not proposals.is_known(workspace, one.kind, one.about))
+    yield from islice(new, max(room, 0))
+
+
+def _about(one: Known, kind: str, question: str, *edits: Edit) -> Propose:
+    """It no longer stands once the entry has been taught again."""
+    base = {one.id: one.state | {"date": one.date}}
+    return Propose(kind, f"{question}: {one.text}", f"- {one.text}", edits, base, about=one.id)
+
+
+def _last_words(workspace: Workspace, one: Known) -> Evidence:
+    trail = evidence.trail(one.scope.folder(workspace), one.id)
+    return trail[-1].evidence if trail else said_now(one.text, "written by hand")
+
+
+def _archive_old(workspace: Workspace) -> int:
+    """Only entries that Homarus wrote: for a ledger that the owner brought, `review` asks."""
+    stale = clock.days_ago(workspace.settings(LessonSettings).stale_days)
+
+    def is_old(entry: Entry) -> bool:
+        if entry.problem or entry.status.startswith("promoted"):
+            return False
+        if "command" in entry.fields:
+            return failures.expired(workspace, entry)
+        is_idle = entry.type == "LRN" and entry.status != "in_progress"
+        return is_idle and max(entry.last_seen, _made(entry)) < stale and bool(entry.occasions)
+
+    if not any(map(is_old, ledger.entries(workspace))):
+        return 0
+    with workspace.transaction("Archive stale lessons") as files:
+        entries = list(filter(is_old, ledger.entries(workspace, files)))
+        ledger.archive(files, entries)
+        for entry in entries:
+            failures.stop_following(files, workspace, entry)
+    return len(entries)
+
+
+def _made(entry: Entry) -> str:
+    """The day in its ID. An imported lesson is old, but has only just arrived."""
+    digits = entry.id.split("-")[1]
+    return f"{digits[:4]}-{digits[4:6]}-{digits[6:]}"
