@@ -31,7 +31,7 @@ def first_run(workspace: Workspace) -> None:
 def _choose_model(workspace: Workspace) -> None:
     offered = onboarding.keys_in_environment()
     names = [name for name, provider in PROVIDERS.items() if provider.suggested]
-    tell("   1. Embedded: private, no key, a download of about 3 GB; slower and weaker")
+    tell("   1. Embedded: private, no key, a download of 3 to 7 GB; slower and weaker")
     for number, name in enumerate(names, 2):
         found = f" (with {PROVIDERS[name].key_variable} from your environment)"
         tell(f"  {number:2}. {name}{found if name in offered else ''}")

@@ -1,4 +1,8 @@
-"""The embedded model: llama.cpp in this process, on a loopback port with a random key."""
+"""The embedded model: llama.cpp in this process, on a loopback port with a random key.
+
+With no model configured, the first choice runs. Where only the second could be downloaded, the
+cache's `default-model` note says so, and later runs do not ask the hub again.
+"""
 
 import dataclasses
 import logging
@@ -6,17 +10,21 @@ import os
 import secrets
 import threading
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from homarus.errors import HomarusError
+from homarus.errors import EXPECTED, HomarusError, explain
 from homarus.models.downloads import DownloadError, cache_folder, download
-from homarus.models.providers import Endpoint
 from homarus.models.request import ModelError
-from homarus.store import files
+from homarus.store import clock, files
 from homarus.store.text import read_text
 
+if TYPE_CHECKING:
+    from homarus.models.providers import Endpoint
+
 FIRST_CHOICE = "Qwen/Qwen3-4B-GGUF/Qwen3-4B-Q4_K_M.gguf"
-SECOND_CHOICE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+SECOND_CHOICE = "HuggingFaceTB/SmolLM3-3B"
+LAST_RESORT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+"""Never downloaded unasked. A cache whose note names it uses it until a better one can be had."""
 
 log = logging.getLogger("homarus")
 _starting = threading.Lock()
@@ -24,30 +32,31 @@ _servers: dict[Path, tuple[Any, str, bool]] = {}
 
 
 def default_name() -> str:
-    return read_text(cache_folder() / "default-model").strip() or FIRST_CHOICE
+    """The model that `fetch_default` tries first, so callers can tell if it would download."""
+    noted = read_text(cache_folder() / "default-model").strip()
+    if noted == LAST_RESORT and not _keeps_last_resort():
+        return FIRST_CHOICE
+    return noted or FIRST_CHOICE
 
 
 def is_downloaded(name: str) -> bool:
-    return _local_path(name or default_name()).is_file()
+    return local_path(name or default_name()).is_file()
 
 
 def fetch_default() -> str:
     """Download the best default that can be had, and return its name."""
     name = default_name()
-    try:
+    if name != FIRST_CHOICE:
         fetch(name)
-    except DownloadError as error:
-        if name != FIRST_CHOICE:
-            raise
-        log.warning("%s Using %s instead, which is weaker.", error, name := SECOND_CHOICE)
-        fetch(name)
-        files.replace(cache_folder() / "default-model", name.encode())
-    return name
+        return name
+    if read_text(cache_folder() / "default-model").strip() == LAST_RESORT:
+        return _replace_last_resort()
+    return _fetch_best()
 
 
 def fetch(name: str) -> Path:
-    """`name` is a GGUF file on disk, `OWNER/REPOSITORY/FILE.gguf`, or a SmolLM2 repository."""
-    path = _local_path(name)
+    """`name` is a GGUF file on disk, `OWNER/REPOSITORY/FILE.gguf`, or a SmolLM repository."""
+    path = local_path(name)
     if path.is_file():
         return path
     owner, _, rest = name.partition("/")
@@ -66,7 +75,7 @@ def fetch(name: str) -> Path:
     return path
 
 
-def start(endpoint: Endpoint) -> Endpoint:
+def start(endpoint: "Endpoint") -> "Endpoint":
     """Load the model, once per process, and return where it listens. Blocks."""
     with _starting:
         path = fetch(endpoint.name)
@@ -79,13 +88,54 @@ def start(endpoint: Endpoint) -> Endpoint:
     )
 
 
-def _local_path(name: str) -> Path:
+def local_path(name: str) -> Path:
+    """Where the model's GGUF file is, or will be once it is fetched."""
     on_disk = Path(name).expanduser()
-    return (
-        on_disk
-        if on_disk.is_file()
-        else cache_folder() / f"{name.removesuffix('.gguf').replace('/', '--')}.gguf"
+    if on_disk.is_file():
+        return on_disk
+    return cache_folder() / f"{name.removesuffix('.gguf').replace('/', '--')}.gguf"
+
+
+def _fetch_best() -> str:
+    try:
+        fetch(FIRST_CHOICE)
+    except DownloadError as error:
+        log.warning("%s Trying %s instead.", error, SECOND_CHOICE)
+        fetch(SECOND_CHOICE)
+        files.replace(cache_folder() / "default-model", SECOND_CHOICE.encode())
+        return SECOND_CHOICE
+    return FIRST_CHOICE
+
+
+def _keeps_last_resort() -> bool:
+    """Whether it is on disk, and looking for a better model is pointless for now."""
+    if not local_path(LAST_RESORT).is_file():
+        return False
+    # Coding clients' hooks learn with the hub switched off, and must find their model at hand.
+    offline = os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
+    return offline or read_text(cache_folder() / "default-model-tried") == clock.today()
+
+
+def _replace_last_resort() -> str:
+    old = local_path(LAST_RESORT)
+    log.warning(
+        "Looking for a better embedded model than SmolLM2, which calls no tools. "
+        'To keep it, set model.name = "local:%s".',
+        LAST_RESORT,
     )
+    try:
+        name = _fetch_best()
+    except EXPECTED as error:  # a full disk, too
+        if not old.is_file():
+            raise
+        files.replace(cache_folder() / "default-model-tried", clock.today().encode())
+        log.warning("%s Staying with SmolLM2 for today.", explain(error))
+        return LAST_RESORT
+    if name == FIRST_CHOICE:
+        (cache_folder() / "default-model").unlink(missing_ok=True)
+    spare = f" Unless you name SmolLM2 yourself, you can delete {old}." if old.is_file() else ""
+    log.warning("The embedded model is now %s.%s", name, spare)
+    return name
 
 
 def _serve(path: Path, window: int) -> tuple[Any, str, bool]:
