@@ -230,7 +230,7 @@ class Conversation:
             depth=self.depth,
             reply_to=self.reply_to,
         )
-        tools = await registry.for_run(run, self.agent.mcp) if endpoint.tools else {}
+        tools = await registry.for_run(run, self.agent.mcp, endpoint)
         turn = Turn(run, self.transcript, tools, purpose)
         await turn.prepare(endpoint, asked, summary, history)
         return turn
