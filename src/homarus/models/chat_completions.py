@@ -34,9 +34,10 @@ def body(endpoint: Endpoint, request: Request) -> dict[str, Any]:
         payload["response_format"] = {"type": endpoint.provider.json}
         if endpoint.provider.json == "json_schema":
             payload["response_format"]["json_schema"] = {"name": "answer", "schema": request.schema}
-    if endpoint.small:
+    if endpoint.small or endpoint.embedded:  # llama.cpp would write until its window is full
+        longest = 1024 if endpoint.small else min(endpoint.window // 4, 8192)
         payload["temperature"] = 0 if request.schema else 0.3
-        payload["max_tokens"] = request.max_tokens or 1024
+        payload["max_tokens"] = request.max_tokens or longest
     if endpoint.label.startswith("openrouter:anthropic/"):  # the others cache unasked
         payload["cache_control"] = {"type": "ephemeral"}
     return payload

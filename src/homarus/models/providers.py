@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from homarus.errors import HomarusError
+from homarus.models import embedded, sizes
 from homarus.store.home import Workspace
+from homarus.store.text import stamp
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class ModelSettings:
     background: str = ""
     window: int = 0
     tools: bool = True
+    capability: Literal["auto", "small", "capable"] = "auto"
+    """Of the model that `name` names. Any other goes by its size."""
     daily_background_tokens: int = 500_000
 
 
@@ -71,7 +75,8 @@ PROVIDERS = {
     "local": Provider("", window=8192, json="json_schema"),
 }
 COMPATIBLE = Provider("", window=32_768, json="json_schema")
-_SMALL = re.compile(r"smollm|(?<![\w.])(\d{2,3}m|[0-3](\.\d+)?b)(?![a-z])", re.IGNORECASE)
+CAPABLE_FROM_PARAMETERS = 6_500_000_000
+"""Seven billion as makers round it: Llama 2 7B has 6.74."""
 
 
 @dataclass(frozen=True)
@@ -132,8 +137,9 @@ def resolve(workspace: Workspace, label: str) -> Endpoint:
     if not (key.isascii() and key.isprintable()):
         raise HomarusError("The API key has characters that no key has. Copy it again.")
     # A local server takes any name, and then answers with the real one.
-    names = f"{name} {workspace.state.note(served_by_key(label, base_url.rstrip('/')))}"
-    known_limited = "smollm2" in names.lower()  # its chat template drops tools without an error
+    served_by = workspace.state.note(served_by_key(label, base_url.rstrip("/")))
+    # SmolLM2's chat template drops tools without an error.
+    known_limited = "smollm2" in f"{name} {served_by}".lower()
     own = label == own_name
     return Endpoint(
         label,
@@ -142,9 +148,38 @@ def resolve(workspace: Workspace, label: str) -> Endpoint:
         window=(own and settings.window) or (8192 if known_limited else provider.window),
         tools=settings.tools and not known_limited,
         api_key=key.strip(),
-        small=kind == "local" or _SMALL.search(names) is not None,
+        small=_is_small(workspace, label, served_by),
     )
 
 
 def served_by_key(label: str, base_url: str) -> str:
     return f"served-by:{label}:{base_url}"
+
+
+def _is_small(workspace: Workspace, label: str, served_by: str) -> bool:
+    capability = workspace.settings(ModelSettings).capability
+    if capability != "auto" and label == _chat_label(workspace):
+        return capability == "small"
+    kind, _, name = label.partition(":")
+    if kind == "local":
+        # A model of unknown size on the user's own processor is most likely a small one.
+        return _embedded_parameters(workspace, name) < CAPABLE_FROM_PARAMETERS
+    if parameters := sizes.from_name(served_by) or sizes.from_name(name):
+        return parameters < CAPABLE_FROM_PARAMETERS
+    return "smollm" in f"{name} {served_by}".lower()
+
+
+def _chat_label(workspace: Workspace) -> str:
+    label = configured_name(workspace)
+    return f"local:{embedded.default_name()}" if label in ("", "local", "local:") else label
+
+
+def _embedded_parameters(workspace: Workspace, name: str) -> int:
+    """A file is counted once, and again only when it changes."""
+    path, counted = embedded.local_path(name), 0
+    if version := stamp(path):
+        key = f"parameters:{version}"
+        if not workspace.state.note(key):
+            workspace.state.set_note(key, str(sizes.from_file(path)))
+        counted = int(workspace.state.note(key))
+    return counted or sizes.from_name(name.rpartition("/")[2]) or sizes.from_name(name)
