@@ -3,7 +3,7 @@ import json
 
 import pytest
 import time_machine
-from fakes.learner import learner, reading_of
+from fakes.learner import learner
 from fakes.model import call, failure, text_of
 
 from homarus import Agent
@@ -26,10 +26,9 @@ def long_conversation(workspace, turns, words=60):
     return transcript
 
 
-def summariser(request):
-    if reading_of(request):
-        return learner({"I keep bees": {}})(request)
-    return {"summary": "They talked about gardening, soil and compost."}
+summariser = learner(
+    {"I keep bees": {}}, {"summary": "They talked about gardening, soil and compost."}
+)
 
 
 def test_an_ordinary_turn_makes_one_small_call_with_every_tool(homarus, model):

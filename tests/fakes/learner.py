@@ -37,7 +37,7 @@ def learner(script, otherwise="I cannot answer that.", doubts=None):
 
 def _turn(question, turn, script):
     findings = [
-        _finding(question, words, fields)
+        _finding(question | {"turns": [turn]}, words, fields)
         for words, scripted in script.items()
         if words in turn["user"]
         for fields in (scripted if isinstance(scripted, list) else [scripted])
