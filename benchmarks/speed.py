@@ -187,7 +187,7 @@ def main():
     parser.add_argument("--runs", type=int, default=9)
     options = parser.parse_args()
     model = FakeModel()
-    model.learner = {"summary": f"They spoke of {' '.join(WORDS.split())}.", "operations": []}
+    model.learner = {"summary": f"They spoke of {' '.join(WORDS.split())}."}
     os.environ |= model.environment()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -2,11 +2,13 @@ import base64
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import httpx2
 import openai
 import pytest
 from fakes.chat_service import eventually
+from fakes.learner import learner
 from fakes.model import call, failure, text_of
 
 from homarus.store import queue, transcripts
@@ -67,6 +69,26 @@ def test_a_reply_streams_in_pieces_across_tool_calls(served, model):
     assert max(map(len, pieces)) < len(long)
     assert chunks[-2].choices[0].finish_reason == "stop"
     assert chunks[-1].usage.total_tokens > 0
+
+
+def test_a_reply_does_not_wait_for_learning_and_the_next_one_tells_of_it(served, home, model):
+    home.config.set("gateway", "trusted_clients", ["default"])
+    replied, script = threading.Event(), learner({"I keep bees": {}})
+    model.learner = lambda request: replied.wait(20) and script(request)
+    create = client_of(served).chat.completions.create
+    assert create(model="main", messages=[user("Remember that I keep bees")]).receipts == []
+    replied.set()
+    greetings = (user(f"Hello {number}") for number in count())
+    told = eventually(lambda: create(model="main", messages=[next(greetings)]).receipts)
+    assert "Remembered: I keep bees" in str(told)
+
+
+def test_the_gateway_reads_a_conversation_that_has_gone_quiet(served, homarus, home, model):
+    home.config.set("memory", "quiet_minutes", 0.01)
+    home.config.set("gateway", "trusted_clients", ["default"])
+    model.learner = learner({"I keep bees": {}})
+    say(client_of(served), user("I keep bees"))
+    assert eventually(homarus.facts, 30) == ["I keep bees"]
 
 
 def test_a_streamed_example_key_is_not_sent_twice(served, model):
