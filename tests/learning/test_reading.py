@@ -210,6 +210,38 @@ def test_a_refined_lesson_keeps_every_check_and_takes_them_into_its_rule(homarus
     assert rule["checks"] == ["forbid=赋能", "pattern=不是.+而是", "forbid=抓手"]
 
 
+def test_a_refinement_drops_only_the_check_that_it_names(homarus, model):
+    homarus("rules", "add", "No buzzwords", "--check", "forbid=delve", "--check", "forbid=robust")
+    refine = {"action": "refine", "target": "buzzwords", "text": "No buzzwords, except robust"}
+    model.learner = learner({"robust is fine": refine | {"drops": ["forbid=robustly"]}})
+    assert "no check of the target" in homarus("chat", stdin="Well, robust is fine").stderr
+    model.learner = learner({"robust is fine": refine | {"drops": ["forbid=robust"]}})
+    homarus("dream")
+    assert [rule["checks"] for rule in homarus.json("rules", "list")] == [["forbid=delve"]]
+
+
+def test_each_rule_of_a_domain_may_bring_words_that_load_it(homarus, model):
+    homarus("rules", "add", "Short paragraphs", "--domain", "writing")
+    homarus("rules", "domain", "writing", "--description", "Essays", "--triggers", "essay")
+    rule = {"kind": "rule", "domain": "writing", "triggers": ["headline", "essay"]}
+    model.learner = learner({"No puns in headlines": rule})
+    homarus("chat", stdin="No puns in headlines")
+    assert "No puns" in homarus("context", "Three headlines, please").stdout
+    assert "writing" not in homarus("context", "What is a volt?").stdout
+    shown = homarus("rules", "domain", "writing").stdout
+    assert ("Essays" in shown, "essay, headline" in shown) == (True, True)
+
+
+def test_a_domains_rules_are_still_sent_for_a_rewrite_but_not_enforced(homarus, model):
+    homarus("rules", "add", 'Never say "delve"', "--domain", "essay")
+    homarus.say("Write an essay", session="s")
+    model.script("Miners delve.")
+    assert homarus.say("Try again", session="s").stdout == "Miners delve.\n"
+    assert "Never say" in text_of(model.chats[-1])
+    homarus.say("Try again", session="other")
+    assert "Never say" not in text_of(model.chats[-1])
+
+
 def test_a_later_finding_can_name_what_an_earlier_one_added(homarus, model):
     again = {"action": "repeat", "kind": "lesson", "target": "new1"}
     script = {"Wordy": {"kind": "lesson", "text": "Be brief", "id": "new1"}}

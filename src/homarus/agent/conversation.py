@@ -33,6 +33,8 @@ from homarus.store.text import clip, new_id, one_line
 from homarus.store.transcripts import Transcript, new_session_name
 
 MAX_MESSAGE_CHARACTERS = 2_000_000
+LATELY = 8
+"""For how many turns the rules of a domain are still sent after it was named."""
 
 
 class Agent:
@@ -203,6 +205,7 @@ class Conversation:
     ) -> Turn:
         workspace, folder = self.agent.workspace, self.folder.resolve()
         project = project_of(folder, workspace)
+        lately = [message.content for message in history if message.role == "user"][-LATELY:]
         guard = await asyncio.to_thread(
             Guard,
             workspace,
@@ -212,6 +215,7 @@ class Conversation:
             once=once,
             private=self.private,
             from_owner=asked.origin in ("owner", "schedule"),
+            earlier="\n".join(clip(text, 200) for text in reversed(lately)),
         )
         limits = workspace.settings(ToolSettings)
         run = Run(

@@ -6,7 +6,7 @@ from typing import assert_never
 from homarus.errors import HomarusError
 from homarus.learning import operations as op
 from homarus.learning.receipts import Outcome, describe
-from homarus.lessons import conflicts, corrections, ledger, occasions, promotion, rules
+from homarus.lessons import conflicts, corrections, domains, ledger, occasions, promotion, rules
 from homarus.lessons.ledger import Entry
 from homarus.lessons.occasions import Occasion
 from homarus.lessons.patterns import checks_for
@@ -230,7 +230,7 @@ class _Writer:
 
     def _ensure_domain(self, scope: Scope, triggers: Sequence[str]) -> None:
         if scope.kind == "domain" and triggers:
-            rules.ensure_file(self.files, self.workspace, scope, triggers)
+            domains.add_triggers(self.files, self.workspace, scope, triggers)
 
     def _log_fact(self, outcome: Outcome, said: Evidence) -> Outcome:
         """The log is of conversations. A command leaves its mark in the history alone."""

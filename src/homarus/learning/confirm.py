@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 from homarus.learning import words
 from homarus.learning.findings import Finding
-from homarus.lessons import conflicts
 from homarus.lessons.checks import Check
 from homarus.models.client import Models
 from homarus.store import clock
@@ -66,9 +65,8 @@ def _item(turn: Turn, finding: Finding) -> dict[str, object] | None:
     lines: dict[str, object] = {}
     if target and f.changes_target:
         lines["old"] = _line(target.text, target.checks, target.expires)
-        checks = conflicts.merged(target.checks, f.checks) if f.action == "refine" else f.checks
         if f.action != "retire":
-            lines["new"] = _line(f.text, checks, f.expires)
+            lines["new"] = _line(f.text, f.checks_after, f.expires)
     elif target and f.as_typed and f.as_typed.id != target.id:  # it would be merged away
         lines = {"old": f.as_typed.text, "new": target.text}
     elif f.action == "add" and turn.session:

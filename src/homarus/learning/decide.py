@@ -213,9 +213,8 @@ def _changed(finding: Finding, target: Known, rules: Sequence[Known]) -> list[Op
         return [Retire(target.id, said), *_logged(f, target.id)]
     if not f.rewrites_target:
         return [Retire(target.id, said), *_add(f, rules)]
-    refines = f.action == "refine"
-    checks = conflicts.merged(target.checks, f.checks) if refines else f.checks
-    expires = f.expires or (target.expires if refines else "")
+    checks = f.checks_after
+    expires = f.expires or (target.expires if f.action == "refine" else "")
     rewrite = Rewrite(target.id, said, f.text, checks, expires)
     if target.kind in ("lesson", "wish"):
         return [rewrite, *_occasion(f, target, f.text, checks, rules)]

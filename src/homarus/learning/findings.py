@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from homarus.learning.known import Kind, Known
-from homarus.lessons import ledger
+from homarus.lessons import conflicts, ledger
 from homarus.lessons.checks import Check
 from homarus.lessons.scope import AGENT, Scope
 from homarus.memory.facts import File
@@ -40,11 +40,13 @@ class Finding:
 
     # For a lesson or rule:
     checks: tuple[Check, ...] = ()
+    drops: tuple[Check, ...] = ()
+    """Checks of a refined target that would block what is now allowed."""
     label: str = "correction"
     """Its category in the ledger."""
     tool: bool = False
     triggers: tuple[str, ...] = ()
-    """Words that load its domain, if that is new."""
+    """Words that load its domain."""
     overrides: tuple[str, ...] = ()
     """Rules of wider scopes to which it is an exception."""
 
@@ -64,6 +66,14 @@ class Finding:
     @property
     def changes_target(self) -> bool:
         return self.action in ("refine", "replace", "retire")
+
+    @property
+    def checks_after(self) -> tuple[Check, ...]:
+        """Those of the new version. A refinement keeps all that it does not name."""
+        if self.target is None or self.action != "refine":
+            return self.checks
+        every = conflicts.merged(self.target.checks, self.checks)
+        return tuple(check for check in every if check not in self.drops)
 
     @property
     def rewrites_target(self) -> bool:

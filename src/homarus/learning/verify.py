@@ -51,6 +51,7 @@ class Found:
     topic: str = ""
     until: str = ""
     checks: list[str] = field(default_factory=list)
+    drops: list[str] = field(default_factory=list)
     also: list[Citation] = field(default_factory=list)
 
 
@@ -164,6 +165,7 @@ class Verifier:
             expires=_last_day(found.until) if kind == "fact" else "",
             inferred_from=self._pattern(found, evidence) if kind == "fact" else (),
             checks=valid,
+            drops=_dropped(found, target),
             label="correction" if complaint else "best_practice",
             triggers=tuple(found.triggers[:10]),
             overrides=_overridden(found, scope, targets),
@@ -250,11 +252,23 @@ def _checks(
     return tuple(dict.fromkeys(valid)) or patterns.checks_for(text), dropped
 
 
+def _dropped(found: Found, target: Known | None) -> tuple[Check, ...]:
+    own = {str(check): check for check in target.checks} if target else {}
+    if found.drops and found.action not in ("refine", "replace"):
+        raise _InvalidError('only a finding to refine "drops" checks')
+    if unknown := [written for written in found.drops if written not in own]:
+        raise _InvalidError(f'"drops" names {clip(unknown[0], 15)!r}, no check of the target')
+    return tuple(own[written] for written in found.drops)
+
+
 def _overridden(found: Found, scope: Scope, targets: dict[str, Known]) -> tuple[str, ...]:
     for rule_id in found.overrides:
         wider = targets.get(rule_id)
         if wider is None or wider.scope.rank >= scope.rank:
-            raise _InvalidError(f'"overrides" names {rule_id!r}, which is no rule of a wider scope')
+            raise _InvalidError(
+                f'"overrides" names {rule_id!r}, which is no rule of a wider scope. An exception '
+                'needs a "domain" or the scope "project"'
+            )
     return tuple(targets[rule_id].id for rule_id in found.overrides)
 
 

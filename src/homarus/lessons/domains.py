@@ -1,14 +1,18 @@
 """Domains: a file of rules that is loaded when the message is about its subject."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from homarus.lessons import rules
 from homarus.lessons.prose import contains, fold
 from homarus.lessons.scope import Scope, named_scopes
 from homarus.store.home import Workspace
 from homarus.store.terms import is_character, terms
-from homarus.store.text import one_line, read_parsed
+from homarus.store.text import one_line, read_parsed, slug
+
+if TYPE_CHECKING:
+    from homarus.store.transaction import Transaction
 
 LEAST_COSINE = 0.4
 LEAST_SHARED_TERMS = 2
@@ -29,15 +33,22 @@ def describe(
     scope = Scope("domain", name).normal()
     with workspace.transaction(f"Describe domain {scope.name}") as files:
         path = rules.ensure_file(files, workspace, scope)
-        document = files.read(path)
-        found = _FRONT_MATTER.match(document)
-        front, body = (found[1], document[found.end() :]) if found else ("", document)
-        for key, value in (("description", description), ("triggers", triggers)):
-            if value is not None:
-                quoted = one_line(value).replace("'", "''")
-                front = f"{re.sub(_field(key), '', front)}{key}: '{quoted}'\n"
-        files.write(path, f"---\n{front}---\n{body}" if front else body)
+        files.write(path, _with_fields(files.read(path), description, triggers))
         return _parse(files.read(path))
+
+
+def add_triggers(
+    files: "Transaction", workspace: Workspace, scope: Scope, triggers: Sequence[str]
+) -> None:
+    """A rule about titles joins the domain of articles, and a request for a title must load it."""
+    path = rules.ensure_file(files, workspace, scope)
+    document = files.read(path)
+    old = _parse(document)
+    words = (slug(word).replace("-", " ") for word in triggers)
+    if new := [word for word in dict.fromkeys(words) if word and word not in old.triggers]:
+        # Fields outside a front matter count only while there is none.
+        description = None if _FRONT_MATTER.match(document) else old.description
+        files.write(path, _with_fields(document, description, ", ".join([*old.triggers, *new])))
 
 
 def matching(
@@ -70,6 +81,16 @@ def matching(
         matches = similar(workspace, message, subjects, 2)
         found |= {unmatched[m.index] for m in matches if (m.cosine or 0) >= LEAST_COSINE}
     return sorted(found)
+
+
+def _with_fields(document: str, description: str | None, triggers: str | None) -> str:
+    found = _FRONT_MATTER.match(document)
+    front, body = (found[1], document[found.end() :]) if found else ("", document)
+    for key, value in (("description", description), ("triggers", triggers)):
+        if value is not None:
+            quoted = one_line(value).replace("'", "''")
+            front = f"{re.sub(_field(key), '', front)}{key}: '{quoted}'\n"
+    return f"---\n{front}---\n{body}" if front else body
 
 
 def _field(key: str) -> str:

@@ -87,14 +87,11 @@ def path_of(workspace: Workspace, scope: Scope) -> Path:
     return next(existing, folder / f"{scope.name}.md")
 
 
-def ensure_file(
-    files: "Transaction", workspace: Workspace, scope: Scope, triggers: Iterable[str] = ()
-) -> Path:
-    """A new domain is loaded by its name, and by these `triggers`."""
+def ensure_file(files: "Transaction", workspace: Workspace, scope: Scope) -> Path:
+    """A new domain is loaded by its name."""
     path = path_of(workspace, scope)
     if not files.read(path):
-        words = dict.fromkeys(slug(word).replace("-", " ") for word in (scope.name, *triggers))
-        about = f"---\ndescription:\ntriggers: {', '.join(filter(None, words))}\n---\n\n"
+        about = f"---\ndescription:\ntriggers: {scope.name.replace('-', ' ')}\n---\n\n"
         title = f"# Rules for {scope.name}\n" if scope.name else "# Rules\n"
         files.write(path, about + title if scope.kind == "domain" else title)
     return path

@@ -28,6 +28,8 @@ log = logging.getLogger("homarus")
 class _Sent(NamedTuple):
     pinned: list[Rule]
     for_turn: list[Rule]
+    for_earlier_work: list[Rule]
+    """Not enforced, since only the model can tell whether that work goes on."""
     left_out: list[Rule]
 
 
@@ -35,7 +37,8 @@ class Selection:
     """`private=False` is a group chat, and `coding=True` a coding client.
 
     `folder` adds the advice in a project's own `.learnings/`. `scopes` are loaded whatever the
-    message is about. `from_owner=False` marks a message that a model or a client wrote.
+    message is about. `from_owner=False` marks a message that a model or a client wrote. `earlier`
+    is what was asked just before, whose work a message such as "try again" goes on with.
     """
 
     def __init__(
@@ -52,6 +55,7 @@ class Selection:
         budget_tokens: int | None = None,
         folder: Path | None = None,
         scopes: Sequence[Scope] = (),
+        earlier: str = "",
     ) -> None:
         self.workspace, self.message = workspace, message
         self.project, self.folder = project, folder
@@ -62,9 +66,13 @@ class Selection:
         self.budget = usual if budget_tokens is None else budget_tokens
         self.scopes = {GLOBAL, AGENT, *scopes}
         self.scopes.add(of_project(project))
+        self._earlier_domains: set[Scope] = set()
         if message:
             taught = {lesson.scope for lesson in self._open_lessons}
             self.scopes |= {*domains.matching(workspace, message, taught, semantic=semantic)}
+            if earlier and private:
+                named = domains.matching(workspace, earlier, taught, semantic=False)
+                self._earlier_domains = {*named} - self.scopes
         self._loaded = rules.all_rules(workspace, scopes=self.scopes)
         self.rules = [
             seen for rule in conflicts.winners(self._loaded) if (seen := self._seen(rule))
@@ -97,6 +105,10 @@ class Selection:
         parts = (
             _section("Rules from the user for this work. Follow them:", self._sent.for_turn),
             _section(
+                "Rules for the earlier work. Follow them if this message goes on with it:",
+                self._sent.for_earlier_work,
+            ),
+            _section(
                 "Set aside where this message asks otherwise:",
                 [r for r in aside if r.checks and self._shown(r)],
             ),
@@ -112,7 +124,8 @@ class Selection:
     @cached_property
     def advice(self) -> list[Entry]:
         """Lessons that are not rules yet. They are sent, and never enforced."""
-        lessons = [lesson for lesson in self._open_lessons if lesson.scope in self.scopes]
+        scopes = self.scopes | self._earlier_domains
+        lessons = [lesson for lesson in self._open_lessons if lesson.scope in scopes]
         lessons.sort(key=lambda lesson: (lesson.scope.rank, lesson.last_seen, lesson.start))
         return [
             lesson
@@ -156,7 +169,11 @@ class Selection:
         pinned = _fitting(always, min(self.settings.hot_tokens, int(self.budget * PINNED_SHARE)))
         for_turn = _fitting(scoped, self.budget - sum(rule.tokens for rule in pinned))
         sent = {rule.id for rule in (*pinned, *for_turn)}
-        return _Sent(pinned, for_turn, [rule for rule in (*always, *scoped) if rule.id not in sent])
+        left_out = [rule for rule in (*always, *scoped) if rule.id not in sent]
+        spare = self.budget - sum(rule.tokens for rule in (*pinned, *for_turn))
+        lately = self._earlier_domains
+        carried = rules.all_rules(self.workspace, scopes=lately) if lately and not self.once else []
+        return _Sent(pinned, for_turn, _fitting(carried, spare), left_out)
 
     @cached_property
     def _open_lessons(self) -> list[Entry]:
@@ -184,7 +201,7 @@ class Selection:
 
     def _relevant(self, lessons: list[Entry]) -> list[Entry]:
         """All that fit the spare room: those that bear on the message first, then the newest."""
-        sent = (*self._sent.pinned, *self._sent.for_turn)
+        sent = (*self._sent.pinned, *self._sent.for_turn, *self._sent.for_earlier_work)
         spare = self.budget - sum(rule.tokens for rule in sent)
         room = min(ADVICE_TOKENS, max(spare, self.budget // 16))
         order = list(range(len(lessons)))[::-1]
