@@ -220,6 +220,16 @@ def test_a_refinement_drops_only_the_check_that_it_names(homarus, model):
     assert [rule["checks"] for rule in homarus.json("rules", "list")] == [["forbid=delve"]]
 
 
+def test_an_exception_lifts_the_wider_rule_only_for_its_own_work(homarus, model):
+    wider = homarus.json("rules", "add", "No tables")["id"]
+    exception = {"kind": "rule", "domain": "comparing", "triggers": ["versus"]}
+    model.learner = learner({"Tables suit comparisons": exception | {"overrides": [wider]}})
+    assert "an exception to: No tables" in homarus("chat", stdin="Tables suit comparisons").stderr
+    model.default = "| Go | Rust |\n|---|---|\n| 1 | 2 |"
+    assert homarus.say("Go versus Rust").stdout == f"{model.default}\n"
+    assert "No tables" in homarus.say("What is Go?").stdout
+
+
 def test_each_rule_of_a_domain_may_bring_words_that_load_it(homarus, model):
     homarus("rules", "add", "Short paragraphs", "--domain", "writing")
     homarus("rules", "domain", "writing", "--description", "Essays", "--triggers", "essay")

@@ -170,6 +170,7 @@ class _Writer:
         earned = lesson is not None and lesson.count >= promotion.STRIKES
         return _of_rule("promoted" if earned else "rule", rule)._replace(
             count=lesson.count if lesson else 1,
+            excepts=[r.text for r in rules.all_rules(workspace, files) if r.id in new.overrides],
             over_budget=rule.hot and promotion.hot_excess(workspace, files) > 0,
         )
 

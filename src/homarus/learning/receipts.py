@@ -37,6 +37,7 @@ _REMARKS = {
     "until": ("until {}", "有效期至 {}"),
     "was": ("was: {}", "原为：{}"),
     "replaces": ("replaces: {}", "取代：{}"),
+    "excepts": ("an exception to: {}", "是这条规则的例外：{}"),
     "review": (
         "a question about it waits in review, as {}",
         "有一个相关问题等你在 review 中决定：{}",
@@ -68,6 +69,8 @@ class Outcome(NamedTuple):
     checks: Sequence[Check] = ()
     expires: str = ""
     was: str = ""
+    excepts: Sequence[str] = ()
+    """The wider rules that it sets aside in its scope."""
     over_budget: bool = False
 
 
@@ -89,6 +92,7 @@ def describe(outcomes: Sequence[Outcome]) -> str:
         ("until", main.expires),
         ("was", main.was if main.was != main.text else ""),
         *(("replaces", o.text) for o in others if o.event in ("removed", "retired")),
+        *(("excepts", text) for text in main.excepts),
         *(("review", o.id) for o in others if o.event == "proposed"),
         ("full", "yes" if main.over_budget else ""),
     ]
