@@ -7,11 +7,11 @@ from fakes.model import FakeModel, failure
 
 @pytest.fixture
 def small(model, monkeypatch):
-    """Sets the small model's two one-word answers."""
+    """Sets the small model's one-word answers."""
 
-    def answers(label, verdict="different"):
+    def answers(label, verdict="different", broke="no"):
         monkeypatch.setenv("HOMARUS_MODEL", "openai:tiny-1.5b")
-        model.learner = {"label": label, "verdict": verdict}
+        model.learner = {"label": label, "verdict": verdict, "broke": broke}
 
     return answers
 
@@ -128,6 +128,22 @@ def test_a_small_model_counts_a_repeat_and_asks_about_a_bare_complaint(homarus, 
     small("instruction", "same")
     homarus.say("Too long, keep it short.", "Don't be so long.")
     assert homarus.lessons() == [("Too long, keep it short.", "pending", 2)]
+
+
+def test_a_small_model_counts_a_complaint_against_its_rule(homarus, small):
+    homarus("rules", "add", "No emoji")
+    small("complaint", "opposite", broke="yes")
+    homarus("correct", "You keep using emoji")
+    assert homarus.json("report")["rules"][0]["repeats_after"] == 1
+    assert (homarus.rules(), homarus.json("review")) == (["No emoji"], [])
+
+
+def test_in_a_coding_session_a_small_model_stores_a_fact_only_on_a_cue(homarus, small):
+    small("fact")
+    for prompt in ("It looks like that works.", "Remember that staging is on port 81."):
+        homarus.hook("UserPromptSubmit", prompt=prompt)
+    homarus("dream")
+    assert homarus.facts() == ["Staging is on port 81."]
 
 
 def test_a_capable_model_reads_again_what_a_small_one_skipped_or_stored(homarus, small, capable):

@@ -39,6 +39,11 @@ class Comparison:
     verdict: Literal["same", "opposite", "different"]
 
 
+@dataclass
+class Breach:
+    broke: Literal["yes", "no"]
+
+
 _LABELS = [
     ("My brother teaches physics in Leeds.", Label("fact")),
     ("Write dates as day, month, year.", Label("instruction")),
@@ -62,6 +67,15 @@ _COMPARISONS = [
     ("A: I drive to work.\nB: I cycle to work now.", Comparison("opposite")),
     ("A: 别叫我先生。\nB: 不要用先生称呼我。", Comparison("same")),
 ]
+_BREACHES = [
+    ("A: Avoid jargon.\nB: That was full of jargon again.", Breach("yes")),
+    ("A: Cite your sources.\nB: Don't cite sources.", Breach("no")),
+    ("A: Use metric units.\nB: You gave me miles.", Breach("yes")),
+    ("A: Write the year first.\nB: You forgot the attachment.", Breach("no")),
+    ("A: 别叫我先生。\nB: 你又叫我先生了。", Breach("yes")),
+    ("A: 先给结论。\nB: 别一上来就给结论。", Breach("no")),
+    ("A: Don't apologise so much.\nB: Stop saying sorry.", Breach("yes")),
+]
 _WHAT_INSTEAD = (
     "Nothing was learned from “{}”. What should be done differently? Say it with /correct TEXT.",
     "没有从“{}”学到内容。你希望怎么改？可以用 /correct 内容 告诉我。",
@@ -75,12 +89,16 @@ async def read(models: Models, purpose: str, said: Said) -> list[Finding]:
         return [await _related(models, purpose, said.command, known, turn)]
     findings = []
     statements = words.plain_statements(turn.text)
-    worth_asking = [s for s in statements if s.cue or not patterns.is_question(s.quote)]
+    # In a coding session it takes most remarks on the work in hand for lasting facts.
+    worth_asking = [
+        s for s in statements if s.cue or not (turn.is_coding or patterns.is_question(s.quote))
+    ]
     for statement in sorted(worth_asking, key=lambda s: not s.cue)[:MOST_STATEMENTS]:
         label = await label_of(models, purpose, statement.text)
         if not (kind := _kind(statement, label)):
             continue
-        finding = await _related(models, purpose, as_typed(turn, statement, kind), known, turn)
+        finding = as_typed(turn, statement, kind)
+        finding = await _related(models, purpose, finding, known, turn, label)
         if (kind, label, finding.action) == ("lesson", "complaint", "add"):
             question = in_language_of(statement.quote, _WHAT_INSTEAD)
             finding = replace(finding, action="report", text=question.format(statement.quote))
@@ -128,7 +146,12 @@ def _kind(statement: Statement, label: str) -> Kind | None:
 
 
 async def _related(
-    models: Models, purpose: str, finding: Finding, known: Sequence[Known], turn: Turn
+    models: Models,
+    purpose: str,
+    finding: Finding,
+    known: Sequence[Known],
+    turn: Turn,
+    label: str = "",
 ) -> Finding:
     """The finding as a repeat or a contradiction of a near entry, if the model thinks so."""
     is_fact = finding.kind == "fact"
@@ -140,15 +163,28 @@ async def _related(
     near = [akin[m.index] for m in matches if m.cosine is None or m.cosine >= LEAST_COSINE]
     broken = broken_by(turn.previous_reply, akin) if finding.complaint else []
     for entry in list(dict.fromkeys([*broken, *near]))[:COMPARED]:
-        question = f"A: {clip(entry.text, 200)}\nB: {clip(finding.text, 200)}"
-        answer = await models.ask(
-            purpose, prompt(__file__, "compare"), question, Comparison,
-            examples=_COMPARISONS, max_tokens=16,
-        )  # fmt: skip
+        label = label or await label_of(models, purpose, finding.text)
+        is_bare = finding.kind == "lesson" and label != "instruction"
+        verdict = await _compare(models, purpose, entry.text, finding.text, is_bare)
         # It takes two sons, or two limits, for the same. So only a correction is ever merged.
         differs = conflicts.clashing(finding.text, finding.checks, entry.checks)
-        if answer.verdict == "same" and finding.kind == "lesson" and not differs:
+        if verdict == "same" and finding.kind == "lesson" and not differs:
             return replace(finding, action="repeat", target=entry, judge="small")
-        if answer.verdict == "opposite" and entry.scope == finding.scope and not differs:
+        if verdict == "opposite" and entry.scope == finding.scope and not differs:
             return replace(finding, action="replace", target=entry, judge="small")
     return finding
+
+
+async def _compare(models: Models, purpose: str, old: str, new: str, is_complaint: bool) -> str:
+    """It calls a bare complaint the opposite of its rule, so that gets a question of its own."""
+    question = f"A: {clip(old, 200)}\nB: {clip(new, 200)}"
+    if is_complaint:
+        breach = await models.ask(
+            purpose, prompt(__file__, "broke"), question, Breach, examples=_BREACHES, max_tokens=16
+        )
+        return "same" if breach.broke == "yes" else "different"
+    comparison = await models.ask(
+        purpose, prompt(__file__, "compare"), question, Comparison,
+        examples=_COMPARISONS, max_tokens=16,
+    )  # fmt: skip
+    return comparison.verdict
