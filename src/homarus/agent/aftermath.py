@@ -44,7 +44,7 @@ async def learn_from(models: Models, answered: Answered) -> list[Receipt]:
 
 
 async def learn_from_ended(models: Models, session: str, private: bool) -> list[Receipt]:
-    waiting = [turn for turn in queue.untried(models.workspace) if turn.session == session]
+    waiting = queue.untried(models.workspace, session)
     if not (waiting and models.at_hand()):
         return []
     from homarus.learning import capture

@@ -58,7 +58,7 @@ async def learn_due(workspace: Workspace) -> None:
     if not models.at_hand():
         return
     for session in _ended(workspace):
-        waiting = [turn for turn in queue.untried(workspace) if turn.session == session]
+        waiting = queue.untried(workspace, session)
         receipts.hold(workspace, await read_now(models, waiting), session)
 
 

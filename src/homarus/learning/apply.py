@@ -167,10 +167,11 @@ class _Writer:
             target="TOOLS.md" if new.tool else "", beats=new.overrides,
         )  # fmt: skip
         self._log_teaching("rule", rule.id, rule.text, new.evidence)
+        others = rules.all_rules(workspace, files) if new.overrides else []
         earned = lesson is not None and lesson.count >= promotion.STRIKES
         return _of_rule("promoted" if earned else "rule", rule)._replace(
             count=lesson.count if lesson else 1,
-            excepts=[r.text for r in rules.all_rules(workspace, files) if r.id in new.overrides],
+            excepts=[other.text for other in others if other.id in new.overrides],
             over_budget=rule.hot and promotion.hot_excess(workspace, files) > 0,
         )
 

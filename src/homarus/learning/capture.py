@@ -41,8 +41,7 @@ async def capture(models: Models, turn: Turn) -> list[Receipt]:
     workspace = models.workspace
     if not queue.find(workspace, turn.id, "pending"):
         return []
-    waiting = [t for t in queue.untried(workspace) if t.session == turn.session]
-    earlier = [t for t in waiting if t.time < turn.time]
+    earlier = [t for t in queue.untried(workspace, turn.session) if t.time < turn.time]
     if models.endpoint(background=True).small:  # each would be a slow call of its own
         earlier = []
     receipts = await read_now(models, [*earlier, turn])

@@ -50,19 +50,20 @@ def _is_needed(workspace: Workspace) -> bool:
     return bool(is_on and queue.last_untried(workspace))
 
 
-def _gone_quiet(workspace: Workspace) -> list[Turn]:
+def _gone_quiet(workspace: Workspace) -> list[list[Turn]]:
+    """The waiting turns of each such conversation. The one that has waited longest is first."""
     seconds, now = workspace.settings(MemorySettings).quiet_minutes * 60, clock.now()
-    quiet = {
-        session
+    waiting = (
+        queue.untried(workspace, session)
         for session, time in queue.last_untried(workspace).items()
         if abs((now - clock.parse(time)).total_seconds()) >= seconds
-    }
-    return [turn for turn in queue.untried(workspace) if turn.session in quiet] if quiet else []
+    )
+    return sorted(filter(None, waiting), key=lambda turns: clock.parse(turns[0].time))
 
 
-async def _read(workspace: Workspace, turns: list[Turn]) -> bool:
+async def _read(workspace: Workspace, conversations: list[list[Turn]]) -> bool:
     """False if they still wait, because no model can be asked."""
-    if not turns:
+    if not conversations:
         return True
     # Loaded only now, so that the wait itself takes little memory.
     from homarus.learning.capture import read_now
@@ -72,10 +73,10 @@ async def _read(workspace: Workspace, turns: list[Turn]) -> bool:
     models = Models(workspace, budget=Budget(limits.max_calls, limits.max_tokens))
     if not models.at_hand():
         return False
-    for session in dict.fromkeys(turn.session for turn in turns):
-        own = [turn for turn in turns if turn.session == session]
-        receipts.hold(workspace, await read_now(models, own), session)
-        if own[-1] in queue.untried(workspace):
+    for turns in conversations:
+        last = turns[-1]
+        receipts.hold(workspace, await read_now(models, turns), last.session)
+        if last in queue.untried(workspace, last.session):
             return False
     return True
 

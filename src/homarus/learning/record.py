@@ -161,8 +161,7 @@ def _release(
             queue.set_aside(files, turn.id)
             continue
         queue.finish(files, turn.id)
-        for (
-            stored
-        ) in turn.stored.split():  # this reading takes the place of a weaker one's question
-            if stored in {proposal.id for proposal in proposals.with_status(workspace)}:
-                proposals.mark(files, stored, "stale")
+        if turn.stored:  # this reading takes the place of a weaker one's question
+            for proposal in proposals.with_status(workspace):
+                if proposal.id in turn.stored.split():
+                    proposals.mark(files, proposal.id, "stale")

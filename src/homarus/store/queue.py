@@ -93,9 +93,9 @@ def pending(workspace: Workspace, limit: int = -1, status: Status = "pending") -
     return _turns(workspace, f"status = ? {order}", status, limit)
 
 
-def untried(workspace: Workspace) -> list[Turn]:
-    """The turns of live conversations that no model has been asked about, oldest first."""
-    return _turns(workspace, f"{_UNTRIED} ORDER BY julianday(time), rowid")
+def untried(workspace: Workspace, session: str) -> list[Turn]:
+    """The turns of a live conversation that no model has been asked about, oldest first."""
+    return _turns(workspace, f"session = ? AND {_UNTRIED} ORDER BY julianday(time), rowid", session)
 
 
 def last_untried(workspace: Workspace) -> dict[str, str]:
