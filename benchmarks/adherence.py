@@ -16,11 +16,11 @@ from pathlib import Path
 from unittest import mock
 
 from homarus import Agent
+from homarus.checks.prose import Prose
 from homarus.learning import owner
 from homarus.lessons import checks
 from homarus.lessons.guard import Guard
-from homarus.lessons.patterns import checks_for
-from homarus.lessons.prose import Prose
+from homarus.lessons.patterns.phrasings import checks_for
 from homarus.models.client import Models
 from homarus.models.request import CapError
 

@@ -15,11 +15,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from homarus.checks.prose import Prose
 from homarus.errors import HomarusError
 from homarus.learning import owner
 from homarus.lessons import checks
 from homarus.lessons.guard import Guard
-from homarus.lessons.prose import Prose
 from homarus.store.home import Home
 
 SHAPES = ("no-emoji", "no-lists", "no-tables", "no-headings", "language=en", "max-words=200")

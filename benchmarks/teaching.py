@@ -40,7 +40,7 @@ class Owner:
         self.judge, self.folder = judge, Path(folder, "work", project)
         (self.folder / ".git" if project else self.folder).mkdir(parents=True)
         home = Path(folder, "home")
-        home.mkdir()
+        home.mkdir(exist_ok=True)
         (home / "config.toml").write_text("[memory]\nquiet_minutes = 0\n")
         self.environment = os.environ | {"HOMARUS_HOME": str(home), "HF_HUB_OFFLINE": "1"}
         self.event = {"session_id": "s", "cwd": str(self.folder if project else Path.home())}

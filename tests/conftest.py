@@ -90,7 +90,11 @@ class Homarus:
         return json.loads(output or "{}").get("hookSpecificOutput", {})
 
     def denies(self, command):
-        return bool(self.hook("PreToolUse", tool_name="Bash", tool_input={"command": command}))
+        return self.stops("Bash", command=command)
+
+    def stops(self, tool, **given):
+        answer = self.hook("PreToolUse", tool_name=tool, tool_input=given)
+        return answer.get("permissionDecision") == "deny"
 
     def facts(self, *options):
         """The current facts, as the exported profile lists them."""

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 import time_machine
-from fakes.learner import learner, reading_of
+from fakes.learner import learner, proved, reading_of
 
 from homarus.connect import handlers, sessions
 from homarus.lessons import ledger
@@ -85,10 +85,11 @@ def test_a_change_of_rules_reaches_a_session_under_way(homarus, client):
 
 def test_three_corrections_in_two_clients_become_one_projects_rule(homarus, model, client, blog):
     words = "No, use pnpm, not npm"
-    model.learner = learner({words: {"kind": "lesson", "text": "Use pnpm, not npm"}})
+    checked = proved(["forbid-command=npm"], [{"command": "npm i"}], [{"command": "pnpm i"}])
+    model.learner = learner({words: checked | {"kind": "lesson", "text": "Use pnpm, not npm"}})
     client().prompt(words)
     assert "Use pnpm, not npm" in client("codex").prompt("Add a page")
-    assert not client().denial(command="npm install")
+    assert client().denial(command="npm install") and not homarus.rules()
     client("codex").prompt(words)
     client().prompt(words)
     assert [rule["scope"] for rule in homarus.json("rules", "list")] == ["project:shop"]

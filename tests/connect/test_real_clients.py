@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 
 import pytest
 from fakes.clients import Clients, Use, shell
@@ -157,3 +158,52 @@ def test_connected_for_the_user_it_works_in_any_folder(homarus, clients, blog, m
 def test_doctor_reports_hooks_that_codex_does_not_trust(homarus, clients):
     clients.run("codex", "Hello", trusted=False)
     assert any("codex" in w and "never fired" in w for w in homarus.json("doctor")["warnings"])
+
+
+def subjects():
+    log = subprocess.run(["git", "log", "--format=%s"], capture_output=True, text=True, check=False)
+    return log.stdout.splitlines()
+
+
+def commit(message):
+    return shell(
+        f"git -c user.name=A -c user.email=a@example.com commit --allow-empty -m '{message}'"
+    )
+
+
+@each
+def test_with_no_key_one_correction_stops_the_next_bad_commit(homarus, clients, name):
+    """Codex's sandbox keeps `.git` read-only unless it is told otherwise."""
+    options = ["--add-dir", ".git"] * (name == "codex")
+    words = "No, our commit messages start with feat: or fix:"
+    finding = {
+        "text": "Start commit messages with feat: or fix:",
+        "quote": words,
+        "checks": [r"require-pattern=\A(feat|fix): @in=commit"],
+        "breaks": [{"command": "git commit -m stuff"}],
+        "keeps": [{"command": "git commit -m 'fix: a typo'"}],
+    }
+    clients.run(name, "Commit it", commit("first"), "Done.", options=options)
+    clients.run(name, words, Use("correct", finding, "homarus"), "Noted.")
+    assert "mcp__homarus__correct" in clients.sent[0] and "Enforced" in clients.sent[1]
+    clients.run(
+        name, "Commit again", commit("second"), commit("fix: third"), "Done.", options=options
+    )
+    assert "Not run: it breaks" in clients.sent[1]
+    assert subjects() == ["fix: third", "first"]
+
+
+@each
+def test_a_reminder_reaches_the_model_and_blocks_nothing(homarus, clients, shop, name):
+    homarus("rules", "add", "Touch gently", "--check", "remind @before=touch")
+    clients.run(name, "Go", shell("touch a"), "Done.")
+    assert "apply to this step" in clients.sent[1] and (shop / "a").exists()
+
+
+@each
+def test_the_owner_allows_a_blocked_call_once(homarus, clients, shop, name):
+    homarus("rules", "add", "Never run touch")
+    clients.run(name, "Go", shell("touch a"), "I may not.")
+    homarus("rules", "allow")
+    clients.run(name, "Go on", shell("touch a"), shell("touch b"), "Done.")
+    assert (shop / "a").exists() and not (shop / "b").exists()

@@ -2,6 +2,8 @@
 
 import json
 
+_WRITTEN = ("checks", "breaks", "keeps", "corrected", "unchecked", "is_rule")
+
 
 def question_of(request, field):
     """The question, if the request asks for an answer that has this field."""
@@ -15,11 +17,25 @@ def reading_of(request):
     return question_of(request, "turns")
 
 
+def checks_asked(request):
+    items = question_of(request, "items")
+    return items if items and "rule" in items[0] else None
+
+
+def proved(checks, breaks, keeps, **fields):
+    """A rule's checks with their examples. A plain text stands for a reply."""
+    sides = {"breaks": breaks, "keeps": keeps}
+    examples = {k: [{"reply": x} if isinstance(x, str) else x for x in v] for k, v in sides.items()}
+    return {"kind": "rule", "checks": checks} | examples | fields
+
+
 def learner(script, otherwise="I cannot answer that.", doubts=None):
     """`script` maps words that a turn may hold to the finding, or findings, to answer with.
 
     The quote and the text default to those words, the action to "add" and its kind to "fact". A
     `target` is given by some of the known entry's text. Any other turn teaches nothing.
+
+    A finding's `checks`, `breaks`, `keeps` and the like answer the question about its checks.
 
     The second question confirms everything, except that `doubts` maps words of a line to the
     verdict that is false for it. Other questions get `otherwise`.
@@ -28,6 +44,8 @@ def learner(script, otherwise="I cannot answer that.", doubts=None):
     def answer(request):
         if question := reading_of(request):
             return {"turns": [_turn(question, turn, script) for turn in question["turns"]]}
+        if items := checks_asked(request):
+            return {"items": [_written(item, script) for item in items]}
         if items := question_of(request, "items"):
             return {"items": [_verdict(item, doubts or {}) for item in items]}
         return otherwise(request) if callable(otherwise) else otherwise
@@ -56,6 +74,21 @@ def _finding(question, words, fields):
         known = (entry["id"] for entry in question["known"] if finding["target"] in entry["text"])
         finding["target"] = next(known, finding["target"])
     return finding
+
+
+def _written(item, script):
+    """A rule that the script gives no checks keeps those that it has and still names."""
+    for words, scripted in reversed(script.items()):
+        for fields in scripted if isinstance(scripted, list) else [scripted]:
+            if (
+                isinstance(fields, dict)
+                and "checks" in fields
+                and fields.get("text", words) in item["rule"]
+            ):
+                written = {name: value for name, value in fields.items() if name in _WRITTEN}
+                return {"item": item["item"]} | written
+    kept = [check for check in item.get("has", []) if check.partition("=")[2] in item["rule"]]
+    return {"item": item["item"], "checks": kept}
 
 
 def _verdict(item, doubts):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 import time_machine
-from fakes.learner import learner, question_of, reading_of
+from fakes.learner import learner, proved, question_of, reading_of
 from fakes.model import Raw, call, failure, text_of
 
 
@@ -116,10 +116,13 @@ def test_three_requirements_are_three_rules(homarus, model):
 
 
 def test_a_limit_for_one_kind_of_work_holds_there_alone_and_can_be_eased(homarus, model):
-    rule = {"kind": "rule", "domain": "公众号", "triggers": ["推文"], "checks": ["max-words=25"]}
+    rule = proved(["max-words=25"], ["字" * 26], ["字"], domain="公众号", triggers=["推文"])
     eased = {"action": "refine", "target": "25", "text": "公众号文章 30 字以内"}
     model.learner = learner(
-        {"公众号文章 25 字以内": rule, "30 吧": eased | {"checks": ["max-words=30"]}}
+        {
+            "公众号文章 25 字以内": rule,
+            "30 吧": proved(["max-words=30"], ["字" * 31], ["字"]) | eased,
+        }
     )
     homarus("chat", stdin="公众号文章 25 字以内")
     model.default = "字" * 28
@@ -194,29 +197,28 @@ def test_one_answer_changes_a_fact_and_the_rule_that_names_it(homarus, model):
 def test_a_refined_lesson_keeps_every_check_and_takes_them_into_its_rule(homarus, model):
     refine = {"action": "refine", "kind": "lesson", "target": "AI 腔"}
     final = "不要 AI 腔：不用“赋能”“抓手”，不写“不是…而是…”"
+    checks = ["forbid=赋能", "pattern=不是.+而是", "forbid=抓手"]
     model.default = "这不是工具，而是赋能的抓手。"
     model.learner = learner(
         {
-            "太像 AI": {"kind": "lesson", "text": "不要 AI 腔", "checks": ["forbid=赋能"]},
-            "那个句式": refine
-            | {"text": "不要 AI 腔，不写“不是…而是…”", "checks": ["pattern=不是.+而是"]},
-            "抓手": refine | {"text": final, "checks": ["forbid=抓手"]},
+            "太像 AI": proved(checks[:1], ["赋能"], ["好"], kind="lesson", text="不要 AI 腔"),
+            "那个句式": proved(checks[:2], ["不是甲而是乙"], ["好"], text="不要 AI 腔，不写句式")
+            | refine,
+            "抓手": proved(checks, ["抓手"], ["好"], text=final) | refine,
         }
     )
     for said in ("写一段\n太像 AI", "再写\n那个句式去掉", "再写\n抓手也去掉"):
         homarus("chat", stdin=said)
     (rule,) = homarus.json("rules", "list")
     assert (rule["text"], homarus.lessons()) == (final, [(final, "promoted", 3)])
-    assert rule["checks"] == ["forbid=赋能", "pattern=不是.+而是", "forbid=抓手"]
+    assert rule["checks"] == checks
 
 
-def test_a_refinement_drops_only_the_check_that_it_names(homarus, model):
+def test_a_refinement_keeps_the_checks_that_it_still_calls_for(homarus, model):
     homarus("rules", "add", "No buzzwords", "--check", "forbid=delve", "--check", "forbid=robust")
     refine = {"action": "refine", "target": "buzzwords", "text": "No buzzwords, except robust"}
-    model.learner = learner({"robust is fine": refine | {"drops": ["forbid=robustly"]}})
-    assert "no check of the target" in homarus("chat", stdin="Well, robust is fine").stderr
-    model.learner = learner({"robust is fine": refine | {"drops": ["forbid=robust"]}})
-    homarus("dream")
+    model.learner = learner({"robust is fine": refine | {"checks": ["forbid=delve"]}})
+    homarus("chat", stdin="Well, robust is fine")
     assert [rule["checks"] for rule in homarus.json("rules", "list")] == [["forbid=delve"]]
 
 
@@ -259,14 +261,6 @@ def test_a_later_finding_can_name_what_an_earlier_one_added(homarus, model):
     homarus.say("Wordy", "Rambling", "Endless", "Windy")
     homarus("dream")
     assert (homarus.rules(), homarus.lessons()) == (["Be brief"], [("Be brief", "promoted", 4)])
-
-
-@pytest.mark.parametrize("check", ["forbid=invented", "max-words=many", "pattern=.*", "sing"])
-def test_a_check_that_code_cannot_verify_is_left_out_and_named(homarus, model, check):
-    rule = {"kind": "rule", "checks": [check, "forbid=synergy"]}
-    model.learner = learner({"enough synergy": rule})
-    assert "Left out of" in homarus.say("From now on, enough synergy").stderr
-    assert homarus.json("rules", "list")[0]["checks"] == ["forbid=synergy"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 import time_machine
-from fakes.learner import learner
+from fakes.learner import learner, proved
 
 SHORT = ("Too long, keep it short.", "Be more concise.", "太长了")
 AGAIN = {"action": "repeat", "kind": "lesson", "target": "short"}
@@ -38,10 +38,11 @@ def test_third_correction_becomes_a_rule_with_no_model(homarus, workspace):
     homarus("rules", "check", stdin="Hi 😀", ok=False)
 
 
-def test_one_correction_is_advice_and_not_a_limit(homarus):
+def test_one_correction_is_enforced_and_is_no_rule_yet(homarus):
     assert homarus.json("correct", "Keep it under 2 words")["status"] == "pending"
     assert "Keep it under 2 words" in homarus.prompt("What is a lobster?")
-    homarus("rules", "check", stdin="It is a crustacean.")
+    homarus("rules", "check", stdin="It is a crustacean.", ok=False)
+    assert homarus.rules() == []
 
 
 def test_three_rewordings_give_one_rule_with_all_three_quotes(model, homarus):
@@ -127,9 +128,9 @@ def test_a_rule_is_retired_from_a_chat_with_an_undo(homarus):
 
 def test_a_check_that_a_model_wrote_goes_with_the_words_that_it_came_from(model, homarus):
     model.learner = learner(
-        {"Articles": {"kind": "rule", "checks": ["max-words=2500", "no-lists"]}}
+        {"Articles": proved(["max-words=250", "no-lists"], ["a " * 251, "- a"], ["a"])}
     )
-    rule = homarus.json("rules", "add", "Articles are prose of 2500 words")["id"]
+    rule = homarus.json("rules", "add", "Articles are prose of 250 words")["id"]
     edited = homarus.json("rules", "edit", rule, "Articles are prose of 3000 words")
     assert edited["checks"] == ["no-lists"]
 

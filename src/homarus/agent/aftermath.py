@@ -7,7 +7,7 @@ from homarus.agent.run import Flags
 from homarus.errors import EXPECTED, explain
 from homarus.learning import words
 from homarus.learning.receipts import Receipt
-from homarus.lessons import patterns
+from homarus.lessons.patterns import cues
 from homarus.models.client import Models
 from homarus.store import queue
 from homarus.store.queue import Turn
@@ -38,7 +38,7 @@ async def learn_from(models: Models, answered: Answered) -> list[Receipt]:
                 for text in flags.suggested
             ]
     may_draft = turn.origin == "owner" and private
-    if may_draft and any(patterns.asks_for_skill(words.unquoted(s.quote)) for s in statements):
+    if may_draft and any(cues.asks_for_skill(words.unquoted(s.quote)) for s in statements):
         receipts.append(await _draft_skill(models, turn.session))
     return _for_audience(receipts, private)
 

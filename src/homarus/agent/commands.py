@@ -13,7 +13,7 @@ from homarus.errors import HomarusError
 from homarus.learning import owner, review
 from homarus.learning.dream import LABEL, dream
 from homarus.learning.receipts import Receipt
-from homarus.lessons import rules
+from homarus.lessons import promotion, steps
 from homarus.lessons.scope import Scope, choose
 from homarus.memory import wiki
 from homarus.memory.why import why
@@ -23,6 +23,7 @@ from homarus.schedule import team
 from homarus.store import changes, items
 from homarus.store.home import Workspace
 from homarus.store.messages import Attachment, Origin
+from homarus.store.text import clip
 
 
 @dataclass(frozen=True)
@@ -181,16 +182,20 @@ async def _feedback(call: Call) -> Receipt:
 
 @_command
 async def _rules(call: Call) -> str | Receipt:
-    """[add TEXT [--check KIND[=VALUE]] | retire ID]: list, add or retire standing rules"""
+    """[add TEXT [--check KIND[=VALUE]] | retire ID | allow]: manage rules, or allow a call once"""
     action, _, rest = call.text.partition(" ")
     if action == "add":
         text, scope, flags = _flags(rest)
         return await asyncio.to_thread(owner.add_rule, call.workspace, text, scope, flags["check"])
     if action == "retire":
         return await asyncio.to_thread(owner.retire, call.workspace, "rule", rest)
+    if action == "allow":
+        allowed = steps.allow_latest(call.workspace, call.conversation.session)
+        return f"Allowed once, when it is tried again: {clip(allowed.subject, 60)}"
     if action not in ("", "list"):
-        raise HomarusError("Write /rules, /rules add TEXT or /rules retire ID.")
-    listed = (f"{rule.id} [{rule.scope}] {rule.text}" for rule in rules.all_rules(call.workspace))
+        raise HomarusError("Write /rules, /rules add TEXT, /rules retire ID or /rules allow.")
+    every = promotion.with_enforced_lessons(call.workspace)
+    listed = (f"{rule.id} [{rule.scope}] {rule.text}" for rule in every)
     return "\n".join(listed) or "There are no rules yet."
 
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from homarus.agent.pinned import Packed, pack_facts, pack_instructions
 from homarus.agent.run import Run
-from homarus.lessons.patterns import is_question
+from homarus.lessons.patterns.cues import is_question
 from homarus.lessons.scope import GLOBAL, of_project, worked_in
 from homarus.memory import facts
 from homarus.models.providers import Endpoint
@@ -119,13 +119,13 @@ def build(
         "frame": _frame(run, bool(tools)),
         "skills": skills.stable,
         **{name: file.text for name, file in packed.items()},
-        "rules": run.guard.pinned,
+        "rules": run.guard.selection.pinned,
     }
     changing = {
         "time": _time_and_place(run, endpoint, bool(tools)),
         "recall": f"{_RECALLED}\n{search.render(hits)}" if hits else "",
         "skills for this turn": skills.for_turn,
-        "rules for this turn": run.guard.for_turn,
+        "rules for this turn": run.guard.selection.for_turn,
     }
     return Context(
         stable=stable,
@@ -134,12 +134,12 @@ def build(
         tagged=not endpoint.small,
         left_out=[
             *(note for file in packed.values() for note in file.left_out),
-            *run.guard.left_out,
+            *run.guard.selection.left_out,
         ],
         pinned=pinned,
         used={
             "memories": [hit.id for hit in hits],
-            "rules": [rule.id for rule in run.guard.rules],
+            "rules": [rule.id for rule in run.guard.selection.rules],
             "skills": skills.loaded,
         },
     )

@@ -1,6 +1,7 @@
 """The agent and its conversations: what every front end, and the Python API, talks to."""
 
 import asyncio
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,9 +20,11 @@ from homarus.agent.turn import Turn
 from homarus.errors import HomarusError
 from homarus.learning import quiet, receipts, words
 from homarus.learning.receipts import Receipt
-from homarus.lessons import patterns
+from homarus.lessons import corrections, steps
 from homarus.lessons.guard import Guard
+from homarus.lessons.patterns import cues
 from homarus.lessons.scope import project_of, worked_in
+from homarus.lessons.selection import Selection
 from homarus.models import embedder
 from homarus.models.client import Budget, Models
 from homarus.models.providers import Endpoint
@@ -83,6 +86,10 @@ class Conversation:
     budget: Budget | None = None
     background: bool = False
     """Its calls use the background model and count to the daily cap."""
+    project: str = ""
+    """In place of the one that the folder belongs to."""
+    part_of: str = ""
+    """For a subagent: the conversation whose steps its own count among."""
     _answered: list[Answered] = dataclasses.field(default_factory=list)
     _ended: list[str] = dataclasses.field(default_factory=list)
 
@@ -132,6 +139,9 @@ class Conversation:
             "user", redact(text), new_id("t"), clock.instant(), origin, one_line(speaker), files
         )
         summary, history = self.transcript.live()
+        if origin == "owner" and cues.allows_once(text):
+            with contextlib.suppress(HomarusError):  # then the words are about something else
+                steps.allow_latest(workspace, self.session)
         queued = self._store(asked, history, [redact(part) for part in pasted])
         embedder.preload(workspace)
         endpoint = await self.models.ready()
@@ -139,6 +149,8 @@ class Conversation:
         answer = await turn.answer()
         screen.show(answer)
         self._mention_missing_tools(endpoint, screen)
+        if origin == "owner" and self.private:
+            self._offer_replay(endpoint, screen)
         if queued:
             self._answered.append(Answered(queued, turn.run.flags, self.private))
         if not (queued and origin == "owner" and self.private):
@@ -165,9 +177,14 @@ class Conversation:
 
     async def preview(self, text: str) -> tuple[Context, Request]:
         """The request that a message would send. Stores nothing and calls no model."""
-        asked = Message("user", self.agent.home.redact(text))
-        turn = await self._prepare(asked, self.models.endpoint(), *self.transcript.live(), Screen())
+        summary, history = self.transcript.live()
+        turn = await self.rehearse(text, history, summary)
         return turn.context, turn.request()
+
+    async def rehearse(self, text: str, history: list[Message], summary: str = "") -> Turn:
+        """A turn that is ready to be asked, and that leaves no trace."""
+        asked = Message("user", self.agent.home.redact(text))
+        return await self._prepare(asked, self.models.endpoint(), summary, history, Screen())
 
     async def compact(self) -> consolidator.Compaction:
         budget = consolidator.prompt_budget(self.models.endpoint().window)
@@ -204,10 +221,10 @@ class Conversation:
         purpose: str = "chat",
     ) -> Turn:
         workspace, folder = self.agent.workspace, self.folder.resolve()
-        project = project_of(folder, workspace)
+        project = self.project or project_of(folder, workspace)
         lately = [message.content for message in history if message.role == "user"][-LATELY:]
-        guard = await asyncio.to_thread(
-            Guard,
+        selection = await asyncio.to_thread(
+            Selection,
             workspace,
             asked.content,
             project,
@@ -227,7 +244,7 @@ class Conversation:
             origin=asked.origin,
             private=self.private,
             models=self.models,
-            guard=guard,
+            guard=Guard(selection, self.part_of or self.session, asked.turn),
             screen=screen if asked.origin != "other" else dataclasses.replace(screen, approve=None),
             delegate=self._delegate,
             spawn_budget=self.budget or Budget(3 * limits.max_steps, limits.spawn_tokens),
@@ -242,7 +259,7 @@ class Conversation:
     async def _forget(self, said: queue.Turn, turn: Turn, screen: Screen) -> list[Receipt]:
         """Whether "forget the budget" asks to erase it is for the model to say, if it can."""
         targets = turn.run.flags.forget
-        if not targets and (named := patterns.asks_to_forget(said.text)):
+        if not targets and (named := cues.asks_to_forget(said.text)):
             if "forget" in turn.tools:
                 return [Receipt(f"Nothing was erased. To erase it for good, use /forget {named}")]
             targets = [named]
@@ -264,6 +281,16 @@ class Conversation:
                 )
             )
 
+    def _offer_replay(self, endpoint: Endpoint, screen: Screen) -> None:
+        workspace = self.agent.workspace
+        last = workspace.state.note(key := f"last-model:{workspace.name}")
+        if last != endpoint.label:
+            workspace.state.set_note(key, endpoint.label)
+            if last and corrections.corrected_turns(workspace):
+                again = f" --model {self.model}" if self.model else ""
+                offer = f"`homarus rules replay{again}` shows whether your corrections still hold."
+                screen.show(Notice(f"The model has changed to {endpoint.label}. {offer}"))
+
     async def _delegate(self, run: Run, task: str, agent_name: str) -> str:
         own = agent_name in ("", run.workspace.name)
         async with Agent(agent_name or run.workspace.name, home=self.agent.home) as agent:
@@ -279,6 +306,7 @@ class Conversation:
                 depth=self.depth + 1,
                 budget=run.spawn_budget,
                 background=self.background,
+                part_of=run.guard.session if own else "",
             )
             screen = Screen(approve=run.screen.approve)
             answer = await helper.send(

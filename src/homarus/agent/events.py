@@ -39,7 +39,8 @@ class Answer:
     text: str
     turn: str = ""
     notes: dict[str, list[str]] = field(default_factory=dict)
-    """The `memories`, `rules` and `skills` that it used, and what checks `caught`."""
+    """The `memories`, `rules` and `skills` that it used; the rules whose slips were `caught` and
+    mended, and those still `broken`; and the `drafts` that a check changed."""
     receipts: list[Receipt] = field(default_factory=list)
 
 

@@ -17,24 +17,29 @@ class Seams(Protocol):
 
     def keep(self, message: Message) -> None: ...
 
-    def steer(self, draft: Message) -> bool:
+    async def steer(self, draft: Message) -> bool:
         """True if the run owes something yet, and the model has been told so."""
 
 
 async def run(seams: Seams, max_steps: int) -> Message:
     """The closing message, not yet kept. Every tool call that is kept gets its result."""
     repeats: Counter[tuple[str, str, str]] = Counter()
+    seen: set[tuple[str, str, str]] = set()
     for _ in range(max_steps):
         message = await seams.ask_model()
         if not message.tool_calls:
-            if seams.steer(message):
+            if await seams.steer(message):
                 continue
             return message
         seams.keep(message)
         for call in message.tool_calls:
             result = await seams.run_tool(call)
             seams.keep(result)
-            repeats[call.name, call.arguments, result.content] += 1
+            step = (call.name, call.arguments, result.content)
+            if step not in seen:  # progress: a check after each new edit is no loop
+                repeats.clear()
+            seen.add(step)
+            repeats[step] += 1
         (name, *_), times = repeats.most_common(1)[0]
         if times >= SAME_CALLS_ALLOWED:
             return _stopped(f"I called {name} {times} times with the same result")

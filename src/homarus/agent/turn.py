@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from homarus.agent import consolidator, context, loop
 from homarus.agent.context import Context
 from homarus.agent.events import Answer, Draft, Notice, ToolFinished, ToolStarted
+from homarus.agent.holding import Holding, actions_of
 from homarus.agent.run import Run
 from homarus.agent.tools.tool import Tool, ToolSettings, capped
 from homarus.errors import EXPECTED, HomarusError, explain
@@ -32,8 +33,7 @@ class Turn:
         self.history: list[Message] = []
         self.messages: list[Message] = []
         self.context = Context()
-        self.caught: list[str] = []
-        self._steered = False
+        self.holding = Holding(run)
 
     async def prepare(
         self, endpoint: Endpoint, asked: Message, summary: str, history: list[Message]
@@ -53,9 +53,9 @@ class Turn:
             raise ModelError(f"{run.models.endpoint().label} sent an empty reply; try again.")
         text = draft.content
         if not draft.failed:
-            enforced = await run.guard.enforce(text, self._rewrite, run.models)
-            text, self.caught = enforced.text, [*self.caught, *enforced.caught]
-        notes = self.context.notes(f"{text}\n{run.text}") | {"caught": self.caught}
+            text = await self.holding.delivered(text, self._rewrite)
+        held = run.workspace.home.redact.everywhere(self.holding.notes)
+        notes = self.context.notes(f"{text}\n{run.text}") | held
         notes = {name: listed for name, listed in notes.items() if listed}
         native = draft.native if text == draft.content else {}
         self.keep(dataclasses.replace(draft, content=text, native=native, notes=notes))
@@ -100,36 +100,21 @@ class Turn:
         self.transcript.append(message)
         self.messages.append(message)
 
-    def steer(self, draft: Message) -> bool:
-        owed = self.run.guard.unfinished()
-        if owed and self._steered:
-            self.run.screen.show(Notice(owed))
-        if not owed or self._steered:
-            return False
-        self._steered = True
-        self.messages += [
-            draft,
-            Message("user", owed),
-        ]  # not stored: these are not the user's words
-        return True
+    async def steer(self, draft: Message) -> bool:
+        if told := await self.holding.unfinished(draft.content):
+            self.messages += [draft, Message("user", told)]  # not stored: no words of the user's
+        return bool(told)
 
     async def _call(self, call: ToolCall) -> tuple[str, bool]:
-        run = self.run
         if call.name not in self.tools:
             raise HomarusError(f"There is no tool {call.name!r} here.")
         arguments = self.tools[call.name].arguments(call.arguments)
-        if reason := run.guard.before_tool(call.name, arguments, run.folder):
-            self.caught.append(reason)
-            raise HomarusError(reason)
-        result = await self.tools[call.name].action(run, **arguments)
+        actions = actions_of(call.name, arguments)
+        reminder = await self.holding.before(actions)
+        result = await self.tools[call.name].action(self.run, **arguments)
         output, failed = (result, False) if isinstance(result, str) else result
-        if run.origin == "owner" or not failed:  # scheduled runs never add to the ledger
-            source = f"{run.session}#{run.turn}"
-            fix = await asyncio.to_thread(
-                run.guard.after_tool, call.name, arguments, output, failed, source
-            )
-            output = f"{output}\n{fix}" if fix else output
-        return output, failed
+        fix = await asyncio.to_thread(self.holding.after, actions, output, failed)
+        return "\n".join(filter(None, (output, fix, reminder))), failed
 
     async def _fitting_request(self) -> Request:
         endpoint = self.run.models.endpoint()

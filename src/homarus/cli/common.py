@@ -1,5 +1,6 @@
 """What every command shares: `--agent`, `--json`, the two output streams and error sentences."""
 
+import functools
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -57,6 +58,21 @@ def command(name: str, **options: Any) -> Callable[[Callable[..., Any]], Command
 
 def group(name: str, **options: Any) -> Callable[[Callable[..., Any]], Group]:
     return click.group(name, cls=Group, **options)
+
+
+def scope_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Passes the three flags on as one `scope`."""
+
+    @click.option("--domain", metavar="NAME", help="For messages about this subject.")
+    @click.option("--project", metavar="NAME|PATH", help="For work in this project.")
+    @click.option("--global", "shared", is_flag=True, help="For every agent.")
+    @functools.wraps(function)
+    def with_scope(domain: str | None, project: str | None, shared: bool, **others: Any) -> None:
+        from homarus.lessons.scope import choose
+
+        function(scope=choose(domain, project, shared), **others)
+
+    return with_scope
 
 
 def agent_name() -> str:

@@ -16,6 +16,9 @@ from homarus.cli.common import (
     tell,
 )
 from homarus.connect.setup import CLIENTS, Plan
+from homarus.errors import HomarusError
+from homarus.store.home import Workspace
+from homarus.store.text import counted
 
 
 @command("connect")
@@ -43,9 +46,27 @@ def connect_command(
         plan.apply()
         done = "Disconnected" if remove else "Connected"
         tell("\n".join([f"{done} {plan.connection}.", *plan.remarks()]))
+        if plan.folder and not remove:
+            _offer_adoption(workspace, Path(plan.folder), ask=can_ask() and not (yes or as_json))
     if as_json:
         changes = [{"path": path, "diff": diff} for path, diff in diffs.items()]
         show_json({"client": client, "applied": not dry_run, "changes": changes})
+
+
+def _offer_adoption(workspace: Workspace, folder: Path, *, ask: bool) -> None:
+    from homarus.cli.adopting import adopt
+    from homarus.learning import adoption
+
+    try:
+        offer = adoption.found_in(workspace, folder)
+    except HomarusError as error:  # the connection stands all the same
+        return tell(str(error))
+    found = f"This project's instruction files hold {counted(len(offer.findings), 'rule')}."
+    if offer.findings and not ask:
+        tell(f"{found} `homarus rules adopt` has Homarus enforce those that it can check.")
+    elif offer.findings and click.confirm(f"{found} See which can be enforced?", True, err=True):
+        adopt(workspace, offer, yes=False)
+    return None
 
 
 @command("hook")

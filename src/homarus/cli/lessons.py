@@ -9,12 +9,13 @@ from homarus.cli.common import (
     group,
     json_option,
     open_workspace,
+    scope_options,
     show,
     show_json,
     show_list,
     tell,
 )
-from homarus.cli.rules import rule_line, scope_options, show_taught
+from homarus.cli.rules import rule_line, show_taught
 from homarus.learning import owner
 from homarus.lessons import editing, ledger
 from homarus.lessons.scope import Scope

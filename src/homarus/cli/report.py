@@ -6,7 +6,7 @@ from homarus.cli.common import command, json_option, open_workspace, show, show_
 from homarus.lessons.report import report
 from homarus.store.text import clip
 
-_COLUMNS = ("loaded", "caught", "noticed", "repeats_before", "repeats_after")
+_COLUMNS = ("loaded", "caught", "mended", "got_past", "repeats_before", "repeats_after")
 
 
 @command("report")
@@ -22,12 +22,15 @@ def report_command(weeks: int, as_json: bool) -> None:
     for week in found["weeks"]:
         rate = "-" if week["per_100_turns"] is None else week["per_100_turns"]
         show(f"{week['week']}  {week['turns']:>5}  {week['corrections']:>11}  {rate:>13}")
-    if found["rules"]:
-        show(f"\n{'Repeats':>49}\nRule         Loaded  Caught Noticed  before   after")
-    for rule in found["rules"]:
-        numbers = "".join(f"{rule[column]:>8}" for column in _COLUMNS)
-        show(f"{rule['id']} {numbers}  {clip(rule['text'], 15)}")
-    for rule in found["rules"]:
+    rows = [*found["rules"], *found["enforced_lessons"]]
+    width = max((len(rule["id"]) for rule in rows), default=0)
+    if rows:
+        titles = "   Loaded   Caught   Mended Got past   before    after"
+        show(f"\n{'Repeats':>{width + 50}}\n{'Rule':<{width}}{titles}")
+    for rule in rows:
+        numbers = "".join(f"{rule[column]:>9}" for column in _COLUMNS)
+        show(f"{rule['id']:<{width}}{numbers}  {clip(rule['text'], 15)}")
+    for rule in rows:
         if rule["failing"]:
             fix = "Reword it" if rule["checks"] else "Reword it, or give it a check"
             show(f'\nNot working: "{rule["text"]}": {rule["failing"]}.')

@@ -1,55 +1,36 @@
 """`rules`."""
 
-import functools
-import sys
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
 
 import click
 
+from homarus.checks.check import KINDS, Check
+from homarus.cli import adopting, trying
 from homarus.cli.common import (
     group,
     json_option,
     open_workspace,
+    scope_options,
     show,
     show_json,
     show_list,
     tell,
     tell_receipt,
 )
-from homarus.errors import HomarusError
 from homarus.learning import owner
 from homarus.learning.receipts import Receipt
-from homarus.lessons import domains, ledger, rules
-from homarus.lessons.checks import KINDS
-from homarus.lessons.guard import Guard
-from homarus.lessons.scope import AGENT, Scope, choose, project_of
+from homarus.lessons import conflicts, domains, ledger, promotion, rules
+from homarus.lessons.scope import AGENT, Scope
 from homarus.store.home import Workspace
-from homarus.store.text import decode
-
-MAX_CHECKED_BYTES = 4 * 2**20
 
 check_option = click.option(
     "--check",
     "checks",
     multiple=True,
     metavar="KIND[=VALUE]",
-    help=f"One of {', '.join(KINDS)}; or none. May be repeated.",
+    help=f"One of {', '.join(KINDS)}; or none. Conditions such as ' @in=*.py' may follow. "
+    "May be repeated.",
 )
-
-
-def scope_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Passes the three flags on as one `scope`."""
-
-    @click.option("--domain", metavar="NAME", help="For messages about this subject.")
-    @click.option("--project", metavar="NAME|PATH", help="For work in this project.")
-    @click.option("--global", "shared", is_flag=True, help="For every agent.")
-    @functools.wraps(function)
-    def with_scope(domain: str | None, project: str | None, shared: bool, **others: Any) -> None:
-        function(scope=choose(domain, project, shared), **others)
-
-    return with_scope
 
 
 def show_taught(workspace: Workspace, receipt: Receipt, as_json: bool, *, as_rule: bool) -> None:
@@ -73,8 +54,12 @@ def show_taught(workspace: Workspace, receipt: Receipt, as_json: bool, *, as_rul
         show(str(shown["id"]))
 
 
-def rule_line(rule: rules.Rule) -> str:
+def rule_line(rule: rules.Rule, overruled: Sequence[Check] = ()) -> str:
     checks = f"  [{', '.join(map(str, rule.checks))}]" if rule.checks else ""
+    if overruled:
+        checks += (
+            f"  (not enforced, as a later rule says otherwise: {', '.join(map(str, overruled))})"
+        )
     return f"{rule.id}  {rule.scope}  {rule.text}{checks}"
 
 
@@ -89,7 +74,7 @@ def rules_command() -> None:
 @scope_options
 @json_option
 def add_rule(text: str, checks: tuple[str, ...], scope: Scope, as_json: bool) -> None:
-    """Add a rule. Common phrasings get their checks without --check."""
+    """Add a rule. Without --check, a capable model or its phrasing gives its checks."""
     workspace = open_workspace()
     show_taught(workspace, owner.add_rule(workspace, text, scope, checks), as_json, as_rule=True)
 
@@ -99,12 +84,18 @@ def add_rule(text: str, checks: tuple[str, ...], scope: Scope, as_json: bool) ->
 @json_option
 def list_rules(scope: Scope, as_json: bool) -> None:
     """List every rule, or those of one scope."""
-    found = rules.all_rules(open_workspace(), scopes=None if scope == AGENT else [scope])
+    workspace = open_workspace()
+    every = [r for r in promotion.with_enforced_lessons(workspace) if scope in (AGENT, r.scope)]
+    found = [rule for rule in every if not rule.is_lesson]
+    lost = conflicts.unenforced(found)
     for rule in found:
         if rule.problem:
             tell(f"Rule {rule.id} in {rule.path}: {rule.problem}")
-    empty = "No rules yet. Add one with `homarus rules add`."
-    show_list(as_json, (rule.to_json() for rule in found), map(rule_line, found), empty)
+    records = (rule.to_json() | {"overruled": [*map(str, lost[rule.id])]} for rule in found)
+    lines = [rule_line(rule, lost[rule.id]) for rule in found]
+    if lessons := [rule_line(rule) for rule in every if rule.is_lesson]:
+        lines += ["Enforced already, though corrected fewer than three times:", *lessons]
+    show_list(as_json, records, lines, "No rules yet. Add one with `homarus rules add`.")
 
 
 @rules_command.command("edit")
@@ -117,7 +108,7 @@ def edit_rule(rule_id: str, text: str | None, checks: tuple[str, ...], as_json: 
     workspace = open_workspace()
     receipt = owner.edit_rule(workspace, rule_id, text, checks)
     tell_receipt(receipt.text, receipt.change)
-    rule = rules.find(workspace, receipt.id)
+    rule = promotion.find(workspace, receipt.id)
     return show_json(rule.to_json()) if as_json else show(rule_line(rule))
 
 
@@ -127,29 +118,9 @@ def edit_rule(rule_id: str, text: str | None, checks: tuple[str, ...], as_json: 
 def retire_rule(rule_id: str, as_json: bool) -> None:
     """Take a rule out of force. It stays in the history."""
     workspace = open_workspace()
-    rule = rules.find(workspace, rule_id)
+    rule = promotion.find(workspace, rule_id)
     receipt = owner.retire(workspace, "rule", rule_id)
     return show_json(rule.to_json()) if as_json else tell_receipt(receipt.text, receipt.change)
-
-
-@rules_command.command("check")
-@scope_options
-@json_option
-def check_text(scope: Scope, as_json: bool) -> None:
-    """Check the text on stdin. Exits with 1 if it breaks a rule."""
-    data = sys.stdin.buffer.read(MAX_CHECKED_BYTES + 1)
-    if len(data) > MAX_CHECKED_BYTES:
-        raise HomarusError(f"The text is over {MAX_CHECKED_BYTES >> 20} MiB. Check it in parts.")
-    workspace = open_workspace()
-    project = scope.name if scope.kind == "project" else project_of(Path.cwd(), workspace)
-    guard = Guard(workspace, "", project, scopes=[scope])
-    found = guard.violations(decode(data, "The input").text)
-    if as_json:
-        show_json([violation.to_json() for violation in found])
-    else:
-        for violation in found:
-            show(str(violation))
-    sys.exit(1 if found else 0)
 
 
 @rules_command.command("domain")
@@ -165,3 +136,13 @@ def describe_domain(
     if as_json:
         return show_json(domain._asdict())
     return show(f"description: {domain.description}\ntriggers: {', '.join(domain.triggers)}")
+
+
+for _command in (
+    adopting.adopt_rules,
+    trying.check_text,
+    trying.test_rules,
+    trying.replay_corrections,
+    trying.allow_once,
+):
+    rules_command.add_command(_command)

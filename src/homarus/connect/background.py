@@ -24,15 +24,20 @@ def spawn(workspace: Workspace, *transcript: str) -> None:
 def find_cues(workspace: Workspace) -> None:
     """Needs no model. The cued sentences serve as advice until one has read them."""
     from homarus.learning import words
+    from homarus.lessons.patterns.phrasings import checks_for
 
     for turn in _turns(workspace, "new"):
         said = [s for s in words.plain_statements(turn.text) if s.cue]
         advice = clip(one_line(" ".join(s.quote for s in said if s.cue != "wish")), ADVICE_TOKENS)
-        workspace.state.run(
+        is_mine = workspace.state.run(
             "UPDATE coding_turns SET status = ?, advice = ?"
             " WHERE agent = ? AND id = ? AND status = 'new'",
             *("cued" if words.cues_in(turn.text) else "uncued", advice, workspace.name, turn.id),
-        )
+        ).rowcount
+        if is_mine and any(checks_for(s.text) for s in said) and not _at_hand(workspace):
+            from homarus.learning import receipts, vouching
+
+            receipts.hold(workspace, vouching.learn_phrasings(workspace, turn), turn.session)
     workspace.state.run(
         "DELETE FROM coding_turns AS mine WHERE status = 'uncued' OR NOT EXISTS"
         " (SELECT 1 FROM queue WHERE (agent, id) = (mine.agent, mine.id)"

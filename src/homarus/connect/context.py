@@ -42,6 +42,14 @@ def profile(workspace: Workspace, project: str) -> str:
     return "\n\n".join(filter(None, packed))
 
 
+def reading(workspace: Workspace) -> str:
+    """Asks the client's model to do the reading, unless Homarus has a capable one."""
+    from homarus.models.providers import is_capable
+    from homarus.store.prompts import prompt
+
+    return "" if is_capable(workspace) else prompt(__file__, "reading")
+
+
 def waiting(workspace: Workspace, project: str, turn: str = "") -> str:
     """The newest corrections that no model has read yet. They are advice, and never enforced."""
     rows = workspace.state.run(

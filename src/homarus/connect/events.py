@@ -6,8 +6,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from homarus.checks import shell
+from homarus.checks.actions import Action, patched
 from homarus.errors import HomarusError
-from homarus.lessons import commands
 from homarus.store import files
 from homarus.store.text import storable
 
@@ -16,7 +17,6 @@ ROLLOUT_LINES = 300
 
 _SHELLS = ("Bash", "PowerShell", "Monitor")
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
-_PATCHED = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$"
 
 
 class Event(NamedTuple):
@@ -52,17 +52,30 @@ class Event(NamedTuple):
         is_shell = self.text("tool_name") in _SHELLS
         return self._input.text("command") if is_shell else ""
 
-    def calls(self) -> list[tuple[str, dict[str, str]]]:
-        """The tool call, as the calls of Homarus's own tools that would do the same."""
+    def actions(self) -> list[Action]:
         tool, given = self.text("tool_name"), self._input
         if tool in _SHELLS:
-            return [("shell", {"command": self.command})]
+            return [Action("command", self.command)]
         if tool == "apply_patch":
-            patched = re.findall(_PATCHED, given.text("command"))
-            return [("edit_file", {"path": path.strip()}) for path in patched]
-        paths = (given.fields.get(name) for name in ("file_path", "notebook_path", "path"))
-        kind = "edit_file" if tool in _EDITORS else "read_file"
-        return [(kind, {"path": path}) for path in paths if isinstance(path, str)]
+            return list(patched(given.text("command")))
+        named = (given.fields.get(name) for name in ("file_path", "notebook_path", "path"))
+        paths = [storable(path) for path in named if isinstance(path, str)]
+        if tool not in _EDITORS or not paths:
+            return [Action("read", path) for path in paths]
+        if tool == "Write":
+            return [Action("write", paths[0], given.text("content"))]
+        listed = given.fields.get("edits")
+        edits = (
+            [Event(self.client, e) for e in listed if isinstance(e, dict)]
+            if isinstance(listed, list)
+            else []
+        )
+        return [
+            Action(
+                "edit", paths[0], e.text("new_string") or e.text("new_source"), e.text("old_string")
+            )
+            for e in edits or [given]
+        ]
 
     def summary(self) -> str:
         """The command, or else the call's arguments, for a model that is to know what was done."""
@@ -73,7 +86,7 @@ class Event(NamedTuple):
         """What the call may later send as a prompt: to a subagent, a timer or another client."""
         texts = (self._input.fields.get(name) for name in ("prompt", "message"))
         yield from (text for text in texts if isinstance(text, str))
-        ran = commands.parse(self.command) if re.search("claude|codex", self.command) else []
+        ran = shell.parse(self.command).commands if re.search("claude|codex", self.command) else ()
         if any(command.program in ("claude", "codex") for command in ran):
             yield from (word for command in ran for word in command.words if len(word) > 8)
 

@@ -1,18 +1,19 @@
 """What a hook does about each event. Imports are most of its time, so each takes only its own."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from homarus.checks.actions import Action, Place
 from homarus.connect import background, context, sessions
 from homarus.connect.events import Event
 from homarus.connect.sessions import MARK, Session
 from homarus.errors import HomarusError
 from homarus.gateway import client
-from homarus.lessons import commands
+from homarus.lessons import steps
 from homarus.lessons.scope import project_of, root_of
-from homarus.store import clock, records
+from homarus.store import clock
 from homarus.store.home import Workspace
 from homarus.store.text import is_chinese, one_line
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 GATEWAY_SECONDS = 0.5
 TRANSCRIPT_BYTES = 2**20
 """A longer one is read outside the hook."""
+
+_MAY_ALLOW = 'If there is none, stop and say so: the user can answer "allow once".'
 
 Output = dict[str, Any]
 
@@ -47,11 +50,12 @@ class Hook:
         return self._specific(additionalContext=text) if text else {}
 
     def start(self) -> None:
-        guard = self._guard("")
-        self.told += [guard.pinned, guard.for_turn, context.waiting(self.workspace, self.project)]
+        rules = self._guard("").selection
+        self.told += [rules.pinned, rules.for_turn, context.waiting(self.workspace, self.project)]
         if self.event.name == "SessionStart":
+            self.told.insert(0, context.reading(self.workspace))
             self.told.append(context.profile(self.workspace, self.project))
-            self.session.keep(rules_sent=sessions.short_digest(guard.pinned))
+            self.session.keep(rules_sent=sessions.short_digest(rules.pinned))
             self._learn()
 
     def prompt(self) -> None:
@@ -60,15 +64,17 @@ class Hook:
         if not words:
             return
         session.record_prompt(words, event.text("prompt_id") or event.text("turn_id"))
+        self.told.append(self._answer_to(words))
         guard = self._guard(words)
-        sent, current = session.state["rules_sent"], sessions.short_digest(guard.pinned)
+        rules = guard.selection
+        sent, current = session.state["rules_sent"], sessions.short_digest(rules.pinned)
         if sent != current:
             if sent:
                 self.told.append("The user's rules have changed; earlier lists are void.")
-            self.told.append(guard.pinned)
+            self.told.append(rules.pinned)
         waiting = context.waiting(self.workspace, self.project, session.state["turn"])
-        self.told += [guard.for_turn, waiting]
-        session.keep(rules_sent=current, sent_back=0, owed="")
+        self.told += [rules.for_turn, waiting]
+        session.keep(rules_sent=current, sent_back=0, reminded="", reviewed=0)
         guard.record_loaded()
         try:
             self.told.append(self._recalled(words))
@@ -76,61 +82,67 @@ class Hook:
             self._learn()
 
     def before_tool(self) -> Output | None:
-        self.session.note_handed_on(self.event.handed_on())
-        if not (calls := self.event.calls()):
+        from homarus.lessons.violations import refusal
+
+        session = self.session
+        session.note_handed_on(self.event.handed_on())
+        if not (actions := self.event.actions()):
             return None
-        self.session.record_step(self.event.text("tool_name"), self.event.summary())
-        guard = self._guard(self.session.state["prompt"])
-        for name, arguments in calls:
-            if reason := guard.before_tool(name, arguments, self.event.folder):
-                reason = f"{MARK} {reason}"
-                return self._specific(permissionDecision="deny", permissionDecisionReason=reason)
-        return None
+        session.record_step(self.event.text("tool_name"), self.event.summary())
+        guard = self._guard(session.state["prompt"])
+        guard.reminded = set(session.state["reminded"].split())
+        found, reminder = guard.before(actions)
+        if found:
+            reason = self.workspace.home.redact(f"{MARK} {refusal(found)} {_MAY_ALLOW}")
+            denial = self._specific(permissionDecision="deny", permissionDecisionReason=reason)
+            return denial | _to_owner(guard.problems)
+        session.keep(reminded=" ".join(sorted(guard.reminded)))
+        self.told.append(reminder)
+        return self.context() | _to_owner(guard.problems)
 
     def after_tool(self) -> None:
-        """A command needs no rules loaded, and the error ledger takes all the time there is."""
+        """It needs no rules loaded, and the error ledger takes all the time there is."""
         from homarus.lessons import failures
 
         session, (output, failed) = self.session, self.event.result()
-        owed, where = session.state["owed"].splitlines(), (self.project, session.name)
-        if command := self.event.command:
-            session.keep(owed="\n".join(one for one in owed if not commands.runs(command, one)))
-            if failed:
-                self.told.append(failures.record_failure(self.workspace, command, output, *where))
-            elif failed is not None:
-                failures.record_success(self.workspace, command, *where)
-        elif not failed and any(name == "edit_file" for name, _ in self.event.calls()):
-            guard = self._guard(session.state["prompt"])
-            guard.after_tool("edit_file", {}, output, False, session.name)
-            session.keep(owed="\n".join(sorted(check.value for check in guard.owed)))
+        command, where = self.event.command, (self.project, session.name)
+        ran = [
+            one for one in self.event.actions() if one.kind != "read" and (command or not failed)
+        ]
+        if ran:
+            folder = self.event.folder.resolve()
+            place = Place(root_of(folder, self.workspace) or folder, folder)
+            work = steps.Work(session.name, session.state["turn"], self.project, place)
+            steps.record(self.workspace, work, ran, "ran")
+        if command and failed:
+            self.told.append(failures.record_failure(self.workspace, command, output, *where))
+        elif command and failed is not None:
+            failures.record_success(self.workspace, command, *where)
 
     def stop(self) -> Output | None:
         from homarus.learning.receipts import take_held
-        from homarus.lessons import enforcing
+        from homarus.lessons import enforcing, violations
 
         session, reply = self.session, self.event.text("last_assistant_message")
         guard = self._guard(session.state["prompt"])
-        found = guard.violations(reply) if reply.strip() else []
+        found = guard.violations(Action("reply", text=reply)) if reply.strip() else guard.owed()
         is_first = self.event.fields.get("stop_hook_active") is False
         sent_back = 0 if is_first else session.state["sent_back"]
-        guard.record_caught([] if sent_back else found)
-        demands = [guard.unfinished(), *map(str, found)]
-        if any(demands) and sent_back < enforcing.MAX_REWRITES:
-            session.keep(sent_back=sent_back + 1)
-            demands += [enforcing.instruction(found, sent_back)] if found else []
-            return {"decision": "block", "reason": one_line(" ".join([MARK, *demands]))}
+        guard.count("rule-caught", [] if sent_back else found)
+        if sent_back < enforcing.MAX_REWRITES and (found or not session.state["reviewed"]):
+            to_review = [] if session.state["reviewed"] else guard.selection.to_review
+            if reason := enforcing.sending_back(found, to_review, sent_back):
+                session.keep(sent_back=sent_back + 1, reviewed=1)
+                reason = self.workspace.home.redact(one_line(f"{MARK} {reason}"))
+                return {"decision": "block", "reason": reason}
         session.record_reply(reply)
-        session.keep(owed="")
-        if found:
-            records.count(self.workspace, "rule-noticed", {one.rule.id for one in found})
-            notice = enforcing.notice(found, chinese=is_chinese(guard.message))
-            return {"systemMessage": f"{MARK} {notice}"}
-        if demands[0]:
-            return {"systemMessage": f"{MARK} Not done: {demands[0]}"}
-        learned = [r.with_undo("homarus undo") for r in take_held(self.workspace, session.name)]
-        return (
-            {"systemMessage": "\n".join(f"{MARK} {line}" for line in learned)} if learned else None
+        steps.settle(self.workspace, session.name)
+        guard.count("rule-noticed", found)
+        told = (
+            [violations.notice(found, chinese=is_chinese(guard.selection.message))] if found else []
         )
+        told += [r.with_undo("homarus undo") for r in take_held(self.workspace, session.name)]
+        return _to_owner([*told, *guard.problems])
 
     def end(self) -> None:
         self.session.keep(ended=1)
@@ -143,10 +155,10 @@ class Hook:
         return self._learn()
 
     def _guard(self, message: str) -> "Guard":
-        from homarus.lessons.checks import Check
         from homarus.lessons.guard import Guard
+        from homarus.lessons.selection import Selection
 
-        guard = Guard(
+        selection = Selection(
             self.workspace,
             message,
             self.project,
@@ -155,9 +167,19 @@ class Hook:
             budget_tokens=context.RULE_TOKENS,
             folder=self.event.folder,
         )
-        owed = self.session.state["owed"].splitlines()
-        guard.owed = frozenset(Check("run-after-edit", command) for command in owed)
-        return guard
+        return Guard(selection, self.session.name, self.session.state["turn"])
+
+    def _answer_to(self, words: str) -> str:
+        """For a prompt that allows a blocked call, or that seems to teach."""
+        from homarus.learning.words import cues_in
+        from homarus.lessons.patterns.cues import allows_once
+
+        if allows_once(words):
+            with contextlib.suppress(HomarusError):
+                allowed = steps.allow_latest(self.workspace, self.session.name)
+                return f"The user allows this blocked call once, just as it was: {allowed.subject}"
+        seems_to_teach = cues_in(words) & {"standing", "correction"}
+        return context.reading(self.workspace) if seems_to_teach else ""
 
     def _recalled(self, message: str) -> str:
         asked = {"message": message, "session": self.session.name, "project": self.project}
@@ -189,6 +211,10 @@ HANDLERS: dict[str, Callable[[Hook], Output | None]] = {
     "PreCompact": Hook.end,
     "SessionEnd": Hook.end,
 }
+
+
+def _to_owner(lines: Sequence[str]) -> Output:
+    return {"systemMessage": "\n".join(f"{MARK} {line}" for line in lines)} if lines else {}
 
 
 def fired_key(client_name: str, folder: Path | str) -> str:

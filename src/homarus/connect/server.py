@@ -1,7 +1,7 @@
 """The MCP server. Its callers are models, so only the owner's recorded words skip review."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mcp.server import MCPServer
@@ -10,9 +10,11 @@ from mcp.types import ToolAnnotations
 
 from homarus.connect import context
 from homarus.errors import EXPECTED, explain
-from homarus.learning import capture, words
-from homarus.learning.known import Kind
-from homarus.lessons.scope import AGENT, Scope, of_project, project_of
+from homarus.learning import capture, words, writing
+from homarus.learning.proving import Written
+from homarus.learning.vouching import vouch
+from homarus.lessons.examples import Example
+from homarus.lessons.scope import of_project, project_of
 from homarus.lessons.selection import Selection
 from homarus.memory import why as provenance
 from homarus.models.client import Models
@@ -22,6 +24,7 @@ from homarus.skills import tool as skill_tool
 from homarus.store import queue
 from homarus.store.evidence import said_now
 from homarus.store.home import Workspace
+from homarus.store.prompts import prompt
 from homarus.store.queue import Turn
 from homarus.store.text import clip
 from homarus.store.transcripts import Transcript
@@ -55,24 +58,37 @@ def build(workspace: Workspace, working_folder: Path | None) -> MCPServer:
         shown = (hit._replace(text=f"{clip(hit.text, HIT_TOKENS)} ({hit.id})") for hit in hits)
         return searching.render(shown) or "Nothing found."
 
-    async def teach(kind: Kind, text: str, quote: str, scope: Scope) -> str:
-        said = _quoted(workspace, quote or text)
-        if said and (outcome := await capture.vouch(Models(workspace), said, kind, quote or text)):
-            return outcome
-        proposed: Kind = "fact" if kind == "fact" else "rule"
-        return capture.propose(workspace, proposed, text, said_now("", "mcp"), scope).text
-
     @adds
     async def remember(text: str, quote: str = "") -> str:
         """Store a lasting fact. `quote`: the user's exact words; without them it awaits review."""
         with _explained():
-            return await teach("fact", text, quote, AGENT)
+            said = _quoted(workspace, quote or text)
+            told = said and await vouch(Models(workspace), said, "fact", quote or text)
+            return told or capture.propose(workspace, "fact", text, said_now("", "mcp")).text
 
-    @adds
-    async def correct(text: str, quote: str = "", folder: str = "") -> str:
-        """Record a correction. `quote`: the user's exact words; without them it awaits review."""
+    @server.tool(
+        annotations=_ADDS,
+        structured_output=False,
+        description=prompt(__file__, "correct", language=writing.language()),
+    )
+    async def correct(
+        text: str,
+        quote: str = "",
+        folder: str = "",
+        checks: Sequence[str] = (),
+        breaks: Sequence[Example] = (),
+        keeps: Sequence[Example] = (),
+        corrected: str = "",
+        unchecked: str = "",
+    ) -> str:
+        written = (
+            Written(1, [*checks], [*breaks], [*keeps], unchecked=unchecked) if checks else None
+        )
         with _explained():
-            return await teach("lesson", text, quote, of_project(place(folder)[0]))
+            said, models = _quoted(workspace, quote or text), Models(workspace)
+            told = said and await vouch(models, said, "lesson", quote or text, written, corrected)
+            scope, unsaid = of_project(place(folder)[0]), said_now("", "mcp")
+            return told or capture.propose(workspace, "rule", text, unsaid, scope, written).text
 
     @reads
     def rules(task: str = "", folder: str = "") -> str:

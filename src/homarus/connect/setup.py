@@ -135,8 +135,8 @@ class Plan:
             yield f"The hooks do nothing until trusted. In Codex, trust {project}each in /hooks."
         if self.connection.hooks and not Models(self.workspace).at_hand():
             yield (
-                "Rules work now. Corrections are passed on as advice, but are counted only once "
-                "there is a model: set one up by running `homarus`."
+                "Rules work now, and the client's own model will record your corrections. For "
+                "Homarus to read every prompt itself, set up a model by running `homarus`."
             )
 
     def _edits(self, found: Layout) -> Iterator[tuple[Path, Callable[[str], str]]]:

@@ -21,7 +21,7 @@ from homarus.errors import HomarusError
 from homarus.gateway import relay, resent, tokens
 from homarus.gateway.core import Gateway
 from homarus.gateway.protection import error_json, failure, json_body, require_client
-from homarus.lessons import rules
+from homarus.lessons import promotion
 from homarus.store import clock, text
 from homarus.store.home import DEFAULT_AGENT
 from homarus.store.messages import Attachment, Message, Origin
@@ -94,7 +94,7 @@ class Exchange:
 
     async def streamed(self) -> Response:
         # Sent text cannot be taken back, so a reply that checks might change is held until then.
-        every_rule = rules.all_rules(self.conversation.agent.workspace)
+        every_rule = promotion.with_enforced_lessons(self.conversation.agent.workspace)
         checked = any(check.on_replies for r in every_rule for check in r.checks)
         events = relay.events(
             self.gateway, partial(self._start, self.gateway.respond), live=not checked

@@ -11,13 +11,26 @@ from pathlib import Path, PurePosixPath
 import zstandard
 
 from homarus.errors import HomarusError
-from homarus.importers import archive, databases, formats, layout, plain, tree, workspaces
+from homarus.importers import (
+    archive,
+    databases,
+    formats,
+    instructions,
+    layout,
+    plain,
+    tree,
+    workspaces,
+)
 from homarus.importers.found import Note, Report, Said, time_of
 from homarus.importers.layout import Placed
 from homarus.importers.staging import Stage
 from homarus.importers.tree import Entry
+from homarus.learning import adoption
+from homarus.lessons.instructions import Line
+from homarus.lessons.scope import Scope
 from homarus.recall.following import Progress
 from homarus.store import files
+from homarus.store.forgotten import Forgotten
 from homarus.store.home import Home, Workspace
 from homarus.store.secrets import Redactor
 from homarus.store.text import counted
@@ -54,7 +67,10 @@ def import_path(
             f"The agent {name} was left out. Add an agent of that name and import with --agent."
             for name in others
         ]
-        placed = layout.place(entries)
+        placed = instructions.as_notes(path, entries, layout.place(entries))
+        rules = list(instructions.rules_in(workspace, path, entries))
+        if rules:
+            report.saw("instructions")
         secrets = [*home.config.all_secrets(), *workspaces.secrets_in(placed)]
         stage = Stage(workspace, None if dry_run else folder, Redactor(secrets), report)
         notes = _stage_chats(stage, placed, progress)
@@ -85,7 +101,27 @@ def import_path(
                 change.sessions.append(session)
                 change.move(stage.path_of(session), target_path)
         report.change = change.id
+    _propose(workspace, rules, Redactor(secrets), report, dry_run)
     return report
+
+
+def _propose(
+    workspace: Workspace,
+    rules: Sequence[tuple[Scope, list[Line]]],
+    redact: Redactor,
+    report: Report,
+    dry_run: bool,
+) -> None:
+    forgotten, count = Forgotten(workspace.state), 0
+    for scope, found in rules:
+        lines = [x._replace(text=redact(x.text)) for x in found if x.text not in forgotten]
+        new = adoption.unknown(workspace, [x for x in lines if x.looks_like_a_rule], scope)
+        count += len(new)
+        if not dry_run:
+            adoption.propose(workspace, new, scope, "imported")
+    if count:
+        where = "would wait" if dry_run else "waiting"
+        report.remarks.append(f"{counted(count, 'rule')} {where} in `homarus review`.")
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from homarus.checks.prose import fenced_lines
 from homarus.lessons import ledger
-from homarus.lessons.prose import fenced_lines
 from homarus.store import items
 from homarus.store.text import wording
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from homarus.checks.prose import fenced_lines
 from homarus.importers.found import BrokenError, Said, text_of, time_of
-from homarus.lessons.prose import fenced_lines
 from homarus.store.text import one_line
 
 _USER = ("user", "human", "you", "me", "prompt", "用户", "我", "你")

@@ -27,6 +27,8 @@ _CREDENTIAL = re.compile(
 _SKILL_CREDENTIAL = re.compile(
     rb"""(?i)((?:api[-_]?key|secret|passw(?:or)?d)["']? *[:=] *["'])(?![$<{]|your)[^\s"'\\]+"""
 )
+_INDEX_LINE = r"\[[^\]]*\]\([^):]*\.md\)(?:$| *[-—–:：])"
+"""It points to a note, which is imported by itself."""
 _SETTINGS_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".txt")
 
 
@@ -117,6 +119,8 @@ class Writer:
         text = merging.without_forgotten(text, self._forgotten.__contains__)
         for item, day in merging.statements(text, has_todos=has_todos):
             if item.id("f") in ids or wording(item.text) in known or item.text in self._forgotten:
+                continue
+            if re.match(_INDEX_LINE, item.text):
                 continue
             known.add(wording(item.text))
             time = time_of(item.get("date") or day) or undated

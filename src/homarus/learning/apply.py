@@ -6,10 +6,20 @@ from typing import assert_never
 from homarus.errors import HomarusError
 from homarus.learning import operations as op
 from homarus.learning.receipts import Outcome, describe
-from homarus.lessons import conflicts, corrections, domains, ledger, occasions, promotion, rules
+from homarus.lessons import (
+    conflicts,
+    corrections,
+    domains,
+    examples,
+    ledger,
+    occasions,
+    promotion,
+    rules,
+)
+from homarus.lessons.examples import Examples
 from homarus.lessons.ledger import Entry
 from homarus.lessons.occasions import Occasion
-from homarus.lessons.patterns import checks_for
+from homarus.lessons.patterns.phrasings import checks_for
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import Scope
 from homarus.memory import editing, facts
@@ -44,6 +54,11 @@ class _Writer:
                 return self._add_lesson(one)
             case op.AddRule():
                 return self._add_rule(one)
+            case op.SetExamples():
+                examples.store(
+                    self.files, self.workspace, one.scope, one.id, one.text, one.examples
+                )
+                return Outcome("proved", one.id, one.text, unchecked=one.unchecked)
             case op.LogCorrection():
                 corrections.add(
                     self.files, self.workspace, one.evidence, one.label, one.id, one.corrects
@@ -130,7 +145,10 @@ class _Writer:
             case op.Rewrite():
                 now = occasions.reword(files, workspace, lesson, one.text, one.checks, said)
                 return _noted(now)._replace(was=lesson.summary)
+            case op.SetChecks():
+                return _noted(occasions.set_checks(files, lesson, one.checks))
             case op.Retire():
+                examples.store(files, workspace, lesson.scope, lesson.id, "", Examples())
                 ledger.close(files, lesson, "wont_fix", f"Superseded: {said.quote}")
                 occasions.record(files, workspace, lesson, "retired", said)
                 return Outcome("retired", lesson.id, lesson.summary, lesson.scope)
@@ -166,6 +184,8 @@ class _Writer:
             rule_id=new.id or new_id("r"), lesson=lesson,
             target="TOOLS.md" if new.tool else "", beats=new.overrides,
         )  # fmt: skip
+        if lesson:
+            examples.hand_on(files, workspace, rule.scope, lesson.id, rule.id, rule.text)
         self._log_teaching("rule", rule.id, rule.text, new.evidence)
         others = rules.all_rules(workspace, files) if new.overrides else []
         earned = lesson is not None and lesson.count >= promotion.STRIKES
@@ -181,8 +201,7 @@ class _Writer:
             case op.Count():
                 return self._count_rule(rule, Occasion(rule.text, rule.checks, said, one.corrects))
             case op.SetChecks():
-                rules.rewrite(files, rule, rule.text, one.checks)
-                return _of_rule("rule updated", rule._replace(checks=one.checks))
+                return _of_rule("rule updated", rules.set_checks(files, rule, one.checks))
             case op.Rewrite():
                 now = rules.rewrite(files, rule, one.text, one.checks)
                 rules.record(files, workspace, now, "superseded", said)
@@ -191,6 +210,7 @@ class _Writer:
                 self._log_teaching("rule", rule.id, now.text, said)
                 return _of_rule("rule updated", now)._replace(was=rule.text)
             case op.Retire():
+                examples.store(files, workspace, rule.scope, rule.id, "", Examples())
                 rules.remove(files, workspace, rule, said)
                 return Outcome("retired", rule.id, rule.text, rule.scope)
             case op.Merge():
@@ -247,7 +267,8 @@ class _Writer:
 
 def _noted(lesson: Entry) -> Outcome:
     event = "wish" if lesson.type == "FEAT" else "noted"
-    return Outcome(event, lesson.id, lesson.summary, lesson.scope, lesson.count)
+    checks = [check for rule in promotion.enforced([lesson]) for check in rule.checks]
+    return Outcome(event, lesson.id, lesson.summary, lesson.scope, lesson.count, checks)
 
 
 def _of_rule(event: str, rule: Rule) -> Outcome:

@@ -3,19 +3,19 @@
 It comes after the reply, and a failure here never costs one.
 """
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
 from homarus.errors import EXPECTED, explain
 from homarus.learning import known as knowledge
-from homarus.learning import small, words
+from homarus.learning import words
 from homarus.learning.findings import Finding, new_id_for
 from homarus.learning.known import Kind
-from homarus.learning.learn import batches, by_origin, learn
+from homarus.learning.learn import batches, learn
+from homarus.learning.proving import Proof, Written, prove
 from homarus.learning.receipts import Receipt, in_language_of
 from homarus.learning.record import record_together
-from homarus.lessons import patterns, rules
+from homarus.lessons import rules
 from homarus.lessons.scope import AGENT, Scope
 from homarus.memory import facts
 from homarus.models.client import Models
@@ -24,7 +24,6 @@ from homarus.store import queue, records
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
 from homarus.store.queue import Turn
-from homarus.store.text import wording
 
 _NOTHING = (
     "Nothing was stored from that. To store it as it is, use /remember TEXT or /rules add TEXT.",
@@ -46,7 +45,7 @@ async def capture(models: Models, turn: Turn) -> list[Receipt]:
         earlier = []
     receipts = await read_now(models, [*earlier, turn])
     was_asked = words.cues_in(words.unmarked(turn.text)) & {"remember", "standing"}
-    if not receipts and was_asked and not _taught_by(workspace, turn):
+    if not receipts and was_asked and not taught_by(workspace, turn):
         return [Receipt(in_language_of(turn.text, _NOTHING))]
     return receipts
 
@@ -72,39 +71,23 @@ async def read_now(models: Models, turns: Sequence[Turn]) -> list[Receipt]:
 
 
 def propose(
-    workspace: Workspace, kind: Kind, text: str, said: Evidence, scope: Scope = AGENT
+    workspace: Workspace,
+    kind: Kind,
+    text: str,
+    said: Evidence,
+    scope: Scope = AGENT,
+    written: Written | None = None,
 ) -> Receipt:
     """For a model's own words, which teach only if the owner accepts them."""
     text = facts.checked_text(text) if kind == "fact" else rules.clean(workspace, text)
-    checks = patterns.checks_for(text) if kind != "fact" else ()
+    proof = prove(text, written or Written()) if kind != "fact" else Proof()
     finding = Finding("add", kind, text, said, "none", scope, new_id=new_id_for(kind))
-    return record_together(workspace, [replace(finding, checks=checks, doubt="suggested")])
+    return record_together(
+        workspace, [replace(finding, checks=proof.checks, proof=proof, doubt="suggested")]
+    )
 
 
-async def vouch(models: Models, turn: Turn, kind: Kind, quote: str) -> str:
-    """Another program's model says that these words of a turn teach. Returns what came of that.
-
-    A capable model of our own reads the turn. Otherwise the owner's own sentence is stored.
-    Empty if the turn taught nothing.
-    """
-    workspace = models.workspace
-    if models.at_hand() and not models.endpoint(background=True).small:
-        receipts = await capture(models, turn)
-        if any(receipt.id for receipt in receipts):
-            return "\n".join(receipt.text for receipt in receipts)
-    if taught := _taught_by(workspace, turn, kind):
-        return f"Already recorded from that prompt, as {', '.join(taught)}."
-    statements = words.plain_statements(turn.text)
-    holding = (s for s in statements if wording(quote) in wording(s.quote))
-    statement = next(holding, None)
-    unread = queue.find(workspace, turn.id, "pending", "skimmed")
-    if not (unread and statement) or patterns.is_question(statement.quote):
-        return ""
-    finding = by_origin(workspace, turn, small.as_typed(turn, statement, kind))
-    return (await asyncio.to_thread(record_together, workspace, [finding], unread)).text
-
-
-def _taught_by(workspace: Workspace, turn: Turn, kind: Kind | None = None) -> list[str]:
+def taught_by(workspace: Workspace, turn: Turn, kind: Kind | None = None) -> list[str]:
     source = turn.evidence("").source
     from_facts = [fact.id for fact in facts.all_facts(workspace) if fact.source == source]
     from_teachings = [k.id for k in knowledge.teachings(workspace) if source in k.counted]

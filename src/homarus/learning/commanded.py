@@ -22,14 +22,11 @@ def held_to(command: Finding, found: Sequence[Finding]) -> list[Finding]:
         return sorted(others, key=lambda finding: _stands_for(command, finding))
     whole = replace(command, judge="capable")
     own = [finding for finding in additions if finding.kind == command.kind]
-    # Checks that were written for one domain must not be enforced outside it.
     if len({finding.scope for finding in own}) == 1:
-        written = tuple(dict.fromkeys(check for finding in own for check in finding.checks))
         whole = replace(
             whole,
             scope=own[0].scope,
             triggers=own[0].triggers,
-            checks=written,
             overrides=tuple(rule_id for finding in own for rule_id in finding.overrides),
         )
     return [*others, whole]
@@ -42,7 +39,8 @@ def beyond_doubt(command: Finding, finding: Finding) -> Finding:
     if f.action not in ("refine", "replace") or f.kind != command.kind or not in_doubt:
         return f
     doubt = f.doubt_of_loss or "not ended"
-    return replace(command, action="replace", target=f.target, judge=f.judge, doubt_of_loss=doubt)
+    own = replace(command, checks=f.checks, proof=f.proof) if f.text == command.text else command
+    return replace(own, action="replace", target=f.target, judge=f.judge, doubt_of_loss=doubt)
 
 
 def _stands_for(command: Finding, finding: Finding) -> bool:
@@ -73,6 +71,8 @@ def _within(command: Finding, finding: Finding) -> Finding:
         tool=command.tool,
         complaint=command.complaint,
         corrects=command.corrects,
+        checks_given=command.checks_given,
+        triggers=f.triggers if command.scope == AGENT else (),
     )
 
 

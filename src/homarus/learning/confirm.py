@@ -8,9 +8,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from homarus.checks.check import Check
 from homarus.learning import words
 from homarus.learning.findings import Finding
-from homarus.lessons.checks import Check
 from homarus.models.client import Models
 from homarus.store import clock
 from homarus.store.prompts import prompt

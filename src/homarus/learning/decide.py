@@ -8,6 +8,7 @@ is in doubt is put to the owner, and until then both sides stay.
 from collections.abc import Sequence
 from dataclasses import replace
 
+from homarus.checks.check import Check
 from homarus.learning import questions
 from homarus.learning.findings import Finding, akin
 from homarus.learning.known import Known
@@ -25,9 +26,10 @@ from homarus.learning.operations import (
     Retire,
     Rewrite,
     SetChecks,
+    SetExamples,
 )
-from homarus.lessons import conflicts, patterns
-from homarus.lessons.checks import Check
+from homarus.lessons import conflicts
+from homarus.lessons.patterns import phrasings
 from homarus.lessons.promotion import STRIKES
 from homarus.store import clock
 from homarus.store.text import wording
@@ -44,9 +46,9 @@ def decide(finding: Finding, rules: Sequence[Known]) -> list[Operation]:
         finding.changes_target and target is not None and target.kind == "rule"
     )
     reason = finding.doubt or ("imported" if finding.imported and touches_a_rule else "")
-    if reason and not all(isinstance(op, Keep | Outdated) for op in operations):
+    if reason and not all(isinstance(op, Keep | Outdated | SetExamples) for op in operations):
         return questions.whether_to(finding, operations, rules, reason)
-    return operations
+    return [op for op in operations if not (reason and isinstance(op, SetExamples))]
 
 
 def same_words(finding: Finding, known: Sequence[Known]) -> Known | None:
@@ -81,18 +83,40 @@ def _operations(finding: Finding, rules: Sequence[Known]) -> list[Operation]:
 def _add(finding: Finding, rules: Sequence[Known]) -> list[Operation]:
     f = finding
     if f.kind == "rule":
-        return [*_rule(f, f.text, f.checks, rules), *_logged(f, f.new_id)]
+        return [*_examples(f, f.new_id), *_rule(f, f.text, f.checks, rules), *_logged(f, f.new_id)]
     added: Operation
     if f.kind == "fact":
         added = AddFact(
             f.new_id, f.evidence, f.text, f.scope, f.file, f.topic, f.expires, f.inferred_from
         )
-    else:
-        label = "feature" if f.kind == "wish" else f.label
-        added = AddLesson(
-            f.new_id, f.evidence, f.text, f.scope, f.checks, label, f.corrects, f.tool, f.triggers
-        )
-    return [added, *_logged(f, f.new_id)]
+        return [added, *_logged(f, f.new_id)]
+    label = "feature" if f.kind == "wish" else f.label
+    checks = () if f.imported else f.checks  # an import enforces nothing unasked
+    added = AddLesson(
+        f.new_id, f.evidence, f.text, f.scope, checks, label, f.corrects, f.tool, f.triggers
+    )
+    return [*_examples(f, f.new_id), added, *_logged(f, f.new_id), *_against_rules(f, rules)]
+
+
+def _against_rules(lesson: Finding, rules: Sequence[Known]) -> list[Operation]:
+    """A rule beats a lesson of its scope, so the owner must hear that the lesson will not hold."""
+    f = lesson
+    new = Known(f.new_id, f.kind, f.text, f.scope, checks=f.checks)
+    rivals = (rule for rule in rules if rule.scope == f.scope and rule != f.target)
+    return [
+        questions.conflict(rule, new, f.evidence)
+        for rule in rivals
+        if not f.imported and conflicts.overrules(rule.text, rule.checks, f.checks)
+    ]
+
+
+def _examples(finding: Finding, entry_id: str, text: str = "") -> list[Operation]:
+    f, proof = finding, finding.proof
+    if not (proof and (proof.examples or proof.unchecked)) or (f.imported and f.kind != "rule"):
+        return []
+    return [
+        SetExamples(entry_id, f.evidence, text or f.text, f.scope, proof.examples, proof.unchecked)
+    ]
 
 
 def _rule(
@@ -138,19 +162,27 @@ def _repeat(finding: Finding, target: Known, rules: Sequence[Known]) -> list[Ope
     # A repeat says nothing new, so it may bring a check but never alters one.
     checks = checks if set(target.checks) <= set(checks) or f.judge == "none" else target.checks
     counted = _is_counted(f, target)
+    if counted and f.proof and not target.checks_given:  # a better reading of the same words
+        checks = (*f.checks, *(check for check in target.checks if check.kind == "judged"))
+    is_proved = set(f.checks) <= set(checks) and not f.imported
+    operations = _examples(f, target.id, target.rule_text or target.text) if is_proved else []
     if target.kind == "rule":
         broke = f.complaint and not counted
-        checks = checks or ((Check("judged"),) if broke else ())  # unchecked, it did not hold
-        operations: list[Operation] = []
+        if broke and not any(check.blocks for check in checks):  # unchecked, it did not hold
+            checks = conflicts.merged(checks, [Check("judged")])
         if checks != target.checks and not f.imported:
             operations.append(SetChecks(target.id, said, checks))
         if not broke:
             return [*operations, Keep(target.id, said)]
         return [*operations, Count(target.id, said, corrects=f.corrects), *_logged(f, target.id)]
     if counted and f.kind != "rule":
-        return [Keep(target.id, said)]
+        is_news = f.proof and checks and not f.imported
+        return [
+            *operations,
+            SetChecks(target.id, said, checks) if is_news else Keep(target.id, said),
+        ]
     text = f.text if f.judge != "capable" and (f.checks or f.kind == "rule") else target.rule_text
-    return _occasion(f, target, text, checks, rules)
+    return [*operations, *_occasion(f, target, text, checks, rules)]
 
 
 def _repeat_fact(finding: Finding, fact: Known) -> list[Operation]:
@@ -177,7 +209,7 @@ def _occasion(
     if not _is_counted(f, lesson):
         count += 1
         operations = [
-            Count(lesson.id, f.evidence, text, checks, f.corrects),
+            Count(lesson.id, f.evidence, text, () if f.imported else checks, f.corrects),
             *_logged(f, lesson.id),
         ]
     if lesson.kind == "wish" or (f.kind != "rule" and count < STRIKES):
@@ -186,7 +218,7 @@ def _occasion(
     if f.kind != "rule" and f.judge != "capable" and not checks:
         # Unread, "You keep using emoji" may be no instruction but a complaint about a rule.
         for rule in rules:
-            if any(patterns.names(text, check) for check in rule.checks):
+            if any(phrasings.names(text, check) for check in rule.checks):
                 return [*operations, questions.duplicate(lesson, rule, f.evidence, promotion)]
     if f.imported and not f.doubt:  # an import counts, but only proposes rules
         proposed = replace(f, text=text, kind="rule", target=None)
@@ -217,8 +249,9 @@ def _changed(finding: Finding, target: Known, rules: Sequence[Known]) -> list[Op
     expires = f.expires or (target.expires if f.action == "refine" else "")
     rewrite = Rewrite(target.id, said, f.text, checks, expires)
     if target.kind in ("lesson", "wish"):
-        return [rewrite, *_occasion(f, target, f.text, checks, rules)]
-    return [rewrite, *_logged(f, target.id)]
+        rewrite = replace(rewrite, checks=()) if f.imported else rewrite
+        return [*_examples(f, target.id), rewrite, *_occasion(f, target, f.text, checks, rules)]
+    return [*_examples(f, target.id), rewrite, *_logged(f, target.id)]
 
 
 def _settle(
@@ -238,7 +271,7 @@ def _settle(
     if f.action == "replace" and typed.kind == target.kind:
         reworded = (f.text, f.checks) != (typed.text, typed.checks)
         rewrite = [Rewrite(typed.id, said, f.text, f.checks, f.expires or typed.expires)]
-        return [Retire(target.id, said), *(rewrite if reworded else [])]
+        return [Retire(target.id, said), *_examples(f, typed.id), *(rewrite if reworded else [])]
     return [Retire(typed.id, said), *_changed(f, target, rules)]
 
 

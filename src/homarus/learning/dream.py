@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from homarus.errors import EXPECTED, explain
-from homarus.learning import rereading, upkeep
+from homarus.learning import adoption, rereading, unread, upkeep
 from homarus.learning.learn import TURNS_PER_BATCH, batches, learn
 from homarus.learning.receipts import Receipt
 from homarus.learning.settings import DreamSettings
@@ -65,7 +65,10 @@ def is_due(workspace: Workspace) -> bool:
 def has_work(workspace: Workspace) -> bool:
     if queue.count(workspace, "pending"):
         return True
-    if not _can_reread(Models(workspace)):
+    models = Models(workspace)
+    if models.at_hand() and unread.rules_to_read(models):
+        return True
+    if not models.is_capable():
         return False
     rereading.queue_hand_written(workspace)
     return bool(queue.count(workspace, "skimmed"))
@@ -84,9 +87,13 @@ async def dream(
         try:
             await asyncio.to_thread(index.sync, workspace, most=EMBEDDED_FIRST)
             await _learn(models, turns, run, progress)
-            if _can_reread(models):
+            if models.is_capable():
                 await asyncio.to_thread(rereading.queue_hand_written, workspace)
                 await _learn(models, queue.pending(workspace, most, "skimmed"), run, None)
+            if models.at_hand():
+                async for receipt in unread.write_checks(models):
+                    run.receipts.append(receipt)
+            await asyncio.to_thread(adoption.propose_changes, workspace)
             await asyncio.to_thread(upkeep.tidy, workspace)
             if models.at_hand():
                 run.receipts += map(Receipt, await workshop.run(workspace, models))
@@ -102,10 +109,6 @@ async def dream(
         )
     run.pending, run.parked = queue.count(workspace, "pending"), queue.count(workspace, "parked")
     return run
-
-
-def _can_reread(models: Models) -> bool:
-    return models.at_hand() and not models.endpoint(background=True).small
 
 
 async def _learn(

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from homarus.checks.check import Check
 from homarus.learning.known import Kind, Known
+from homarus.learning.proving import Proof
 from homarus.lessons import conflicts, ledger
-from homarus.lessons.checks import Check
 from homarus.lessons.scope import AGENT, Scope
 from homarus.memory.facts import File
 from homarus.store.evidence import Evidence
@@ -42,6 +43,10 @@ class Finding:
     checks: tuple[Check, ...] = ()
     drops: tuple[Check, ...] = ()
     """Checks of a refined target that would block what is now allowed."""
+    proof: Proof | None = None
+    """Set once a model has written its checks."""
+    checks_given: bool = False
+    """Whether the owner gave the checks, so that no model is asked for any."""
     label: str = "correction"
     """Its category in the ledger."""
     tool: bool = False

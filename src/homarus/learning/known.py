@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from homarus.checks.check import Check
 from homarus.lessons import ledger, promotion, rules
-from homarus.lessons.checks import Check
 from homarus.lessons.ledger import Entry
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import Scope
@@ -40,6 +40,8 @@ class Known:
     """For a lesson: the words that its rule would have."""
     counted: frozenset[str] = frozenset()
     """The sources, and the corrected turns, that have counted towards it."""
+    checks_given: bool = False
+    """Whether its checks were chosen for these words, and did not just come from their phrasing."""
     last_said: str = ""
     """The time of its latest evidence. Set by `with_evidence`."""
 
@@ -133,6 +135,7 @@ def _rule(rule: Rule, entry: Entry | None) -> Known:
         rule.item.hand_written,
         rule.checks,
         counted=frozenset([rule.item.get("source")]) - {""},
+        checks_given=rule.has_chosen_checks,
     )
     if entry is None:
         return known

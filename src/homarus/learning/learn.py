@@ -10,7 +10,7 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 
 from homarus.learning import known as knowledge
-from homarus.learning import reader, rereading, small, words
+from homarus.learning import reader, rereading, small, words, writing
 from homarus.learning.confirm import confirm
 from homarus.learning.decide import guarded
 from homarus.learning.findings import Finding
@@ -113,6 +113,8 @@ async def _read_and_confirm(models: Models, purpose: str, batch: Sequence[Said])
         for said, findings in rereading.reconciled(read_well, reading.findings)
         for finding in findings
     ]
+    checked = await writing.with_checks(models.finishing(), pairs)
+    pairs = [(turn, finding) for (turn, _), finding in zip(pairs, checked, strict=True)]
     findings = await confirm(models.finishing(), purpose, pairs)
     if any(finding.changes_target for finding in findings):
         findings = guarded(findings, len(knowledge.everything(models.workspace)))

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from homarus.lessons.checks import Check
+from homarus.checks.check import Check
+from homarus.lessons.examples import Examples
 from homarus.lessons.scope import AGENT, Scope
 from homarus.memory.facts import File
 from homarus.store.evidence import Evidence
@@ -36,7 +37,7 @@ class AddLesson(_OnEntry):
     text: str
     scope: Scope = AGENT
     checks: tuple[Check, ...] | None = None
-    """None stands for those of its phrasing."""
+    """They are enforced at once. None stands for those of its phrasing."""
     label: str = "correction"
     corrects: str = ""
     tool: bool = False
@@ -76,6 +77,17 @@ class Rewrite(_OnEntry):
 @dataclass(frozen=True)
 class SetChecks(_OnEntry):
     checks: tuple[Check, ...]
+
+
+@dataclass(frozen=True)
+class SetExamples(_OnEntry):
+    """It comes before the operation that gives the entry this text."""
+
+    text: str
+    scope: Scope
+    examples: Examples
+    unchecked: str = ""
+    """The part of the text that no check covers."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +133,7 @@ class Keep(_OnEntry):
 
 
 Edit = (
-    AddFact | AddLesson | AddRule | Count | Rewrite | SetChecks | Refile
+    AddFact | AddLesson | AddRule | Count | Rewrite | SetChecks | SetExamples | Refile
     | Retire | Archive | Merge | LogCorrection | Outdated | Keep
 )  # fmt: skip
 
@@ -153,6 +165,7 @@ NAMES: dict[type[Edit], str] = {
     Count: "count",
     Rewrite: "rewrite",
     SetChecks: "set_checks",
+    SetExamples: "set_examples",
     Refile: "refile",
     Retire: "retire",
     Archive: "archive",

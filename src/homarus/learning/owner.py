@@ -8,6 +8,7 @@ from dataclasses import replace
 from homarus.errors import HomarusError
 from homarus.learning import known as knowledge
 from homarus.learning.apply import apply
+from homarus.learning.checked import is_read, mark_read
 from homarus.learning.commanded import beyond_doubt
 from homarus.learning.decide import same_words
 from homarus.learning.findings import Finding, new_id_for
@@ -17,7 +18,8 @@ from homarus.learning.receipts import Receipt, describe, headline
 from homarus.learning.record import record_together
 from homarus.learning.rewording import last_day_after
 from homarus.learning.verify import Said
-from homarus.lessons import patterns, rules
+from homarus.lessons import rules
+from homarus.lessons.patterns import cues, phrasings
 from homarus.lessons.scope import AGENT, Scope
 from homarus.memory import facts
 from homarus.memory.facts import File
@@ -49,7 +51,7 @@ def remember(
     if scope.kind == "domain":
         raise HomarusError("A fact is personal, of one project or global. File it with --topic.")
     command = _finding("fact", text, scope, "remember")
-    command = replace(command, file=file, topic=topic, expires=until or patterns.stated_end(text))
+    command = replace(command, file=file, topic=topic, expires=until or cues.stated_end(text))
     return _teach(workspace, command, ask_model=ask_model)
 
 
@@ -86,9 +88,11 @@ def add_rule(
     command = _finding("rule", rules.clean(workspace, text), scope, "rules-add")
     if not checks:
         return _teach(workspace, command, ask_model=ask_model)
-    command = replace(command, checks=rules.parse_checks(checks))
+    command = replace(command, checks=rules.parse_checks(checks), checks_given=True)
     *others, last = _read(Models(workspace), _turn(command), command)
-    return record_together(workspace, [*others, replace(last, checks=command.checks)])
+    return record_together(
+        workspace, [*others, replace(last, checks=command.checks, checks_given=True)]
+    )
 
 
 def edit_fact(
@@ -134,6 +138,8 @@ def edit_rule(
 
     def edits(rule: Known) -> list[Edit]:
         words = rule.text if text is None else rules.clean(workspace, text)
+        if checks:
+            mark_read(workspace, words)
         now = chosen if checks else rules.following(rule.text, rule.checks, words)
         return [Rewrite(rule.id, said_now(words, "rules edit"), words, now)]
 
@@ -158,7 +164,8 @@ def _edit(
         known = knowledge.find(workspace, entry_id.strip(), files)
         if seen is not None and (not known or [*seen] != [known.text, *map(str, known.checks)]):
             raise StaleError(f"That {kind} has changed in the meantime, so nothing was saved.")
-        if known is None or known.kind != kind:
+        is_enforced = known and kind == "rule" and known.kind == "lesson" and known.checks
+        if known is None or not (known.kind == kind or is_enforced):
             listing = "`homarus rules list`" if kind == "rule" else "`homarus recall`"
             raise HomarusError(f"There is no {kind} {entry_id!r}. {listing} shows their IDs.")
         outcomes = apply(files, workspace, edits(known))
@@ -167,7 +174,7 @@ def _edit(
 
 
 def _finding(kind: Kind, text: str, scope: Scope, command: str) -> Finding:
-    checks = patterns.checks_for(text) if kind in ("lesson", "rule") else ()
+    checks = phrasings.checks_for(text) if kind in ("lesson", "rule") else ()
     said, entry_id = said_now(text, new_id(command)), new_id_for(kind)
     return Finding("add", kind, text, said, "none", scope.normal(), new_id=entry_id, checks=checks)
 
@@ -194,6 +201,11 @@ def _turn(command: Finding) -> Turn:
     return Turn(said.source, "", said.date, command.text, project=project)
 
 
+def _needs_checks(workspace: Workspace, command: Finding) -> bool:
+    is_teaching = command.kind in ("rule", "lesson") and not command.checks_given
+    return is_teaching and not is_read(workspace, command.text, small=False)
+
+
 def _read(models: Models, turn: Turn, command: Finding) -> list[Finding]:
     workspace = models.workspace
     # A small model has nothing to add to a fact or a rule that is worth the wait.
@@ -202,7 +214,7 @@ def _read(models: Models, turn: Turn, command: Finding) -> list[Finding]:
     ):
         return [command]
     known = knowledge.everything(workspace)
-    if same_words(command, known):
+    if same_words(command, known) and not _needs_checks(workspace, command):
         return [command]
     if command.kind == "fact" and not known:  # there is nothing that it could bear on
         return [replace(command, judge="capable")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from homarus.checks.wording import describe
 from homarus.learning.findings import Finding
 from homarus.learning.known import Known
 from homarus.learning.operations import (
@@ -14,15 +15,19 @@ from homarus.learning.operations import (
     Propose,
     Retire,
     Rewrite,
+    SetChecks,
+    SetExamples,
 )
+from homarus.learning.proving import Proof
 from homarus.learning.receipts import in_language_of
+from homarus.lessons import conflicts
 from homarus.lessons.scope import AGENT
 from homarus.store.evidence import Evidence
-from homarus.store.text import wording
+from homarus.store.text import is_chinese, wording
 
 _REASONS = {
     "hand-written": ("you wrote this line yourself", "这一行是你自己写的"),
-    "imported": ("it comes from an import", "它来自导入的对话"),
+    "imported": ("it comes from an import", "它来自导入的内容"),
     "untrusted": (
         "it came through a client that you have not marked as trusted",
         "它来自尚未信任的客户端",
@@ -33,6 +38,16 @@ _REASONS = {
     "mode": ('memory.mode is "propose"', 'memory.mode 设为了 "propose"'),
     "changed": ("the line changed while the model was reading", "模型阅读期间这一行有了变动"),
     "not said": ("a second reading doubts that you said so", "复核时不能确定你是这个意思"),
+    "too wide": (
+        "it would have blocked {blocked} of {of} recent actions that you accepted",
+        "它会拦下你最近接受的 {of} 个操作中的 {blocked} 个",
+    ),
+    "file changed": ("the repository's instruction file has changed", "仓库的指令文件有了变动"),
+    "small": ("a small model wrote it", "它是小模型写的"),
+    "demands": (
+        "a client's model wrote it, and it demands something that you did not name",
+        "它是客户端的模型写的，要求的内容你没有提过",
+    ),
     "not ended": (
         "a second reading found that something true may go",
         "复核发现可能丢掉仍然成立的内容",
@@ -49,6 +64,7 @@ _QUESTIONS = {
         "“{old}” may conflict with the newer “{new}”. Accept to keep the newer alone.",
         "“{old}”可能与较新的“{new}”冲突。接受则只保留较新的一条。",
     ),
+    "check": ("Enforce “{new}” by this: {plain}?", "用这项检查执行“{new}”：{plain}？"),
     "duplicate": ("Merge this into “{new}”: {old}", "把这条并入“{new}”：{old}"),
 }
 
@@ -111,6 +127,26 @@ def duplicate(
         {extra.id: extra.state, into.id: into.state},
         {"both": both},
         about=extra.id,
+    )
+
+
+def about_check(entry: Known, proof: Proof, said: Evidence) -> Propose:
+    """The checks that were held back, for the owner to add to an entry."""
+    chinese, held = is_chinese(entry.text), [one.check for one in proof.held]
+    plain = "; ".join(describe(check, chinese=chinese) for check in held)
+    why = _REASONS[proof.held[0].reason][chinese].format(**proof.held[0]._asdict())
+    summary = _QUESTIONS["check"][chinese].format(new=entry.text, plain=plain)
+    text = entry.rule_text or entry.text
+    return Propose(
+        "check",
+        summary + _QUESTIONS["because"][chinese].format(why),
+        "\n".join(f"+ {check}" for check in held),
+        [
+            SetExamples(entry.id, said, text, entry.scope, proof.examples, proof.unchecked),
+            SetChecks(entry.id, said, conflicts.merged(entry.checks, held)),
+        ],
+        {entry.id: entry.state},
+        about=" ".join([entry.id, *map(str, held)]),
     )
 
 

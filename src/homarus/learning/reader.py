@@ -3,14 +3,17 @@
 import asyncio
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from homarus.checks.actions import Action
+from homarus.checks.check import PatternError
+from homarus.checks.engine import Trial
 from homarus.learning import known as knowledge
 from homarus.learning import words
 from homarus.learning.known import Known
 from homarus.learning.verify import Answer, Reading, Said, Verifier
-from homarus.lessons import checks
-from homarus.lessons.prose import Prose
+from homarus.lessons.examples import NOWHERE
 from homarus.lessons.scope import AGENT
 from homarus.models.client import Models
 from homarus.recall.search import search
@@ -66,8 +69,11 @@ def size_of(turn: Turn) -> int:
 
 def broken_by(reply: str, known: Sequence[Known]) -> list[Known]:
     """The rules and lessons with a check that the reply fails."""
-    prose = Prose(reply)
-    return [k for k in known if reply and any(checks.fault(check, prose) for check in k.checks)]
+    trial, broken = Trial(Action("reply", text=reply), NOWHERE), []
+    for entry in known if reply else ():
+        with suppress(PatternError):
+            broken += [entry] if any(map(trial.fault, entry.checks)) else []
+    return broken
 
 
 def _instructions(workspace: Workspace) -> str:
@@ -111,7 +117,11 @@ def _related(workspace: Workspace, batch: Sequence[Said], room: int) -> list[Kno
 
 
 def _size(known: Known) -> int:
-    return min(tokens(known.text), ENTRY_TOKENS) + 8 * len(known.checks) + 25
+    return (
+        min(tokens(known.text), ENTRY_TOKENS)
+        + sum(tokens(check) + 2 for check in _checks(known))
+        + 25
+    )
 
 
 def _entry(known: Known) -> dict[str, Any]:
@@ -123,8 +133,12 @@ def _entry(known: Known) -> dict[str, Any]:
         topic=known.topic,
         date=known.date,
         until=known.expires,
-        checks=[str(check) for check in known.checks],
+        checks=_checks(known),
     )
+
+
+def _checks(known: Known) -> list[str]:
+    return [clip(str(check), 15) for check in known.checks[:6] if check.blocks]
 
 
 def _turn(

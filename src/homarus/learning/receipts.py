@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from homarus.lessons.checks import Check
+from homarus.checks import wording
+from homarus.checks.check import Check
+from homarus.lessons.patterns.phrasings import phrasing
 from homarus.lessons.scope import AGENT, Scope
 from homarus.store.home import Workspace
 from homarus.store.text import clip, is_chinese
 
 MOST_HELD = 30
+MOST_DESCRIBED = 5
 
 _EVENTS = {
     "remembered": ("Remembered: {text}", "已记住：{text}"),
@@ -44,6 +47,13 @@ _REMARKS = {
     ),
     "full": ("the HOT rules are over budget; see review", "常驻规则已超出预算，见 review"),
 }
+_TEACHING = ("noted", "promoted", "rule", "rule updated")
+_ENFORCEMENT = {
+    "enforced": ("Enforced: {}.", "强制执行：{}。"),
+    "more": ("and {} more", "另有 {} 项"),
+    "asked": (" Only asked for: {}.", "仅作要求：{}。"),
+    "none": ("(Only asked for: no check enforces it.)", "（仅作要求，没有检查来强制执行。）"),
+}
 
 
 class Receipt(NamedTuple):
@@ -72,6 +82,8 @@ class Outcome(NamedTuple):
     excepts: Sequence[str] = ()
     """The wider rules that it sets aside in its scope."""
     over_budget: bool = False
+    unchecked: str = ""
+    """The part of the text that its checks do not cover."""
 
 
 def in_language_of(words: str, english_and_chinese: tuple[str, str]) -> str:
@@ -80,7 +92,7 @@ def in_language_of(words: str, english_and_chinese: tuple[str, str]) -> str:
 
 def headline(outcomes: Sequence[Outcome]) -> Outcome:
     """Of the outcomes of one finding, the one that the others lead up to."""
-    lesser = {"removed": 1, "retired": 1, "proposed": 2, "declined": 3}
+    lesser = {"removed": 1, "retired": 1, "proposed": 2, "declined": 3, "proved": 4}
     return min(reversed(outcomes), key=lambda outcome: lesser.get(outcome.event, 0))
 
 
@@ -102,7 +114,30 @@ def describe(outcomes: Sequence[Outcome]) -> str:
             shown.append(in_language_of(main.text, _REMARKS[name]).format(clip(value, 40)))
     line = in_language_of(main.text, _EVENTS[main.event])
     line = line.format(count=min(main.count, 3), text=clip(main.text, 80))
-    return f"{line} [{'; '.join(shown)}]" if shown else line
+    line = f"{line} [{'; '.join(shown)}]" if shown else line
+    if main.event not in _TEACHING or (main.event == "noted" and not main.checks):
+        return line
+    proved = [outcome.unchecked for outcome in others if outcome.event == "proved"]
+    unchecked = proved[-1] if proved else None
+    return f"{line} {enforcement(main.text, main.checks, unchecked)}"
+
+
+def enforcement(text: str, checks: Sequence[Check], unchecked: str | None = None) -> str:
+    """What code enforces and what is only asked for, which a model may name in `unchecked`."""
+    chinese = is_chinese(text)
+    enforced = [check for check in checks if check.blocks]
+    if not enforced:
+        return _ENFORCEMENT["none"][chinese]
+    if unchecked is None:
+        unchecked = phrasing(text).rest if tuple(enforced) == phrasing(text).checks else ""
+    plain = [
+        clip(wording.describe(check, chinese=chinese), 40) for check in enforced[:MOST_DESCRIBED]
+    ]
+    if more := len(enforced) - len(plain):
+        plain.append(_ENFORCEMENT["more"][chinese].format(more))
+    told = _ENFORCEMENT["enforced"][chinese].format(("；" if chinese else "; ").join(plain))
+    rest = clip(unchecked.rstrip(".。"), 40)
+    return told + _ENFORCEMENT["asked"][chinese].format(rest) if rest else told
 
 
 def hold(workspace: Workspace, receipts: Iterable[Receipt], session: str = "") -> None:

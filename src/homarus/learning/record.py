@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from homarus.learning import known as knowledge
+from homarus.learning import questions
 from homarus.learning.apply import apply
+from homarus.learning.checked import mark_read
 from homarus.learning.decide import decide, same_words
 from homarus.learning.findings import Finding
 from homarus.learning.known import Known
@@ -54,12 +56,13 @@ def record(
                 _release(files, workspace, list(decided), skimmed)
         receipts += [r._replace(change=files.id if r.change else "") for r in made]
     for _, finding in every:
+        _mark(workspace, finding)
         _tell_skills(workspace, finding)
     return receipts
 
 
 def record_together(
-    workspace: Workspace, findings: Sequence[Finding], unread: Turn | None = None
+    workspace: Workspace, findings: Sequence[Finding], unread: Turn | None = None, summary: str = ""
 ) -> Receipt:
     """Apply the findings as one change. What they add from an `unread` turn is read again later."""
     lines, entry_id = [], ""
@@ -73,10 +76,17 @@ def record_together(
                 if unread and _is_new(outcomes):
                     queue.keep_for_later(files, unread)
                     queue.note_stored(files, unread.id, entry_id)
-        files.summary = "; ".join(lines)
+        files.summary = summary or "; ".join(lines)
     for finding in findings:
+        _mark(workspace, finding)
         _tell_skills(workspace, finding)
     return Receipt(workspace.home.redact("\n".join(lines)), files.id, entry_id)
+
+
+def _mark(workspace: Workspace, finding: Finding) -> None:
+    f = finding
+    if f.checks_given or (f.proof and f.judge == "capable" and not f.imported):
+        mark_read(workspace, f.target.text if f.target and f.action == "repeat" else f.text)
 
 
 def _tell_skills(workspace: Workspace, finding: Finding) -> None:
@@ -129,7 +139,12 @@ def _write(files: "Transaction", workspace: Workspace, finding: Finding) -> list
     if kinds != {"fact"}:
         known += knowledge.teachings(workspace, files)
     rules = [entry for entry in known if entry.kind == "rule"]
-    return apply(files, workspace, decide(_as_things_stand(workspace, finding, known), rules))
+    outcomes = apply(files, workspace, decide(_as_things_stand(workspace, finding, known), rules))
+    if outcomes and finding.proof and finding.proof.held:
+        entry = knowledge.find(workspace, headline(outcomes).id, files)
+        asked = [questions.about_check(entry, finding.proof, finding.evidence)] if entry else []
+        outcomes += apply(files, workspace, asked)
+    return outcomes
 
 
 def _as_things_stand(workspace: Workspace, finding: Finding, known: Sequence[Known]) -> Finding:

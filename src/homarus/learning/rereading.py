@@ -95,8 +95,7 @@ def _about_stored(finding: Finding, typed: Known, is_owners: bool) -> Finding:
     if f.action != "add":
         return f
     if is_owners or (f.kind, f.text, f.scope) == (typed.kind, typed.text, typed.scope):
-        fits = f.scope == typed.scope and not typed.hand_written
-        return replace(f, action="repeat", target=typed, checks=f.checks if fits else ())
+        return replace(f, action="repeat", target=typed, scope=typed.scope, checks=())
     return replace(f, action="refine", target=typed)
 
 

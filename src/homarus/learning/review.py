@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from homarus.errors import HomarusError
+from homarus.learning import adoption, operations, upkeep
 from homarus.learning import known as knowledge
-from homarus.learning import operations, upkeep
 from homarus.learning.apply import apply
 from homarus.learning.known import Known
 from homarus.learning.operations import AddFact, AddRule, Edit, Rewrite
@@ -26,6 +26,7 @@ _FROM_WORDS = ("fact", "teaching", "rule", "lesson-conflict")
 
 def waiting(workspace: Workspace) -> list[Proposal]:
     """Those whose base has changed are closed, and not shown."""
+    adoption.propose_changes(workspace)
     upkeep.propose(workspace)
     pending = proposals.with_status(workspace)
     known = knowledge.everything(workspace) if pending else []

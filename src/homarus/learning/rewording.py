@@ -5,8 +5,17 @@ from dataclasses import replace
 from datetime import date
 
 from homarus.errors import HomarusError
-from homarus.learning.operations import AddFact, AddLesson, AddRule, Count, Edit, Rewrite
-from homarus.lessons import patterns, rules
+from homarus.learning.operations import (
+    AddFact,
+    AddLesson,
+    AddRule,
+    Count,
+    Edit,
+    Rewrite,
+    SetExamples,
+)
+from homarus.lessons import rules
+from homarus.lessons.patterns import cues
 from homarus.memory import facts
 from homarus.recall import dates
 from homarus.store import clock
@@ -19,7 +28,7 @@ def last_day_after(old: str, last_day: str, new: str) -> str:
 
     It stays, unless the words change their dates. Then it moves with them, or goes with them.
     """
-    if stated := patterns.stated_end(new):
+    if stated := cues.stated_end(new):
         return stated
     try:
         ending = date.fromisoformat(last_day)
@@ -38,7 +47,9 @@ def reworded(workspace: Workspace, edits: Sequence[Edit], old: str, new: str) ->
     if not old:
         raise HomarusError("This proposal has no text to reword. Accept it as it is, or reject it.")
     new = facts.checked_text(workspace.home.redact(new))
-    return [edit if new == old else _reworded(workspace, edit, old, new) for edit in edits]
+    if new == old:
+        return list(edits)
+    return [_reworded(workspace, e, old, new) for e in edits if not isinstance(e, SetExamples)]
 
 
 def _reworded(workspace: Workspace, edit: Edit, old: str, new: str) -> Edit:

@@ -16,7 +16,8 @@ from homarus.learning.reader import broken_by
 from homarus.learning.receipts import in_language_of
 from homarus.learning.verify import Said
 from homarus.learning.words import Statement
-from homarus.lessons import conflicts, patterns
+from homarus.lessons import conflicts
+from homarus.lessons.patterns import cues, phrasings
 from homarus.lessons.scope import AGENT, of_project
 from homarus.models.client import Models
 from homarus.recall.similar import similar
@@ -91,7 +92,7 @@ async def read(models: Models, purpose: str, said: Said) -> list[Finding]:
     statements = words.plain_statements(turn.text)
     # In a coding session it takes most remarks on the work in hand for lasting facts.
     worth_asking = [
-        s for s in statements if s.cue or not (turn.is_coding or patterns.is_question(s.quote))
+        s for s in statements if s.cue or not (turn.is_coding or cues.is_question(s.quote))
     ]
     for statement in sorted(worth_asking, key=lambda s: not s.cue)[:MOST_STATEMENTS]:
         label = await label_of(models, purpose, statement.text)
@@ -116,7 +117,9 @@ async def label_of(models: Models, purpose: str, sentence: str) -> str:
 
 def as_typed(turn: Turn, statement: Statement, kind: Kind) -> Finding:
     """The owner's own sentence. What is said to a coding client stays in its project."""
-    is_lesson = kind == "lesson"
+    is_lesson, said = kind == "lesson", phrasings.phrasing(statement.text)
+    # Unread, "don't edit that file" may hold for this task alone. "Use this, not that" is general.
+    is_general = kind == "rule" or said.wanted or all(check.places for check in said.checks)
     return Finding(
         "add",
         kind,
@@ -125,8 +128,8 @@ def as_typed(turn: Turn, statement: Statement, kind: Kind) -> Finding:
         "small",
         of_project(turn.project) if turn.is_coding else AGENT,
         new_id=new_id_for(kind),
-        expires=patterns.stated_end(statement.text) if kind == "fact" else "",
-        checks=patterns.checks_for(statement.text) if kind != "fact" else (),
+        expires=cues.stated_end(statement.text) if kind == "fact" else "",
+        checks=said.checks if kind != "fact" and is_general else (),
         complaint=is_lesson,
         corrects=turn.previous_turn if is_lesson else "",
     )

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations, groupby, islice
 
+from homarus.checks.wording import describe as wording_of
 from homarus.learning import known as knowledge
 from homarus.learning import questions
 from homarus.learning.apply import apply
 from homarus.learning.known import Known
-from homarus.learning.operations import AddLesson, Archive, Count, Edit, Propose, Retire
+from homarus.learning.operations import AddLesson, Archive, Count, Edit, Propose, Retire, SetChecks
 from homarus.learning.receipts import Receipt, describe
 from homarus.lessons import conflicts, failures, ledger, promotion, rules
+from homarus.lessons.guard import override_key
 from homarus.lessons.ledger import Entry
 from homarus.lessons.scope import AGENT
 from homarus.lessons.settings import LessonSettings
@@ -21,6 +23,7 @@ from homarus.store.text import wording
 
 DAYS_BEFORE_ASKING = 30
 MOST_STALE_FACTS = 5
+OVERRIDES_BEFORE_ASKING = 2
 
 
 def tidy(workspace: Workspace) -> None:
@@ -52,6 +55,7 @@ def propose(workspace: Workspace) -> int:
         *_stale_lessons(workspace, known),
         *_pairs(workspace, known),
         *_unused_rules(workspace, known),
+        *_overridden_checks(workspace, known),
         *_over_budget(workspace, known),
         *_stale_facts(workspace),
     )
@@ -66,6 +70,7 @@ def _stale_lessons(workspace: Workspace, known: Sequence[Known]) -> Iterator[Pro
     waiting = (p.payload.get("operations", ()) for p in proposals.with_status(workspace))
     offered_as_rules = {edit.get("lesson") for edits in waiting for edit in edits}
     pending = {e.id for e in ledger.entries(workspace, types=["LRN"]) if e.status == "pending"}
+    pending -= {rule.id for rule in promotion.enforced(ledger.entries(workspace, types=["LRN"]))}
     for lesson in known:
         is_old = lesson.date and lesson.date < clock.days_ago(DAYS_BEFORE_ASKING)
         if is_old and lesson.id in pending - offered_as_rules:
@@ -100,6 +105,23 @@ def _unused_rules(workspace: Workspace, known: Sequence[Known]) -> Iterator[Prop
         if rule.kind == "rule" and rule.scope.name and used and used < stale:
             retire = Retire(rule.id, _last_words(workspace, rule))
             yield _about(rule, "rule-retire", f"Retire this rule, unused since {used}", retire)
+
+
+def _overridden_checks(workspace: Workspace, known: Sequence[Known]) -> Iterator[Propose]:
+    overrides = records.totals(workspace, "check-overridden")
+    for entry in known if overrides else ():
+        for check in entry.checks:
+            if overrides[key := override_key(entry.id, check)] >= OVERRIDES_BEFORE_ASKING:
+                others = tuple(other for other in entry.checks if other != check)
+                yield Propose(
+                    "check-overridden",
+                    f"You have overridden the check of “{entry.text}” {overrides[key]} times. "
+                    f"Accept to stop enforcing this, and only ask for it: {wording_of(check)}.",
+                    f"- {check}",
+                    [SetChecks(entry.id, _last_words(workspace, entry), others)],
+                    {entry.id: entry.state},
+                    about=key,
+                )
 
 
 def _over_budget(workspace: Workspace, known: Sequence[Known]) -> Iterator[Propose]:
@@ -159,7 +181,8 @@ def _archive_old(workspace: Workspace) -> int:
     stale = clock.days_ago(workspace.settings(LessonSettings).stale_days)
 
     def is_old(entry: Entry) -> bool:
-        if entry.problem or entry.status.startswith("promoted"):
+        # A lesson that is enforced goes unrepeated because it holds.
+        if entry.problem or entry.status.startswith("promoted") or promotion.enforced([entry]):
             return False
         if "command" in entry.fields:
             return failures.expired(workspace, entry)

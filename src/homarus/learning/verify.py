@@ -9,13 +9,10 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal, NamedTuple
 
-from homarus.errors import HomarusError
 from homarus.learning import words
 from homarus.learning.findings import Finding, new_id_for
 from homarus.learning.known import Kind, Known
-from homarus.lessons import checks, patterns
-from homarus.lessons.checks import Check
-from homarus.lessons.prose import Prose, fold
+from homarus.lessons.patterns import phrasings
 from homarus.lessons.scope import AGENT, GLOBAL, Scope
 from homarus.memory.facts import File
 from homarus.store.evidence import Evidence
@@ -26,7 +23,6 @@ TURNS_FOR_A_PATTERN = 3
 
 _KINDS: dict[str, Kind] = {"rule": "rule", "lesson": "lesson", "wish": "wish"}
 _FILES: dict[str, File] = {"preference": "USER.md", "persona": "SOUL.md"}
-_QUOTING_CHECKS = ("forbid", "require", "forbid-command", "run-after-edit")
 
 
 @dataclass
@@ -50,8 +46,6 @@ class Found:
     overrides: list[str] = field(default_factory=list)
     topic: str = ""
     until: str = ""
-    checks: list[str] = field(default_factory=list)
-    drops: list[str] = field(default_factory=list)
     also: list[Citation] = field(default_factory=list)
 
 
@@ -111,14 +105,8 @@ class Verifier:
                 if not answered:
                     raise _InvalidError("it left a turn out")
                 for found in (found for read in answered for found in read.findings):
-                    finding, dropped = self._finding(found, said, added)
+                    finding = self._finding(found, said, added)
                     findings.append(finding)
-                    for problem in dropped:
-                        reading.problems.append(f"Turn {number}: {problem}")
-                        note = f"Left out of “{clip(finding.text, 30)}”: {problem}"
-                        findings.append(
-                            Finding("report", "rule", note, finding.evidence, "capable")
-                        )
                     entry = _entry_for(finding)
                     added |= {name: entry for name in added if added[name].id == entry.id}
                     if found.id and found.action != "ask":
@@ -130,18 +118,16 @@ class Verifier:
                 reading.findings[said.turn.id], targets = findings, added
         return reading
 
-    def _finding(
-        self, found: Found, said: Said, targets: dict[str, Known]
-    ) -> tuple[Finding, list[str]]:
-        """The finding, and what was wrong with the checks that it does not get."""
+    def _finding(self, found: Found, said: Said, targets: dict[str, Known]) -> Finding:
+        """It has the checks of its phrasing, until a model has written better ones."""
         turn, text = said.turn, one_line(found.text)
         evidence = _evidence(turn, found.quote)
         if found.action not in ("repeat", "retire") and not wording(text):
             raise _InvalidError(f'a finding to {found.action} has no "text"')
-        if len(text) > patterns.MAX_RULE_CHARACTERS:
-            raise _InvalidError(f"a text is over {patterns.MAX_RULE_CHARACTERS} characters long")
+        if len(text) > phrasings.MAX_RULE_CHARACTERS:
+            raise _InvalidError(f"a text is over {phrasings.MAX_RULE_CHARACTERS} characters long")
         if found.action == "ask":
-            return Finding("report", "lesson", text, evidence, "capable"), []
+            return Finding("report", "lesson", text, evidence, "capable")
         target = _target(found, said, targets)
         kind = _KINDS.get(found.kind, "fact") if found.kind or not target else target.kind
         if target and (kind, target.kind) == ("lesson", "rule"):
@@ -149,7 +135,6 @@ class Verifier:
         if target is None and not found.kind:
             raise _InvalidError('a finding to add has no "kind"')
         scope = _scope(found, turn, kind, target)
-        valid, dropped = _checks(found, turn, text, target) if kind != "fact" else ((), [])
         complaint = found.complaint or (found.action == "repeat" and found.kind == "lesson")
         return Finding(
             found.action,
@@ -164,14 +149,13 @@ class Verifier:
             topic=clip(one_line(found.topic), 10),
             expires=_last_day(found.until) if kind == "fact" else "",
             inferred_from=self._pattern(found, evidence) if kind == "fact" else (),
-            checks=valid,
-            drops=_dropped(found, target),
+            checks=phrasings.checks_for(text) if kind in ("rule", "lesson") else (),
             label="correction" if complaint else "best_practice",
             triggers=tuple(found.triggers[:10]),
             overrides=_overridden(found, scope, targets),
             complaint=complaint,
             corrects=turn.previous_turn if complaint else "",
-        ), dropped
+        )
 
     def _pattern(self, found: Found, said: Evidence) -> tuple[Evidence, ...]:
         if not found.also:
@@ -228,37 +212,6 @@ def _scope(found: Found, turn: Turn, kind: Kind, target: Known | None) -> Scope:
             "it there. For an exception, add a finding; to move it, retire it and add one"
         )
     return scope
-
-
-def _checks(
-    found: Found, turn: Turn, text: str, target: Known | None
-) -> tuple[tuple[Check, ...], list[str]]:
-    """A check that names words or a command may take them only from what was said and done."""
-    sources = (turn.text, turn.previous_reply, turn.previous_steps, target.text if target else "")
-    seen, valid, dropped = fold(" ".join(sources)), [], []
-    for written in found.checks:
-        try:
-            check = checks.parse(written)
-        except HomarusError as error:
-            dropped.append(str(error))
-            continue
-        is_old = target is not None and check in target.checks
-        if check.kind in _QUOTING_CHECKS and fold(check.value) not in seen and not is_old:
-            dropped.append(f"The value of the check {check} is nowhere in the exchange.")
-        elif check.kind == "pattern" and checks.fault(check, Prose("")):
-            dropped.append(f"The check {check} would refuse every reply.")
-        else:
-            valid.append(check)
-    return tuple(dict.fromkeys(valid)) or patterns.checks_for(text), dropped
-
-
-def _dropped(found: Found, target: Known | None) -> tuple[Check, ...]:
-    own = {str(check): check for check in target.checks} if target else {}
-    if found.drops and found.action not in ("refine", "replace"):
-        raise _InvalidError('only a finding to refine "drops" checks')
-    if unknown := [written for written in found.drops if written not in own]:
-        raise _InvalidError(f'"drops" names {clip(unknown[0], 15)!r}, no check of the target')
-    return tuple(own[written] for written in found.drops)
 
 
 def _overridden(found: Found, scope: Scope, targets: dict[str, Known]) -> tuple[str, ...]:

@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from homarus.lessons import patterns
-from homarus.lessons.patterns import Cue
+from homarus.lessons.patterns import cues
+from homarus.lessons.patterns.cues import Cue
 from homarus.store.text import ends, sentences
 
 PASTE_TOKENS = 200
@@ -38,7 +38,7 @@ class Statement(NamedTuple):
 
     @property
     def text(self) -> str:
-        return patterns.without_cue(self.quote)
+        return cues.without_cue(self.quote)
 
 
 def marked(message: str, pasted: Sequence[str]) -> str:
@@ -112,8 +112,8 @@ def statements(message: str) -> list[Statement]:
         start += len(piece)
         if not re.search(r"[^\W\d_]", piece):
             continue
-        this = Statement(quote, patterns.cue_in(piece.strip()))
-        asks = patterns.is_question(quote) and not this.cue
+        this = Statement(quote, cues.cue_in(piece.strip()))
+        asks = cues.is_question(quote) and not this.cue
         if this.cue and not this.text:
             # "Remember this:" speaks of what follows, and "… Remember that." of what came before.
             if found and not quote.endswith((":", "：")):
@@ -141,7 +141,7 @@ def plain_statements(message: str) -> list[Statement]:
         return []
     own = own_words(message)
     lead, *rest = re.split(r"\n|: |：", unquoted(own), maxsplit=1)
-    introduced = patterns.cue_in(lead) and not any(map(patterns.is_question, own.split("\n")))
+    introduced = cues.cue_in(lead) and not any(map(cues.is_question, own.split("\n")))
     if len(own) > LONGEST_PLAIN or (rest and not introduced):
         return []
     return statements(message)

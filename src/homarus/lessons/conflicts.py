@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from homarus.lessons.checks import Check
-from homarus.lessons.patterns import phrasing
-from homarus.lessons.prose import contains, fold
+from homarus.checks.check import Check
+from homarus.checks.prose import contains, fold
+from homarus.lessons.patterns.phrasings import phrasing
 from homarus.lessons.rules import Rule
 
-ONE_AT_A_TIME = ("language", "max-words", "max-chars")
+ONE_AT_A_TIME = ("language", "max-words", "max-chars", "starts-with", "ends-with")
+_REQUIRING = ("require", "starts-with", "ends-with")
 
 
 def clashing(text: str, checks: Sequence[Check], others: Sequence[Check]) -> list[Check]:
@@ -18,8 +19,9 @@ def clashing(text: str, checks: Sequence[Check], others: Sequence[Check]) -> lis
 
 def merged(older: Sequence[Check], newer: Sequence[Check]) -> tuple[Check, ...]:
     """All of both, except that a new limit or language takes the place of the old one."""
-    replaced = {check.kind for check in newer if check.kind in ONE_AT_A_TIME}
-    return tuple(dict.fromkeys([*(c for c in older if c.kind not in replaced), *newer]))
+    replaced = {(check.kind, check.conditions) for check in newer if check.kind in ONE_AT_A_TIME}
+    kept = (check for check in older if (check.kind, check.conditions) not in replaced)
+    return tuple(dict.fromkeys([*kept, *newer]))
 
 
 def is_one_check(text: str, checks: Sequence[Check]) -> bool:
@@ -28,42 +30,64 @@ def is_one_check(text: str, checks: Sequence[Check]) -> bool:
     return said.whole and len(checks) == 1 and said.checks == tuple(checks)
 
 
-def overruled(advice: str, rule: Rule) -> bool:
+def overrules(text: str, checks: Sequence[Check], advice: Sequence[Check]) -> bool:
     """A lower limit than the rule's keeps the rule too, and so is no conflict."""
-    limits = {c.kind: int(c.value) for c in rule.checks if c.kind.startswith("max-")}
-    lost = clashing(rule.text, rule.checks, phrasing(advice).checks)
+    limits = {c.kind: int(c.value) for c in checks if c.kind.startswith("max-")}
+    lost = clashing(text, checks, advice)
     return any(c.kind not in limits or int(c.value) > limits[c.kind] for c in lost)
 
 
 def winners(rules: Sequence[Rule]) -> list[Rule]:
     """The rules in force, from rules given weakest first.
 
-    A narrower scope wins. Within a scope the later language wins, and two limits both hold.
+    A narrower scope wins. Within a scope the later rule wins, but two limits both hold.
     """
     standing: list[Rule] = []
     for _, in_scope in groupby(reversed(rules), lambda rule: rule.scope):
-        stronger = list(standing)
-        beaten = {rule_id for rule in stronger for rule_id in rule.item.all("beats")}
-        language: list[Check] = []
+        stronger = len(standing)
+        beaten = {rule_id for rule in standing for rule_id in rule.item.all("beats")}
         for rule in in_scope:
             lost = [
-                c for other in stronger for c in clashing(other.text, other.checks, rule.checks)
+                check
+                for position, other in enumerate(standing if rule.checks else ())
+                for check in clashing(other.text, other.checks, rule.checks)
+                if position < stronger or not check.kind.startswith("max-")
             ]
-            lost += clashing("", language, rule.checks)
             kept = tuple(check for check in rule.checks if check not in lost)
             nothing_left = lost and not kept and phrasing(rule.text).whole
             if rule.id not in beaten and not nothing_left:
                 standing.append(rule._replace(checks=kept))
-                language += [check for check in kept if check.kind == "language"]
     return standing[::-1]
 
 
+def unenforced(rules: Sequence[Rule]) -> dict[str, list[Check]]:
+    """By rule, the checks that lose wherever the rule applies."""
+    lost = {}
+    for scope in {rule.scope for rule in rules}:
+        rivals = [rule for rule in rules if rule.scope == scope]
+        kept = {rule.id: rule.checks for rule in winners(rivals)}
+        for rule in rivals:
+            lost[rule.id] = [check for check in rule.checks if check not in kept.get(rule.id, ())]
+    return lost
+
+
+def are_opposite(check: Check, other: Check) -> bool:
+    """Whether no text could pass both, were both in force."""
+    if not set(check.places).intersection(other.places):
+        return False
+    if check.kind == other.kind:
+        is_variant = check.kind == "language" and "zh" in (check.value, other.value)
+        length = 2 if is_variant else None
+        return check.kind in ONE_AT_A_TIME and check.value[:length] != other.value[:length]
+    forbidding, requiring = (check, other) if check.kind == "forbid" else (other, check)
+    if forbidding.kind == "forbid" and requiring.kind in _REQUIRING:
+        return contains(fold(requiring.value), forbidding.value)
+    return {check.kind, other.kind} == {"no-emoji", "require-emoji"}
+
+
 def _leaves_no_room(text: str, checks: Sequence[Check], other: Check) -> bool:
-    for check in checks:
-        if check.kind == other.kind and check.kind in ONE_AT_A_TIME:
-            return check.value != other.value
-        if {check.kind, other.kind} == {"forbid", "require"}:
-            required, forbidden = (check, other) if check.kind == "require" else (other, check)
-            if contains(fold(required.value), forbidden.value):
-                return True
-    return other.kind == "forbid-command" and other.value in phrasing(text).wanted
+    if other.kind == "forbid-command":
+        # Reading the words takes a hook's time, so it is done only where they could matter.
+        may_want = not other.conditions and other.value in text and other not in checks
+        return may_want and other.value in phrasing(text).wanted
+    return any(c.conditions == other.conditions and are_opposite(c, other) for c in checks)

@@ -41,9 +41,17 @@ def quotes(files: "Transaction", workspace: Workspace, lesson_id: str) -> dict[s
     return {i.get("source"): i.text.partition("] ")[2] for i in items.parse("\n".join(lines))}
 
 
+def logged(workspace: Workspace) -> list[items.Item]:
+    """Each has its `lesson`, and in `reply` the turn that was corrected, if that is known."""
+    return read_parsed(workspace.root / FILE, items.parse)
+
+
+def corrected_turns(workspace: Workspace) -> set[str]:
+    return {item.get("reply").rpartition("#")[2] for item in logged(workspace)} - {""}
+
+
 def by_day(workspace: Workspace) -> Counter[str]:
     """How often the owner had to correct the agent."""
-    logged = read_parsed(workspace.root / FILE, items.parse)
     return Counter(
-        i.get("date") for i in logged if i.get("kind") in ("correction", "knowledge_gap")
+        i.get("date") for i in logged(workspace) if i.get("kind") in ("correction", "knowledge_gap")
     )

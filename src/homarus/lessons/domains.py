@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from homarus.checks.prose import contains, fold
 from homarus.lessons import rules
-from homarus.lessons.prose import contains, fold
 from homarus.lessons.scope import Scope, named_scopes
 from homarus.store.home import Workspace
 from homarus.store.terms import is_character, terms
@@ -60,18 +61,13 @@ def matching(
     )
     if not scopes:
         return []
-    folded, asked = fold(message[:LONGEST_MESSAGE]), set(terms(message[:LONGEST_MESSAGE]))
+    asked = _read(message)[1]
     domains = {scope: read_parsed(rules.path_of(workspace, scope), _parse) for scope in scopes}
-
-    def is_named(trigger: str) -> bool:
-        words = set(terms(trigger)) if trigger.isascii() else set()
-        return contains(folded, trigger) or (bool(words) and words <= asked)
-
     found = set()
     for scope, domain in domains.items():
         shared = sum(not is_character(term) for term in asked & set(terms(domain.description)))
         triggers = (scope.name.replace("-", " "), *domain.triggers)
-        if shared >= LEAST_SHARED_TERMS or any(map(is_named, triggers)):
+        if shared >= LEAST_SHARED_TERMS or any(is_named(word, message) for word in triggers):
             found.add(scope)
     unmatched = [scope for scope in scopes if scope not in found]
     if semantic and unmatched:
@@ -81,6 +77,17 @@ def matching(
         matches = similar(workspace, message, subjects, 2)
         found |= {unmatched[m.index] for m in matches if (m.cosine or 0) >= LEAST_COSINE}
     return sorted(found)
+
+
+def is_named(trigger: str, message: str) -> bool:
+    folded, asked = _read(message)
+    words = set(terms(trigger)) if trigger.isascii() else set()
+    return contains(folded, trigger) or (bool(words) and words <= asked)
+
+
+@lru_cache(maxsize=8)
+def _read(message: str) -> tuple[str, set[str]]:
+    return fold(message[:LONGEST_MESSAGE]), set(terms(message[:LONGEST_MESSAGE]))
 
 
 def _with_fields(document: str, description: str | None, triggers: str | None) -> str:

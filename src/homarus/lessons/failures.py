@@ -8,7 +8,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from homarus.lessons import commands, ledger
+from homarus.checks import shell
+from homarus.lessons import ledger
 from homarus.lessons.ledger import Entry
 from homarus.lessons.scope import of_project
 from homarus.lessons.settings import LessonSettings
@@ -31,7 +32,7 @@ def record_failure(
     workspace: Workspace, command: str, output: str, project: str, session: str
 ) -> str:
     """Returns what fixed the same failure before, if anything did."""
-    ran = commands.parse(command)
+    ran = shell.parse(command).commands
     if not ran or ran[-1].program in _QUESTIONS:
         return ""
     command, redact = _stored(workspace, command), workspace.home.redact
@@ -95,7 +96,7 @@ def record_success(workspace: Workspace, command: str, project: str, session: st
         if entry.fields["command"] == command
         or (entry.id in steps and _is_variant(command, entry.fields["command"]))
     ]
-    if not all(one.program in _LOOKS for one in commands.parse(command)):
+    if not all(one.program in _LOOKS for one in shell.parse(command).commands):
         for entry_id, taken in steps.items():
             workspace.state.run(
                 "UPDATE failures SET steps = ? WHERE agent = ? AND session = ? AND entry = ?",

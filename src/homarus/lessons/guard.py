@@ -1,140 +1,132 @@
-"""Holding one turn's replies and tool calls to the rules in force."""
+"""Holding one turn's replies and tool calls to the rules in force, for every agent and client."""
 
-import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.lessons import commands, enforcing, failures
-from homarus.lessons.checks import Check
-from homarus.lessons.enforcing import BLANK, MAX_REWRITES, Enforced, Rewrite, Violation
+from homarus.checks.actions import Action, Effect, Place
+from homarus.checks.check import ORDER_KINDS, Check, PatternError
+from homarus.checks.engine import Trial
+from homarus.lessons import steps
 from homarus.lessons.rules import Rule
+from homarus.lessons.scope import root_of
 from homarus.lessons.selection import Selection
+from homarus.lessons.violations import Violation
 from homarus.store import records
-from homarus.store.text import is_chinese
-
-if TYPE_CHECKING:
-    from homarus.models.client import Models
-
-EDITING_TOOLS = ("write_file", "edit_file")
-
-log = logging.getLogger("homarus")
+from homarus.store.text import clip, digest, one_line
 
 
-class Guard(Selection):
-    owed: frozenset[Check] = frozenset()
-    """The run-after-edit checks that an edit has made due."""
+class Guard:
+    """Without a `session`, it knows of no earlier step and records none."""
+
+    def __init__(self, selection: Selection, session: str = "", turn: str = "") -> None:
+        self.selection, self.workspace = selection, selection.workspace
+        self.session, self.turn = session, turn
+        self.problems = selection.problems
+        """Checks that could not be applied, by name. They block nothing."""
+        self.reminded: set[str] = set()
+        """The IDs of the rules that have been sent again in this turn."""
+        self._blocked: list[Action] = []
 
     @property
     def has_reply_checks(self) -> bool:
-        return any(check.on_replies for rule in self._enforced for check in rule.checks)
+        return any(check.on_replies for rule in self.selection.enforced for check in rule.checks)
+
+    @cached_property
+    def work(self) -> steps.Work:
+        folder = (self.selection.folder or Path.cwd()).resolve()
+        place = Place(root_of(folder, self.workspace) or folder, folder)
+        return steps.Work(self.session, self.turn, self.selection.project, place)
+
+    def violations(self, action: Action) -> list[Violation]:
+        """For a reply, these include the steps that the turn still owes."""
+        found = self._faults(self.selection.enforced, self._trial(action))
+        return [violation for violation in found if violation.check.blocks]
+
+    def owed(self) -> list[Violation]:
+        """The steps that must come before the turn may end."""
+        return self._faults(self.selection.enforced, self._trial(Action("reply")), ORDER_KINDS)
+
+    def before(self, actions: Sequence[Action]) -> tuple[list[Violation], str]:
+        """Why a tool call may not run or, if it may, what the model should be reminded of."""
+        trials = [self._trial(action) for action in actions]
+        found = [v for trial in trials for v in self._faults(self.selection.enforced, trial)]
+        blocking = [violation for violation in found if violation.check.blocks]
+        for trial in trials:
+            self._report_unparsed(trial)
+        if blocking and steps.use_allowance(self.workspace, self.work.project, actions[0]):
+            self.count_allowed(blocking)
+            blocking = []
+        self.record(actions[:1] if blocking else actions, "blocked" if blocking else "tried")
+        if blocking:
+            self.count("rule-caught", (v for v in blocking if v.action not in self._blocked))
+            self._blocked += actions
+            return blocking, ""
+        for action in actions:
+            self.count_lifted(action)
+        return [], self._reminder(violation for violation in found if not violation.check.blocks)
+
+    def record(self, actions: Sequence[Action], status: steps.Status) -> None:
+        if self.session and actions and self.selection.private:
+            steps.record(self.workspace, self.work, actions, status)
 
     def record_loaded(self) -> None:
-        unsent = {rule.id for rule in self._sent.left_out}
-        self._count("rule-loaded", [rule.id for rule in self.rules if rule.id not in unsent])
+        unsent = {rule.id for rule in self.selection.unsent}
+        loaded = {rule.id for rule in (*self.selection.rules, *self.selection.enforced)} - unsent
+        if loaded:
+            records.count(self.workspace, "rule-loaded", loaded)
 
-    def record_caught(self, found: Sequence[Violation]) -> None:
-        """For a front end that calls `violations` and has the reply mended in its own way."""
-        self._count("rule-caught", [violation.rule.id for violation in found])
+    def count(self, kind: str, found: Iterable[Violation]) -> None:
+        if rule_ids := {violation.rule.id for violation in found}:
+            records.count(self.workspace, kind, rule_ids)
 
-    def before_tool(self, name: str, arguments: Mapping[str, Any], folder: Path) -> str | None:
-        """The reason for refusing the call, or None if it may run."""
-        for rule in self._enforced:
-            for check in rule.checks:
-                if _forbids(check, name, arguments, folder):
-                    self._count("rule-caught", [rule.id])
-                    broken = f'the user\'s rule "{rule.text}" ({check})'
-                    return f"Not run: it breaks {broken}. Find a way that keeps the rule."
-        return None
+    def count_allowed(self, found: Sequence[Violation]) -> None:
+        """For a call that was blocked, and that the owner then let through."""
+        self.count("rule-allowed", found)
+        self._count_overridden(found)
 
-    def after_tool(
-        self, name: str, arguments: Mapping[str, Any], output: str, failed: bool, source: str
-    ) -> str:
-        """For a call that ran. Returns what fixed the same failure before, if anything did."""
-        if name in EDITING_TOOLS and not failed:
-            checks = (check for rule in self._enforced for check in rule.checks)
-            self.owed = frozenset(check for check in checks if check.kind == "run-after-edit")
-        command = str(arguments.get("command") or "")
-        if name != "shell" or not command:
-            return ""
-        self.owed = frozenset(c for c in self.owed if not commands.runs(command, c.value))
-        if not self.private:
-            return ""
-        session = source.rpartition("#")[0] or source
-        try:
-            if failed:
-                return failures.record_failure(
-                    self.workspace, command, output, self.project, session
-                )
-            failures.record_success(self.workspace, command, self.project, session)
-        except EXPECTED as error:
-            log.warning("The error ledger was not updated. %s", explain(error))
-        return ""
+    def _count_overridden(self, found: Sequence[Violation]) -> None:
+        if found:
+            keys = {override_key(violation.rule.id, violation.check) for violation in found}
+            records.count(self.workspace, "check-overridden", keys)
 
-    def unfinished(self) -> str:
-        """What the model must be told before it may end the turn. Empty if nothing is owed."""
-        return " ".join(
-            f'Run `{check.value}` now: you edited files, and the user\'s rule is "{rule.text}"'
-            for rule in self._enforced
-            for check in rule.checks
-            if check in self.owed
-        )
+    def count_lifted(self, action: Action) -> None:
+        """What only the owner's request let through counts as an override of its check."""
+        if self.selection.once or action.kind != "reply":
+            self._count_overridden(self._faults(self.selection.lifted, self._trial(action)))
 
-    def violations(self, text: str) -> list[Violation]:
-        return enforcing.violations(self._enforced, text)
+    def _trial(self, action: Action) -> Trial:
+        return Trial(action, self.work.place, self.selection.message, self._history)
 
-    async def enforce(self, reply: str, rewrite: Rewrite, models: "Models | None") -> Enforced:
-        """Repair by code, then rewrite twice at most, then deliver with a notice."""
-        caught: list[Violation] = []
-        for attempt in range(MAX_REWRITES + 1):
-            found = self.violations(reply)
-            caught += found
-            if (repaired := enforcing.repair(reply, found)) != reply:
-                reply, found = repaired, self.violations(repaired)
-            if models and (judged := self._judged_rules(models)):
-                found += await enforcing.judged(judged, self.message, reply, models)
-            caught += found
-            if not found or attempt == MAX_REWRITES:
-                break
-            try:
-                rewritten = (await rewrite(*enforcing.request(reply, found, attempt))).strip()
-            except HomarusError as error:
-                records.outcome(self.workspace, "rewrite", inputs=1, error=str(error))
-                break
-            if rewritten and (BLANK in reply or BLANK not in rewritten):
-                reply = rewritten
-        found += [
-            Violation(rule, check, "was not run")
-            for rule in self._enforced
-            for check in self.owed.intersection(rule.checks)
-        ]
-        self.record_caught([*caught, *found])
-        self._count("rule-noticed", [violation.rule.id for violation in found])
-        notice = enforcing.notice(found, chinese=is_chinese(self.message)) if found else ""
-        texts = list(dict.fromkeys(violation.rule.text for violation in (*caught, *found)))
-        return Enforced(f"{reply}\n\n{notice}" if notice else reply, texts, notice)
+    def _history(self, this_turn: bool) -> list[Effect]:
+        turn = self.turn if this_turn else None
+        return steps.effects(steps.ran(self.workspace, self.session, turn)) if self.session else []
 
-    def _judged_rules(self, models: "Models") -> list[Rule]:
-        judged = [rule for rule in self._enforced if Check("judged") in rule.checks]
-        setting = self.settings.judged_checks
-        if not judged or setting == "off":
-            return []
-        return judged if setting == "on" or not models.endpoint(background=True).embedded else []
+    def _faults(
+        self, rules: Sequence[Rule], trial: Trial, kinds: Sequence[str] = ()
+    ) -> list[Violation]:
+        found = []
+        for rule in rules:
+            for check in (c for c in rule.checks if not kinds or c.kind in kinds):
+                try:
+                    if problem := trial.fault(check):
+                        found.append(Violation(rule, check, problem, trial.action))
+                except PatternError as error:
+                    self.selection.report(rule, error)
+        return found
 
-    def _count(self, kind: str, rule_ids: Sequence[str]) -> None:
-        if rule_ids:
-            records.count(self.workspace, kind, set(rule_ids))
+    def _reminder(self, found: Iterable[Violation]) -> str:
+        due = {v.rule.id: v.rule.text for v in found if v.rule.id not in self.reminded}
+        self.reminded |= due.keys()
+        title = "These rules of the user's apply to this step. If it strays from one, mend that:"
+        return "\n".join([title, *(f"- {text}" for text in due.values())]) if due else ""
+
+    def _report_unparsed(self, trial: Trial) -> None:
+        checks = (check for rule in self.selection.enforced for check in rule.checks)
+        if any(not check.on_replies for check in checks) and not trial.is_parsed:
+            line = clip(one_line(self.workspace.home.redact(trial.action.subject[:1000])), 20)
+            self.problems.append(f"The shell line `{line}` could not be parsed and checked whole.")
 
 
-def _forbids(check: Check, tool: str, arguments: Mapping[str, Any], folder: Path) -> bool:
-    command = str(arguments.get("command") or "") if tool == "shell" else ""
-    if check.kind == "forbid-command":
-        return bool(command) and commands.runs(command, check.value)
-    if check.kind not in ("forbid-path", "forbid-edit"):
-        return False
-    edits_only = check.kind == "forbid-edit"
-    touched = list(commands.paths(command, folder, changed_only=edits_only))
-    if arguments.get("path") and (tool in EDITING_TOOLS or not edits_only):
-        touched.append(Path(str(arguments["path"])))
-    return any(commands.matches(path, check.value, folder) for path in touched)
+def override_key(rule_id: str, check: Check) -> str:
+    return f"{rule_id} {digest(str(check))[:8]}"

@@ -12,8 +12,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from homarus.checks.prose import fenced_lines
 from homarus.errors import HomarusError
-from homarus.lessons.prose import fenced_lines
 from homarus.lessons.scope import GLOBAL, Scope
 from homarus.store import clock, items
 from homarus.store.home import Workspace

@@ -1,17 +1,16 @@
 """Writing lessons down. Each time that one is taught is an occasion, and a line of its entry."""
 
-import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from homarus.checks.check import Check
 from homarus.lessons import ledger, promotion
-from homarus.lessons.checks import Check
 from homarus.lessons.ledger import Entry
 from homarus.lessons.scope import Scope
 from homarus.store import evidence, items
 from homarus.store.evidence import Evidence, Step
 from homarus.store.home import Workspace
-from homarus.store.text import new_id
+from homarus.store.text import json_line, new_id
 
 if TYPE_CHECKING:
     from homarus.store.transaction import Transaction
@@ -56,6 +55,7 @@ def open_lesson(
         "First-Seen": day,
         "Last-Seen": day,
         "Rule": rule_id,
+        "Enforced": "yes" if first.checks and not rule_id else "",
     }
     headings = ("Requested Capability", "User Context") if is_wish else ("Summary", "Details")
     sections = dict(zip(headings, (items.escape(first.text), first.line()), strict=True))
@@ -73,6 +73,10 @@ def count(files: "Transaction", workspace: Workspace, lesson: Entry, again: Occa
     if lesson.type == "FEAT":
         fields["Frequency"] = "recurring"
     ledger.update(files, lesson, fields)
+    if again.checks and "checks" in lesson.fields:
+        set_checks(files, lesson, again.checks)
+    elif again.checks:
+        ledger.update(files, lesson, {"Enforced": "yes"})
     record(files, workspace, lesson, "reinforced", again.said)
     return ledger.append(files, lesson, "Details", again.line())
 
@@ -88,9 +92,12 @@ def reword(
     """It is no occasion of its own."""
     lesson = ledger.set_summary(files, lesson, text)
     record(files, workspace, lesson, "superseded", said)
-    return ledger.update(
-        files, lesson, {"Checks": json.dumps([*map(str, checks)], ensure_ascii=False)}
-    )
+    return set_checks(files, lesson, checks)
+
+
+def set_checks(files: "Transaction", lesson: Entry, checks: Sequence[Check]) -> Entry:
+    fields = {"Checks": json_line([*map(str, checks)]), "Enforced": "yes" if checks else ""}
+    return ledger.update(files, lesson, fields)
 
 
 def merge(files: "Transaction", workspace: Workspace, extra: Entry, into: Entry) -> Entry:

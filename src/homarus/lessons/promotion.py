@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from homarus.checks.check import Check
 from homarus.errors import HomarusError
 from homarus.lessons import corrections, ledger, rules
-from homarus.lessons.checks import Check
 from homarus.lessons.ledger import Entry
-from homarus.lessons.patterns import checks_for
+from homarus.lessons.patterns.phrasings import checks_for
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import AGENT, GLOBAL, Scope
 from homarus.lessons.settings import LessonSettings
-from homarus.store import evidence
+from homarus.store import evidence, items
 from homarus.store.evidence import Evidence, Step
 from homarus.store.home import Workspace
 
@@ -58,12 +58,40 @@ def make_rule(
 def wording_for_rule(lesson: Entry) -> tuple[str, tuple[Check, ...]]:
     """A refined lesson as it stands; otherwise its latest wording that can be checked."""
     if refined := lesson.fields.get("checks"):
-        with suppress(ValueError, TypeError, HomarusError):  # the line may be another tool's
-            return lesson.summary, rules.parse_checks(map(str, json.loads(refined)))
+        with suppress(ValueError, TypeError):  # the line may be another tool's
+            return lesson.summary, rules.read_checks(map(str, json.loads(refined)))
     for occasion in reversed(lesson.occasions):
-        if checks := rules.parse_checks(occasion.all("check")):
+        if checks := rules.read_checks(occasion.all("check")):
             return occasion.text, checks
     return lesson.summary, checks_for(lesson.summary)
+
+
+def enforced(lessons: Iterable[Entry]) -> list[Rule]:
+    """The open lessons whose checks apply already, each seen as a rule.
+
+    A ledger that was imported, or that another tool wrote, has none.
+    """
+    marked = (e for e in lessons if e.fields.get("enforced", "").lower() == "yes")
+    found = (_as_rule(lesson) for lesson in marked if lesson.status in ledger.OPEN)
+    return [rule for rule in found if rule.checks]
+
+
+def with_enforced_lessons(workspace: Workspace) -> list[Rule]:
+    return [*rules.all_rules(workspace), *enforced(ledger.entries(workspace, types=["LRN"]))]
+
+
+def find(workspace: Workspace, entry_id: str) -> Rule:
+    """A rule, or a lesson as one."""
+    for lesson in ledger.entries(workspace, types=["LRN"]):
+        if lesson.id == entry_id.strip() and lesson.status in ledger.OPEN:
+            return _as_rule(lesson)
+    return rules.find(workspace, entry_id)
+
+
+def _as_rule(lesson: Entry) -> Rule:
+    text, checks = wording_for_rule(lesson)
+    line = items.Item(text, (("date", lesson.last_seen),), "", lesson.start, lesson.start)
+    return Rule(lesson.id, text, lesson.scope, checks, lesson.path, line)
 
 
 def quotes(files: "Transaction", workspace: Workspace, lesson: Entry) -> list[Evidence]:

@@ -11,6 +11,8 @@ from homarus.lessons.rules import Rule
 from homarus.store import evidence, records
 from homarus.store.home import Workspace
 
+_COUNTED = ("loaded", "caught", "allowed", "noticed")
+
 
 def report(workspace: Workspace) -> dict[str, Any]:
     """Plain data, for the command line and the web page."""
@@ -29,19 +31,23 @@ def report(workspace: Workspace) -> dict[str, Any]:
         }
         for week in sorted({*turns, *corrected} - {""})
     ]
-    totals = {kind: _totals(workspace, f"rule-{kind}") for kind in ("loaded", "caught", "noticed")}
-    found = rules.all_rules(workspace)
-    rows = [
-        _row(workspace, rule, {kind: t[rule.id] for kind, t in totals.items()}) for rule in found
-    ]
-    entries = ledger.entries(workspace)
+    totals = {kind: records.totals(workspace, f"rule-{kind}") for kind in _COUNTED}
+    found, entries = rules.all_rules(workspace), ledger.entries(workspace)
+    lesson_of = {entry.fields.get("rule"): entry.id for entry in entries}
+
+    def row(rule: Rule) -> dict[str, Any]:
+        ids = (rule.id, lesson_of.get(rule.id, ""))
+        return _row(workspace, rule, {kind: t[ids[0]] + t[ids[1]] for kind, t in totals.items()})
+
+    rows, lessons = [*map(row, found)], [*map(row, promotion.enforced(entries))]
     problems = malformed(entries, found)
     if (excess := promotion.hot_excess(workspace)) > 0:
         problems.append(f"The HOT rules are {excess} tokens over budget. See `homarus review`.")
     return {
         "weeks": weeks,
         "rules": rows,
-        "not_working": [row["id"] for row in rows if row["failing"]],
+        "enforced_lessons": lessons,
+        "not_working": [one["id"] for one in (*rows, *lessons) if one["failing"]],
         "lessons": dict(Counter(entry.status for entry in entries)),
         "problems": problems,
     }
@@ -65,18 +71,13 @@ def _row(workspace: Workspace, rule: Rule, totals: dict[str, int]) -> dict[str, 
     if totals["noticed"] and totals["noticed"] * 5 >= totals["caught"]:
         reasons.append(f"a reply still broke it {_times(totals['noticed'])}")
     repeats = {"repeats_before": before, "repeats_after": after}
-    return rule.to_json() | totals | repeats | {"failing": " and ".join(reasons)}
+    mended = max(totals["caught"] - totals["noticed"] - totals["allowed"], 0)
+    ends = {"mended": mended, "got_past": totals["noticed"]}
+    return rule.to_json() | totals | ends | repeats | {"failing": " and ".join(reasons)}
 
 
 def _times(count: int) -> str:
     return "once" if count == 1 else f"{count} times"
-
-
-def _totals(workspace: Workspace, kind: str) -> Counter[str]:
-    totals: Counter[str] = Counter()
-    for count in records.counts(workspace, kind):
-        totals[count.subject] += count.amount
-    return totals
 
 
 def _monday(day: str) -> str:

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from homarus.checks import check as checking
+from homarus.checks.check import Check
+from homarus.checks.prose import contains, fold
 from homarus.errors import HomarusError
-from homarus.lessons import checks as checking
 from homarus.lessons import ledger
-from homarus.lessons.checks import Check
-from homarus.lessons.patterns import MAX_RULE_CHARACTERS, checks_for
-from homarus.lessons.prose import contains, fold
+from homarus.lessons.patterns.phrasings import MAX_RULE_CHARACTERS, checks_for
 from homarus.lessons.scope import AGENT, GLOBAL, Scope, named_scopes
 from homarus.store import evidence, items
 from homarus.store.evidence import Evidence, Step
@@ -24,6 +25,8 @@ HOT_FILE = "self-improving/memory.md"
 IDENTITY_FILES = ("TOOLS.md", "AGENTS.md", "SOUL.md")
 """Sent whole with every turn. Only lines that were promoted into them are rules."""
 NO_CHECKS = "none"
+WORDED = "2"
+"""Marks checks that came from today's phrasings. Those with an older mark are derived anew."""
 DOMAIN_FIELD = r"(?i:description|triggers)\**[:：]"
 
 
@@ -34,12 +37,35 @@ class Rule(NamedTuple):
     checks: tuple[Check, ...]
     path: Path
     item: items.Item
-    problem: str = ""
-    """Why a check that is written on its line is not applied."""
+
+    @property
+    def problem(self) -> str:
+        """Why a check that is written on its line is not applied."""
+        try:
+            parse_checks(self.item.all("check"))
+        except HomarusError as error:
+            return str(error)
+        return ""
+
+    @property
+    def has_chosen_checks(self) -> bool:
+        """False if they came from its phrasing, or were chosen for words that it no longer has."""
+        is_reworded = bool(self.item.get("sum")) and self.item.edited
+        is_written = set(self.item.all("check")) - {"judged"} and not self.item.get("worded")
+        return bool(is_written) and not is_reworded and {c.kind for c in self.checks} != {"remind"}
+
+    @property
+    def needs_judgement(self) -> bool:
+        return Check("judged") in self.checks or not any(check.blocks for check in self.checks)
 
     @property
     def date(self) -> str:
         return self.item.get("date")
+
+    @property
+    def is_lesson(self) -> bool:
+        """A lesson that is enforced stands among the rules, under its own ID."""
+        return self.path.name == ledger.FILES["LRN"]
 
     @property
     def hot(self) -> bool:
@@ -129,12 +155,19 @@ def write(
 
 
 def rewrite(files: "Transaction", rule: Rule, text: str, checks: Sequence[Check]) -> Rule:
-    kept = [pair for pair in rule.item.meta if pair[0] not in ("id", "check", "worded")]
-    meta = [("id", rule.id), *kept, *_check_keys(text, checks)]
+    meta = _with_checks(rule, text, checks)
     files.edit(
         rule.path, lambda document: items.rewrite(document, _line(document, rule), text, meta)
     )
     return rule._replace(text=text, checks=tuple(checks))
+
+
+def set_checks(files: "Transaction", rule: Rule, checks: Sequence[Check]) -> Rule:
+    if not rule.item.hand_written:
+        return rewrite(files, rule, rule.text, checks)
+    meta = _with_checks(rule, rule.text, checks)
+    files.edit(rule.path, lambda document: items.annotate(document, _line(document, rule), meta))
+    return rule._replace(checks=tuple(checks))
 
 
 def remove(files: "Transaction", workspace: Workspace, rule: Rule, why: Evidence) -> None:
@@ -154,6 +187,15 @@ def record(
 
 def parse_checks(written: Iterable[str]) -> tuple[Check, ...]:
     return tuple(dict.fromkeys(checking.parse(text) for text in written if text != NO_CHECKS))
+
+
+def read_checks(written: Iterable[str]) -> tuple[Check, ...]:
+    """Those that can be read. A faulty one costs the others nothing."""
+    found = []
+    for text in written:
+        with suppress(HomarusError):
+            found.append(checking.read(text))
+    return tuple(dict.fromkeys(found))
 
 
 def following(text: str, checks: Sequence[Check], new_text: str) -> tuple[Check, ...]:
@@ -184,11 +226,16 @@ def _rule_files(workspace: Workspace, scopes: set[Scope] | None) -> list[tuple[S
     return [(scope, path) for scope, path in found if scopes is None or scope in scopes]
 
 
+def _with_checks(rule: Rule, text: str, checks: Sequence[Check]) -> list[tuple[str, str]]:
+    kept = [pair for pair in rule.item.meta if pair[0] not in ("id", "check", "worded", "by")]
+    return [("id", rule.id), *kept, *_check_keys(text, checks)]
+
+
 def _check_keys(text: str, checks: Sequence[Check]) -> list[tuple[str, str]]:
     """`worded` marks checks that came from the words, and so must follow an edit by hand."""
     written = [("check", str(check)) for check in checks] or [("check", NO_CHECKS)]
     worded = tuple(c for c in checks if c.kind != "judged") == checks_for(text)
-    return [*written, ("worded", "yes" if worded else "")]
+    return [*written, ("worded", WORDED if worded else "")]
 
 
 def _line(document: str, rule: Rule) -> items.Item:
@@ -202,15 +249,8 @@ def _id(item: items.Item, scope: Scope) -> str:
 
 
 def _rule(item: items.Item, scope: Scope, path: Path) -> Rule:
-    rule_id = _id(item, scope)
-    written = item.all("check")
-    if not written or (item.get("worded") and item.hand_written):
-        return Rule(rule_id, item.text, scope, checks_for(item.text), path, item)
-    checks: list[Check] = []
-    problem = ""
-    for text in written:
-        try:
-            checks += parse_checks([text])
-        except HomarusError as error:
-            problem = str(error)
-    return Rule(rule_id, item.text, scope, tuple(checks), path, item, problem)
+    written, worded = item.all("check"), item.get("worded")
+    checks = read_checks(written)
+    if not written or (worded and (item.edited or worded != WORDED)):
+        checks = (*checks_for(item.text), *(check for check in checks if check.kind == "judged"))
+    return Rule(_id(item, scope), item.text, scope, checks, path, item)

@@ -6,11 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from homarus.checks.check import Check, PatternError
+from homarus.checks.wording import describe
 from homarus.errors import EXPECTED, explain
-from homarus.lessons import conflicts, domains, ledger, rules
-from homarus.lessons.checks import Check
+from homarus.lessons import conflicts, domains, ledger, promotion, rules
 from homarus.lessons.ledger import Entry
-from homarus.lessons.patterns import FORMATS, asks_for
+from homarus.lessons.patterns.phrasings import FORMATS
+from homarus.lessons.patterns.requests import asks_for, is_own_exception
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import AGENT, GLOBAL, Scope, of_project
 from homarus.lessons.settings import LessonSettings
@@ -18,9 +20,13 @@ from homarus.store.home import Workspace
 from homarus.store.text import clip, slug, tokens
 
 ADVICE_TOKENS = 400
+RECALLED_TOKENS = 150
+REVIEWED_TOKENS = 1500
 PINNED_SHARE = 0.75
 
 _IMPERSONAL = ("max-words", "max-chars", "language", *FORMATS)
+_PERSONAL = ("require", "starts-with", "ends-with", "require-pattern", "judged", "remind")
+"""What these demand of a reply would tell a group the owner's words."""
 
 log = logging.getLogger("homarus")
 
@@ -31,6 +37,8 @@ class _Sent(NamedTuple):
     for_earlier_work: list[Rule]
     """Not enforced, since only the model can tell whether that work goes on."""
     left_out: list[Rule]
+    recalled: list[Rule]
+    """Over the budget too, but they bear on this message."""
 
 
 class Selection:
@@ -73,16 +81,40 @@ class Selection:
             if earlier and private:
                 named = domains.matching(workspace, earlier, taught, semantic=False)
                 self._earlier_domains = {*named} - self.scopes
+        self.problems: list[str] = []
         self._loaded = rules.all_rules(workspace, scopes=self.scopes)
-        self.rules = [
-            seen for rule in conflicts.winners(self._loaded) if (seen := self._seen(rule))
-        ]
+        lessons = promotion.enforced(e for e in self._open_lessons if e.scope in self.scopes)
+        # Of one scope, a rule is stronger than a lesson.
+        every = sorted([*lessons, *self._loaded], key=lambda rule: (rule.scope.rank, rule.scope))
+        standing = [seen for rule in conflicts.winners(every) if (seen := self._seen(rule))]
+        self.rules = [rule for rule in standing if not rule.is_lesson]
         """In force: the winners of every conflict, as this audience may see them."""
-        self.suspended = {c for rule in self.rules for c in rule.checks if self._suspends(c)}
-        self._enforced = [
-            rule._replace(checks=tuple(c for c in rule.checks if c not in self.suspended))
-            for rule in self.rules
-        ]
+        self.enforced: list[Rule] = []
+        """The rules and lessons, each with the checks that apply to this message."""
+        self.lifted: list[Rule] = []
+        """Each with the checks that the owner has set aside for it."""
+        self._set_aside: list[Rule] = []
+        for rule in standing:
+            self._sort_checks(rule)
+
+    def report(self, rule: Rule, error: PatternError) -> None:
+        problem = f"A check of {rule.id} was not applied. {error if self.private else ''}".strip()
+        self.problems += [] if problem in self.problems else [problem]
+
+    @property
+    def to_review(self) -> list[Rule]:
+        """The rules that need judgement, once one of them has been broken."""
+        judged = [rule for rule in self.enforced if Check("judged") in rule.checks]
+        if not judged or self.settings.judged_checks == "off":
+            return []
+        others = [rule for rule in self.rules if rule.needs_judgement and self.private]
+        every = {rule.id: rule for rule in (*others, *judged)}
+        ordered = sorted(every.values(), key=lambda rule: Check("judged") in rule.checks)
+        return _fitting(ordered, REVIEWED_TOKENS)
+
+    @property
+    def unsent(self) -> list[Rule]:
+        return [rule for rule in self._sent.left_out if rule not in self._sent.recalled]
 
     @property
     def pinned(self) -> str:
@@ -91,11 +123,10 @@ class Selection:
     @property
     def left_out(self) -> list[str]:
         """Rules that did not fit the budget. Their checks still apply."""
-        return [f"rule {rule.id} ({clip(rule.text, 15)})" for rule in self._sent.left_out]
+        return [f"rule {rule.id} ({clip(rule.text, 15)})" for rule in self.unsent]
 
     @cached_property
     def for_turn(self) -> str:
-        aside = [r for r in self.rules if self.once or self.suspended.intersection(r.checks)]
         in_force = {rule.id for rule in self.rules}
         # Whoever sends the identity files sends every line of them.
         in_files = (r for r in self._loaded if r.path.name in rules.IDENTITY_FILES)
@@ -103,14 +134,17 @@ class Selection:
             r for r in in_files if r.id not in in_force and self.private and not self.coding
         ]
         parts = (
-            _section("Rules from the user for this work. Follow them:", self._sent.for_turn),
+            _section(
+                "Rules from the user for this work. Follow them:",
+                [*self._sent.for_turn, *self._sent.recalled],
+            ),
             _section(
                 "Rules for the earlier work. Follow them if this message goes on with it:",
                 self._sent.for_earlier_work,
             ),
             _section(
                 "Set aside where this message asks otherwise:",
-                [r for r in aside if r.checks and self._shown(r)],
+                [rule for rule in self._set_aside if self._shown(rule)],
             ),
             _section("Overruled here:", overruled),
             _section("Earlier feedback from the user. Heed it where it applies:", self.advice),
@@ -131,34 +165,52 @@ class Selection:
             lesson
             for lesson in self._relevant(lessons)
             if not any(
-                conflicts.overruled(lesson.summary, rule)
+                conflicts.overrules(rule.text, rule.checks, promotion.wording_for_rule(lesson)[1])
                 for rule in self.rules
-                if rule.scope.rank >= lesson.scope.rank
+                if rule.checks and rule.scope.rank >= lesson.scope.rank
             )
         ]
 
     def _seen(self, rule: Rule) -> Rule | None:
         if self.coding and rule.scope.kind in ("agent", "domain"):
-            on_tools = tuple(check for check in rule.checks if not check.on_replies)
-            on_replies = any(check.on_replies and check.kind != "judged" for check in rule.checks)
-            if on_replies and not on_tools:
+            on_work = tuple(filter(None, map(_off_replies, rule.checks)))
+            if rule.checks and not on_work:
                 return None
-            rule = rule._replace(checks=on_tools)
+            rule = rule._replace(checks=on_work)
         if self.private:
             return rule
         # A group learns what shape a reply must have, never the owner's words or values.
-        checks = tuple(check for check in rule.checks if check.kind not in ("require", "judged"))
-        text = " ".join(check.demand for check in checks if check.kind in _IMPERSONAL)
-        return rule._replace(text=text or "private", checks=checks) if checks else None
+        checks = tuple(check for check in rule.checks if check.kind not in _PERSONAL)
+        shapes = [describe(check) for check in checks if _is_impersonal(check)]
+        text = f"Keep to this: {'; '.join(shapes)}." if shapes else "private"
+        return rule._replace(text=text, checks=checks) if checks else None
 
     def _shown(self, rule: Rule) -> bool:
-        return self.private or any(check.kind in _IMPERSONAL for check in rule.checks)
+        return self.private or any(map(_is_impersonal, rule.checks))
 
-    def _suspends(self, check: Check) -> bool:
+    def _sort_checks(self, rule: Rule) -> None:
+        due = [check for check in rule.checks if is_about(check, self.message, self.scopes)]
+        # A request that names two domains with opposite checks is for the model to sort out.
+        by_domain = [check for check in due if check.all("domain")]
+        due = [c for c in due if not any(conflicts.are_opposite(c, other) for other in by_domain)]
+        kept, lifted = [], []
+        for check in due:
+            try:
+                if not self._lifts(check):
+                    kept.append(check)
+                elif check.blocks and self.from_owner and not is_own_exception(self.message, check):
+                    lifted.append(check)
+            except PatternError as error:
+                self.report(rule, error)
+        self.enforced += [rule._replace(checks=tuple(kept))] if kept else []
+        self.lifted += [rule._replace(checks=tuple(lifted))] if lifted else []
+        self._set_aside += [rule] if len(kept) < len(due) else []
+
+    def _lifts(self, check: Check) -> bool:
         """Anyone may ask for a table, but only the owner for a forbidden word or command."""
-        if not self.from_owner and check.kind not in _IMPERSONAL:
+        if not (self.from_owner or _is_impersonal(check)):
             return False
-        return self.once or (bool(self.message) and asks_for(self.message, check))
+        return self.once or asks_for(self.message, check)
 
     @cached_property
     def _sent(self) -> _Sent:
@@ -173,7 +225,19 @@ class Selection:
         spare = self.budget - sum(rule.tokens for rule in (*pinned, *for_turn))
         lately = self._earlier_domains
         carried = rules.all_rules(self.workspace, scopes=lately) if lately and not self.once else []
-        return _Sent(pinned, for_turn, _fitting(carried, spare), left_out)
+        recalled = [left_out[n] for n in self._near([rule.text for rule in left_out])]
+        recalled = _fitting(recalled[::-1], RECALLED_TOKENS)
+        return _Sent(pinned, for_turn, _fitting(carried, spare), left_out, recalled)
+
+    def _near(self, texts: Sequence[str]) -> list[int]:
+        """The positions of those that bear on the message, nearest first."""
+        if not (self.message and texts):
+            return []
+        from homarus.recall.similar import similar
+
+        return [
+            m.index for m in similar(self.workspace, self.message, texts, 5, semantic=self.semantic)
+        ]
 
     @cached_property
     def _open_lessons(self) -> list[Entry]:
@@ -205,18 +269,39 @@ class Selection:
         spare = self.budget - sum(rule.tokens for rule in sent)
         room = min(ADVICE_TOKENS, max(spare, self.budget // 16))
         order = list(range(len(lessons)))[::-1]
-        if self.message and sum(tokens(_line(lesson)) for lesson in lessons) > room:
-            from homarus.recall.similar import similar
-
-            texts = [lesson.summary for lesson in lessons]
-            near = similar(self.workspace, self.message, texts, 5, semantic=self.semantic)
-            order = list(dict.fromkeys([*(match.index for match in near), *order]))
+        if sum(tokens(_line(lesson)) for lesson in lessons) > room:
+            order = list(dict.fromkeys([*self._near([one.summary for one in lessons]), *order]))
         chosen = []
         for index in order:
             if (size := tokens(_line(lessons[index]))) <= room:
                 chosen.append(index)
                 room -= size
         return [lessons[index] for index in sorted(chosen)]
+
+
+def is_about(check: Check, message: str, scopes: set[Scope]) -> bool:
+    """Whether the check's `@domain` and `@except-domain` let it apply to this message."""
+
+    def is_named(name: str) -> bool:
+        return Scope("domain", slug(name)) in scopes or domains.is_named(name, message)
+
+    wanted = check.listed("domain")
+    if wanted and not any(map(is_named, wanted)):
+        return False
+    return not any(map(is_named, check.listed("except-domain")))
+
+
+def _off_replies(check: Check) -> Check | None:
+    """A word limit for chat must not cut a code review."""
+    if not check.on_replies or check.kind == "judged":
+        return check
+    places = [place for place in check.listed("in") if place not in ("reply", "code")]
+    others = tuple(condition for condition in check.conditions if condition[0] != "in")
+    return check._replace(conditions=others).where("in", ",".join(places)) if places else None
+
+
+def _is_impersonal(check: Check) -> bool:
+    return check.kind in _IMPERSONAL and not check.conditions
 
 
 def _line(one: Rule | Entry) -> str:

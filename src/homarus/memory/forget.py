@@ -52,6 +52,9 @@ _MODELS_WORDS = {
     ("coding_sessions", "previous_reply"),
     ("coding_sessions", "steps"),
     ("receipts", "text"),
+    ("steps", "subject"),
+    ("steps", "text"),
+    ("steps", "old"),
 }
 
 
@@ -222,7 +225,7 @@ def _erase_state(home: Home, traces: Traces) -> None:
     for turn in traces.answers:
         home.state.run("UPDATE queue SET previous_reply = ? WHERE previous_turn = ?", GONE, turn)
     for table, column, row, text in _state_cells(home, traces):
-        if table in ("proposals", "approvals", "receipts"):
+        if table in ("proposals", "approvals", "receipts", "steps", "adoptions"):
             home.state.run(f"DELETE FROM {table} WHERE rowid = ?", row)
             continue
         record = files.parse_record(text)

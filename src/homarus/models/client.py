@@ -85,6 +85,10 @@ class Models:
             return False
         return not endpoint.embedded or embedded.is_downloaded(endpoint.name)
 
+    def is_capable(self) -> bool:
+        """Whether background calls would reach a model that is more than a small one."""
+        return self.at_hand() and not self.endpoint(background=True).small
+
     async def ready(self, *, background: bool = False) -> Endpoint:
         """The endpoint, with an embedded model downloaded and running."""
         if self._label(background) == "local:":

@@ -105,6 +105,16 @@ def configured_name(workspace: Workspace) -> str:
     return workspace.home.config.secret("HOMARUS_MODEL") or workspace.settings(ModelSettings).name
 
 
+def is_capable(workspace: Workspace) -> bool:
+    """Whether the model for background work is more than a small one. For a hook, which has no
+    time to load the client."""
+    label = workspace.settings(ModelSettings).background or configured_name(workspace)
+    try:
+        return label not in ("", "local", "local:") and not resolve(workspace, label).small
+    except HomarusError:
+        return False
+
+
 def resolve(workspace: Workspace, label: str) -> Endpoint:
     """A key or address that was given for one provider is never used with another."""
     config, settings = workspace.home.config, workspace.settings(ModelSettings)

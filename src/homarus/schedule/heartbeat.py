@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import ClassVar
 from zoneinfo import ZoneInfo
 
+from homarus.checks.prose import fenced_lines
 from homarus.errors import HomarusError
-from homarus.lessons.prose import fenced_lines
 from homarus.schedule import timing
 from homarus.store import items
 from homarus.store.home import Workspace

@@ -52,6 +52,11 @@ class Item(NamedTuple):
     @property
     def hand_written(self) -> bool:
         """True if the user wrote the line, or has changed its words since."""
+        return self.get("by") == "hand" or self.edited
+
+    @property
+    def edited(self) -> bool:
+        """True unless its keys were written for these very words."""
         return self.get("sum") != _digest(self.text)[:4]
 
 
@@ -79,7 +84,7 @@ def parse(document: str, *, foreign: bool = False) -> list[Item]:
             skipped = not meta and (
                 _PLACEHOLDER.fullmatch(text) or (foreign and _TEMPLATE_LINE.fullmatch(text))
             )
-            if text and not meta:
+            if text and (not meta or ("by", "hand") in meta):
                 text = _labelled(text, line, labels)
             if text and not skipped:
                 items.append(Item(text, meta, heading, start, end))
@@ -144,6 +149,13 @@ def rewrite(document: str, item: Item, text: str, meta: Meta) -> str:
     words, _, keys = render(text, meta).removeprefix("- ").rpartition(" <!-- id:")
     line = " ".join([words, *comments, f"<!-- id:{keys}"])
     return replace(document, item, (marker[0] if marker else "- ") + line)
+
+
+def annotate(document: str, item: Item, meta: Meta) -> str:
+    """Give a line that the user wrote new keys. Its words stay, letter for letter, and theirs."""
+    lines = [_META.sub("", line).rstrip() for line in document.split("\n")[item.start : item.end]]
+    keys = render(item.text, [*meta, ("by", "hand")]).rpartition(" <!-- id:")[2]
+    return replace(document, item, "\n".join(lines) + f" <!-- id:{keys}")
 
 
 def for_prompt(document: str) -> str:

@@ -119,6 +119,12 @@ def project_of(workspace: Workspace, turn_id: str) -> str:
     return str(row[0]) if row else ""
 
 
+def session_of(workspace: Workspace, turn_id: str) -> str:
+    sql = "SELECT session FROM queue WHERE agent = ? AND id = ?"
+    row = workspace.state.run(sql, workspace.name, turn_id).fetchone()
+    return str(row[0]) if row else ""
+
+
 def count(workspace: Workspace, status: Status) -> int:
     sql = "SELECT count(*) FROM queue WHERE agent = ? AND status = ?"
     return int(workspace.state.run(sql, workspace.name, status).fetchone()[0])

@@ -1,5 +1,6 @@
 """What happened: daily counts for `report`, and the outcome of each step for `doctor`."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -39,6 +40,12 @@ def count(
 def counts(workspace: Workspace, kind: str) -> list[Count]:
     sql = "SELECT subject, day, count FROM counters WHERE agent = ? AND kind = ? ORDER BY day"
     return [Count(*row) for row in workspace.state.run(sql, workspace.name, kind)]
+
+
+def totals(workspace: Workspace, kind: str) -> Counter[str]:
+    """By subject, over all days."""
+    sql = "SELECT subject, sum(count) FROM counters WHERE agent = ? AND kind = ? GROUP BY subject"
+    return Counter(dict(workspace.state.run(sql, workspace.name, kind).fetchall()))
 
 
 def outcome(

@@ -131,6 +131,14 @@ def one_line(text: str) -> str:
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text).split())
 
 
+def json_line(value: object) -> str:
+    """JSON that `one_line` leaves as it is."""
+    import json
+
+    written = json.dumps(value, ensure_ascii=False)
+    return re.sub(r"(?<= ) |[^\S ]|[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", written)
+
+
 def wording(text: str) -> str:
     """Equal for texts that differ only in case, spacing and punctuation.
 

@@ -7,6 +7,7 @@ the page will show the result.
 from collections.abc import Callable
 from typing import Any
 
+from homarus.checks import actions
 from homarus.errors import HomarusError
 from homarus.health.doctor import doctor
 from homarus.learning import owner, review
@@ -15,6 +16,7 @@ from homarus.lessons import editing as lessons
 from homarus.lessons import rules
 from homarus.lessons.guard import Guard
 from homarus.lessons.scope import Scope, choose
+from homarus.lessons.selection import Selection
 from homarus.memory import editing, forget, wiki
 from homarus.schedule import jobs, outbox
 from homarus.skills import manage
@@ -116,8 +118,11 @@ def retire_rule(workspace: Workspace, id: str) -> Receipt:
 @_action
 def try_text(workspace: Workspace, text: str, scope: str, name: str) -> Values:
     chosen = _scope(scope, name)
-    guard = Guard(workspace, "", scopes=[chosen])
-    return {"violations": guard.violations(text), "checked": guard.has_reply_checks}
+    guard = Guard(Selection(workspace, "", scopes=[chosen]))
+    found = guard.violations(actions.Action("reply", text=text))
+    if guard.problems:
+        raise HomarusError(" ".join(guard.problems))
+    return {"violations": found, "checked": guard.has_reply_checks}
 
 
 @_action

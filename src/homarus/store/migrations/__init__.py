@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
-LATEST = 2
+LATEST = 3
 
 ReadFile = Callable[[str], str]
 """The text of a file of the home, by its name there. Empty if there is none."""

@@ -1,4 +1,4 @@
-"""A reply without its code blocks: measuring it, and the repairs that are safe for code to make."""
+"""A text without its code blocks, and the measures of it that checks need."""
 
 import re
 import unicodedata
@@ -8,20 +8,30 @@ from itertools import groupby
 
 from homarus.store.text import CJK, HAN, is_chinese
 
-LIST_MARK = r"(?m)^([ \t>]*)(?:[-*+][ \t]+(?![-* \t]*$)|[•●·][ \t]*|\d{1,3}(?:[.)][ \t]+|[、）]))"
+LIST_MARK = (
+    r"(?m)^([ \t>]*)(?:[-*+][ \t]+(?![-* \t]*$)|[•●·][ \t]*|\d{1,3}(?:[.)][ \t]+|[、）](?!\d)))"
+)
 HEADING_MARK = r"(?m)^ {0,3}#{1,6}[ \t]+(?=\S)|(?<=\S)\n {0,3}={3,}[ \t]*$"
 TABLE_RULER = r"(?m)^(?=[^\n]*\|)(?=[^\n]*-)[ \t|:-]{3,}$"
+CODE_SPAN = r"``[^\n]+?``|`[^`\n]+`"
 
 _FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})")
 _UNSPACED = f"{CJK}\u0e00-\u0e7f"
 
 
 class Prose:
-    """Each measure is taken once, however many checks ask for it."""
+    """Each measure is taken once. In a `raw` text, such as source code, nothing is exempt."""
 
-    def __init__(self, reply: str) -> None:
-        self.reply = reply
-        self.text = "\n".join(part for is_code, part in _parts(reply) if not is_code)
+    def __init__(self, reply: str, *, raw: bool = False) -> None:
+        self.reply, self.raw = reply, raw
+        parts = [(False, reply.replace("\r\n", "\n"))] if raw else list(_parts(reply))
+        self.text = "\n".join(part for is_code, part in parts if not is_code)
+        self.code = "\n".join(part for is_code, part in parts if is_code)
+
+    @cached_property
+    def without_spans(self) -> str:
+        """Folded, and without inline code."""
+        return self.folded if self.raw else re.sub(CODE_SPAN, " ", self.folded)
 
     @cached_property
     def folded(self) -> str:
@@ -42,7 +52,8 @@ class Prose:
 
     @cached_property
     def emoji(self) -> list[str]:
-        return [self.text[start:end] for start, end in _emoji_spans(self.text)]
+        text = self.text if self.raw else re.sub(CODE_SPAN, " ", self.text)
+        return [text[start:end] for start, end in emoji_spans(text)]
 
 
 def fold(text: str) -> str:
@@ -51,16 +62,35 @@ def fold(text: str) -> str:
 
 
 def contains(folded: str, phrase: str) -> bool:
-    """Whether the phrase occurs, as whole words in scripts that have them."""
-    phrase = fold(phrase)
+    return occurrences(folded, phrase) > 0
+
+
+def occurrences(folded: str, phrase: str) -> int:
+    """How often the phrase occurs, as whole words in scripts that have them."""
+    phrase, count = fold(phrase), 0
     start = folded.find(phrase) if phrase else -1
     while start >= 0:
         end = start + len(phrase)
         joined_before = _in_word(phrase[0]) and _in_word(folded[start - 1 : start])
-        if not joined_before and not (_in_word(phrase[-1]) and _in_word(folded[end : end + 1])):
-            return True
+        joined_after = _in_word(phrase[-1]) and _in_word(folded[end : end + 1])
+        count += not (joined_before or joined_after)
         start = folded.find(phrase, start + 1)
-    return False
+    return count
+
+
+def without_quotations(text: str, message: str) -> str:
+    """The text without what it quotes from the user's message. The marks stay."""
+    if not message:
+        return text
+    said = fold(message)
+
+    def emptied(quotation: re.Match[str]) -> str:
+        mark, words = quotation.group(1, 2) if quotation[1] else quotation.group(3, 4)
+        inner = fold(words).strip('“”「」".。')
+        is_theirs = inner and inner in said
+        return quotation[0].replace(mark + words, mark, 1) if is_theirs else quotation[0]
+
+    return re.sub(r'(?m)^( *>)(.+)$|(["“「『])([^"“”「」『』\n]{1,600})["”」』]', emptied, text)
 
 
 def fenced_lines(lines: Sequence[str]) -> set[int]:
@@ -74,39 +104,6 @@ def fenced_lines(lines: Sequence[str]) -> set[int]:
             inside.update(range(start, number + 1))
             fence = ""
     return inside
-
-
-def without_emoji(reply: str) -> str:
-    def strip(text: str) -> str:
-        kept, position = [], 0
-        for start, end in _emoji_spans(text):
-            kept.append(text[position:start])
-            position = end
-        marked = "\0".join([*kept, text[position:]])
-        marked = re.sub(r"(?m)(^|(?<=[ (*]))\0[\0 ]*", "\0", marked)
-        marked = re.sub(r"(?m) ?\0(?=[.,!?)，。！？]|$)", "", marked)
-        return re.sub(r"(?a)(?<=[\w.,!?])\0+(?=\w)", " ", marked).replace("\0", "")
-
-    return outside_code(reply, strip)
-
-
-def without_list_marks(reply: str) -> str:
-    """Each item becomes a paragraph, or Markdown would run them together."""
-
-    def strip(text: str) -> str:
-        lines: list[str] = []
-        for line in text.split("\n"):
-            plain = line
-            for _ in range(3):  # "- 1. item"
-                plain = re.sub(LIST_MARK, "", plain)
-            lines += ["", plain] if plain != line and lines and lines[-1].strip() else [plain]
-        return "\n".join(lines)
-
-    return outside_code(reply, strip)
-
-
-def without_heading_marks(reply: str) -> str:
-    return outside_code(reply, lambda text: re.sub(HEADING_MARK, "", text))
 
 
 def outside_code(reply: str, change: Callable[[str], str]) -> str:
@@ -129,7 +126,7 @@ def _parts(reply: str) -> Iterator[tuple[bool, str]]:
         yield is_code, "\n".join(lines[number] for number in numbers)
 
 
-def _emoji_spans(text: str) -> list[tuple[int, int]]:
+def emoji_spans(text: str) -> list[tuple[int, int]]:
     """Signs such as © and ↔ are emoji only when they ask to be drawn as one."""
     spans = []
     for run in re.finditer("[^\\s]?[\u20e3\u231a-\u2bff\ufe0f\u200d\U0001f000-\U000e007f]+", text):

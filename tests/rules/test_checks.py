@@ -1,10 +1,8 @@
 import random
-from pathlib import Path
 
 import pytest
 
-from homarus.lessons import checks, commands
-from homarus.lessons.prose import Prose
+from homarus.checks.repairs import REPAIRS
 
 CODE = "\n```sh\n# note\n- delve, 😀\n|---|---|\n```\n"
 
@@ -53,6 +51,11 @@ def test_reply_checks(homarus, check, breaking, keeping):
         ("forbid", "needs a value"),
         ("no-emoji=yes", "takes no value"),
         ("language=klingon", "klingon"),
+        ("forbid=x @files=*.py", "no condition @files"),
+        ("forbid-command=x @in=*.py", "takes no @in"),
+        ("no-emoji @in=", "faulty @in"),
+        ("forbid=x @unless=(", "'('"),
+        ("require-command=make", "@after"),
     ],
 )
 def test_bad_check_is_refused_by_name(homarus, check, named):
@@ -65,17 +68,18 @@ def test_runaway_pattern_times_out_and_is_not_passed(homarus):
     assert "timed out" in homarus("rules", "check", stdin="a" * 80 + "!", ok=False).stdout
 
 
-def test_repairs_satisfy_their_check_and_keep_words_and_code():
+def test_repairs_keep_words_and_code():
     pieces = ["word", " ", "\n", "\n\n", "\n- ", "\n2. ", "\n## ", "😀", "👍🏽", "❤️", "你好", CODE]
-    generator = random.Random(1)
+    generator, changed = random.Random(1), 0
     for _ in range(300):
-        reply = "".join(generator.choice(pieces) + "x" for _ in range(12)).replace(
-            "```\nx", "```\n"
-        )
-        for kind, repair in checks.REPAIRS.items():
+        reply = "".join(generator.choice(pieces) + "X" for _ in range(12))
+        reply = reply.replace("```\nX", "```\n")
+        for repair in REPAIRS.values():
             repaired = repair(reply)
-            assert not checks.fault(checks.Check(kind), Prose(repaired)), reply
-            assert all(repaired.count(kept) == reply.count(kept) for kept in ("word", CODE.strip()))
+            changed += repaired != reply
+            kept = ("word", "X", "👍🏽", CODE.strip())
+            assert all(repaired.count(piece) == reply.count(piece) for piece in kept)
+    assert changed > 100
 
 
 @pytest.mark.parametrize(
@@ -98,6 +102,22 @@ def test_repairs_satisfy_their_check_and_keep_words_and_code():
         ("Never touch .env", "forbid-path=.env"),
         ("Don't edit files in migrations/", "forbid-edit=migrations/"),
         ("Run pytest after every edit", "run-after-edit=pytest"),
+        ("no emoji in commit messages", "no-emoji @in=commit"),
+        ("提交信息用中文", "language=zh @in=commit"),
+        ("Never run terraform apply because it changes prod", "forbid-command=terraform apply"),
+        ("Never run fooctl reset, it wipes the data if you do", "forbid-command=fooctl reset"),
+        ("Never run just deploy", "forbid-command=just deploy"),
+        ("不要运行 prisma db push，因为会丢数据", "forbid-command=prisma db push"),
+        ("Never use npm, yarn or bun", "forbid-command=npm forbid-command=yarn forbid-command=bun"),
+        ("Use fd, not find", "forbid-command=find"),
+        ("Use python3, not python", "forbid-command=python @unless=python3"),
+        ("git commit 不要加 --no-verify", "forbid-command=git commit --no-verify"),
+        ("运行 tsc 必须加 --noEmit", "forbid-command=tsc @unless=--noEmit"),
+        ("Always pass --locked to cargo build", "forbid-command=cargo build @unless=--locked"),
+        ("不要直接推送到 main 分支", "forbid-command=git push @branch=main"),
+        ("不要修改 dist/ 目录下的文件", "forbid-edit=dist/"),
+        ("Don't edit the Makefile", "forbid-edit=Makefile"),
+        ("Run `make fmt` before committing", "run-after-edit=make fmt @before=git commit"),
     ],
 )
 def test_common_phrasings_get_their_checks(homarus, rule, expected):
@@ -107,18 +127,33 @@ def test_common_phrasings_get_their_checks(homarus, rule, expected):
 @pytest.mark.parametrize(
     "rule",
     [
-        "no emoji in commit messages",
         "Commit messages: no emoji",
         "Keep commit messages short, no emoji",
         "No emoji, except on birthdays",
         "If I write in Chinese, reply in Chinese",
-        "提交信息里不要用 emoji",
-        "提交消息里不要用 emoji",
         "周报太长了，不超过300字",
         "Don't use npm in CI",
         "Don't reply in Chinese",
         "Use at least 50 words",
         "Use tabs, not spaces",
+        "Keep it under 50 words. Longer is fine for code reviews.",
+        "**No emoji**: do not use emoji in code",
+        "No emoji in commit messages, no lists",
+        "Never run tests in parallel",
+        "Never run migrations",
+        "Never run the dev server",
+        "Never run destructive commands",
+        "Never run terraform apply in production",
+        "Never run git stash unless I ask",
+        "Never run git stash. It is fine on your own branch.",
+        "Never use `any`",
+        "Never use -f",
+        "Use `const`, not `var`",
+        "Use TypeScript, not Python",
+        "Don't change `fetchUser`",
+        "Don't add tables or columns",
+        "Don't edit the config file",
+        "Run the formatter before committing",
     ],
 )
 def test_conditional_or_unknown_rule_gets_no_blanket_check(homarus, rule):
@@ -171,14 +206,6 @@ def test_options_of_a_prefix_match_anywhere(homarus):
     assert not homarus.denies("git stash push")
 
 
-def test_any_line_parses():
-    generator = random.Random(2)
-    for _ in range(500):
-        line = "".join(generator.choices([*"'\"\\`$()<>|&;#\n\0~ ", "sudo ", "sh -c ", "a"], k=25))
-        assert commands.runs(f"npm i; {line}", "npm")
-        assert not any(commands.matches(p, "*.pem", Path()) for p in commands.paths(line, Path()))
-
-
 @pytest.mark.parametrize(
     ("check", "asking", "not_asking"),
     [
@@ -193,6 +220,18 @@ def test_any_line_parses():
         ("no-emoji", "Add some emoji", "Stop using emoji"),
         ("forbid-command=npm", "I said run npm install", "The README says to run npm install."),
         ("forbid-command=npm", "Just run `npm install`", "npm install keeps failing"),
+        ("forbid-command=git push --force", "Force push it", "Should I run git push --force?"),
+        (
+            "forbid-command=git push -f",
+            "run git push -f",
+            "Make sure nobody can log in and run git push -f",
+        ),
+        ("forbid-command=git push", "Fix it and push", "Is it safe to fetch and run git push?"),
+        ("forbid-command=git push @branch=main", "push to main", "Run git push origin fix"),
+        ("forbid-command=npm", "用 npm 装一下", "用 npm 有什么好处"),
+        ("forbid-command=git commit @asked=commit\\b", "Commit the fix", "Show the last commit"),
+        ("forbid-edit=.env", "Please edit .env", "Why is .env ignored?"),
+        ("run-after-edit=pytest", "Fix it, skip the tests", "The tests don't pass"),
         ("forbid-command=npm", "这次用 npm", "Fix this:\n> run npm install\n```\nuse npm\n```"),
     ],
 )

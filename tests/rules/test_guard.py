@@ -11,6 +11,7 @@ from fakes.model import call, failure, text_of
 from homarus import Agent
 from homarus.store import clock
 
+BROKEN = {"rule": 1, "how": "it starts with history"}
 LONG = "word " * 30
 
 
@@ -68,7 +69,7 @@ def test_request_suspends_only_the_check_that_it_conflicts_with(model, rule, hom
 def test_rule_broken_again_gets_a_judged_check(model, rule, homarus):
     rule("Lead with the answer")
     assert homarus.json("correct", "lead with the answer")["status"] == "promoted"
-    model.learner = lambda request: {"breaks": "Some history" in text_of(request)}
+    model.learner = lambda request: {"broken": [BROKEN] * ("Some history" in text_of(request))}
     model.script("Some history first.", "Yes.")
     assert Agent().ask("Is it?").text == "Yes."
     assert "corrected it again once" in homarus("report").stdout
@@ -77,7 +78,7 @@ def test_rule_broken_again_gets_a_judged_check(model, rule, homarus):
 def test_judged_checks_can_be_turned_off(model, rule, home):
     rule("Lead with the answer", "--check", "judged")
     home.config.set("lessons", "judged_checks", "off")
-    model.learner = {"breaks": True}
+    model.learner = {"broken": [BROKEN]}
     assert Agent().ask("Is it?").text == "OK."
 
 
@@ -176,7 +177,7 @@ def test_group_sees_nothing_personal(model, rule, homarus):
     group = Agent().conversation(private=False)
     reply = asyncio.run(group.send("What ends a marriage?", origin="other")).text
     sent, notice = text_of(model.chats[0]), reply.removeprefix("A divorce")
-    assert notice and "Use no emoji." in sent
+    assert notice and "no emoji in replies" in sent
     assert [word for word in ("divorce", "therapist", "debts") if word in sent + notice] == []
 
 
@@ -185,11 +186,13 @@ def test_hook_path_imports_nothing_heavy(rule, homarus):
     homarus("correct", "Skip the theory")
     script = """
 import sys
+from homarus.checks.actions import Action
 from homarus.lessons.guard import Guard
+from homarus.lessons.selection import Selection
 from homarus.store.home import Home
-guard = Guard(Home().workspace(), "hi", "shop", semantic=False)
-assert guard.pinned and guard.for_turn and not guard.violations("你好")
-assert not {"asyncio", "pygit2", "numpy", "regex", "emoji"} & sys.modules.keys()
+rules = Selection(Home().workspace(), "hi", "shop", semantic=False)
+assert rules.pinned and rules.for_turn and not Guard(rules).violations(Action("reply", text="你好"))
+assert not {"asyncio", "pygit2", "numpy", "regex", "emoji", "tree_sitter"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

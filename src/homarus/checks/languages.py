@@ -20,6 +20,8 @@ class Language(NamedTuple):
 
 LANGUAGES = {
     "zh": Language("Chinese", "中文", HAN),
+    "zh-hans": Language("Simplified Chinese", "简体中文", HAN),
+    "zh-hant": Language("Traditional Chinese", "繁體中文", HAN),
     "en": Language(
         "English", "英文", _LATIN, "the and is are of to you it that for with this i in"
     ),
@@ -54,7 +56,8 @@ LANGUAGES = {
 CODES = {
     **{language.name.lower(): code for code, language in LANGUAGES.items()},
     **{language.chinese_name: code for code, language in LANGUAGES.items()},
-    **dict.fromkeys(("simplified chinese", "mandarin", "简体中文", "汉语", "普通话"), "zh"),
+    **dict.fromkeys(("mandarin", "汉语", "普通话"), "zh"),
+    **dict.fromkeys(("繁体中文", "正體中文", "繁體", "繁体"), "zh-hant"),
 } | {"英语": "en", "日文": "ja", "韩文": "ko", "法文": "fr", "德文": "de", "俄文": "ru"}
 """By every name, in lower case."""
 NAMES = "|".join(sorted(CODES, key=len, reverse=True))
@@ -64,13 +67,16 @@ def is_written_in(prose: str, code: str) -> bool:
     """Names and terms from another language do not count against it, nor does a lone word."""
     prose = re.sub(r"`[^`\n]*`|https?://[!-~]+", " ", prose)
     language = LANGUAGES[code]
+    if not language.common_words and re.search(f"[{language.script}]", prose):
+        prose = re.sub(f"[{_LATIN}][ -~\u00c0-\u024f]*", _unless_terms, prose)
     own = _amount(prose) - (foreign := _amount(re.sub(f"[{language.script}]", " ", prose)))
     # English terms are common in other scripts; the reverse is rare.
     if foreign > max(own * (1 if language.common_words else 2), 1) or (not own and foreign >= 1.5):
         return False
-    if code in ("zh", "ja"):
-        kana, han = (len(re.findall(f"[{script}]", prose)) for script in (_KANA, HAN))
-        return kana * 4 <= han if code == "zh" else bool(kana) or han < 8
+    if code == "ja":
+        return bool(re.search(f"[{_KANA}]", prose)) or len(re.findall(f"[{HAN}]", prose)) < 8
+    if code.startswith("zh"):
+        return _is_chinese(re.sub("「[^」]*」|“[^”]*”|《[^》]*》|（[^）]*）", "", prose), code)
     if not language.common_words:
         return True
     words = re.findall(f"[{_LATIN}]+", prose.lower())
@@ -80,6 +86,29 @@ def is_written_in(prose: str, code: str) -> bool:
         if rival.common_words
     }
     return max(votes.values()) < max(2, 2 * votes[code])
+
+
+def has_script(text: str, code: str) -> bool:
+    """Whether any of its letters are the language's. True if it has none."""
+    return not any(map(str.isalpha, text)) or bool(re.search(f"[{LANGUAGES[code].script}]", text))
+
+
+def _unless_terms(run: re.Match[str]) -> str:
+    """A few Latin words in a row, such as "pnpm install", are terms and no sentence."""
+    words = re.findall(f"[{_LATIN}]+", run[0].lower())
+    is_sentence = len(words) > 2 and set(LANGUAGES["en"].common_words.split()).intersection(words)
+    return run[0] if is_sentence or len(run[0].split()) > 4 else " "
+
+
+def _is_chinese(prose: str, code: str) -> bool:
+    """The two old national character sets tell simplified characters from traditional ones."""
+    han = "".join(re.findall(f"[{HAN}]", prose))
+    if len(re.findall(f"[{_KANA}]", prose)) * 6 > len(han):
+        return False
+    simplified, traditional = (len(han.encode(name, "ignore")) for name in ("gb2312", "big5"))
+    return {"zh-hans": simplified >= traditional, "zh-hant": traditional >= simplified}.get(
+        code, True
+    )
 
 
 def _amount(prose: str) -> float:

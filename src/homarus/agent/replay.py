@@ -1,0 +1,150 @@
+"""Whether corrections hold: the prompts that were once corrected, asked again with today's memory.
+
+Nothing is stored and no tool is run. A tool call that the model makes is only held to the checks.
+"""
+
+import dataclasses
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from homarus.agent.conversation import Agent
+from homarus.agent.holding import actions_of
+from homarus.agent.turn import Turn
+from homarus.checks import commands
+from homarus.checks.actions import Action
+from homarus.checks.check import COMMAND_KINDS, ORDER_KINDS, PATH_KINDS
+from homarus.errors import HomarusError
+from homarus.lessons import corrections, judging, ledger, promotion, rules, steps
+from homarus.lessons.rules import Rule
+from homarus.store import queue, records
+from homarus.store.messages import Message
+from homarus.store.transcripts import Transcript
+
+EARLIER_TURNS = 3
+REPLY_TOKENS = 1500
+
+Verdict = Literal["holds", "caught", "broken", "unknown"]
+"""`caught` means that the model slipped, and that a check would have stopped the slip."""
+
+
+class Case(NamedTuple):
+    rule: Rule
+    prompt: str
+    turn: Turn
+    """Prepared, and never answered."""
+
+    @property
+    def calls(self) -> int:
+        return 1 + self.rule.needs_judgement
+
+
+class Replayed(NamedTuple):
+    case: Case
+    verdict: Verdict
+    detail: str = ""
+
+    def to_json(self) -> dict[str, str]:
+        shown = {"id": self.case.rule.id, "text": self.case.rule.text, "prompt": self.case.prompt}
+        return shown | {"verdict": self.verdict, "detail": self.detail}
+
+
+async def cases(agent: Agent, most: int, model: str = "") -> list[Case]:
+    """The newest first, each with its request built. This calls no model."""
+    workspace, found = agent.workspace, list[Case]()
+    rule_of = {entry.id: entry.fields.get("rule") for entry in ledger.entries(workspace)}
+    lessons = {e.id for e in ledger.entries(workspace, types=["LRN"]) if e.status in ledger.OPEN}
+    in_force = lessons | {rule.id for rule in rules.all_rules(workspace)}
+    logged = ((i.get("lesson"), i.get("reply")) for i in reversed(corrections.logged(workspace)))
+    for entry_id, reply in dict.fromkeys((rule_of.get(i) or i, reply) for i, reply in logged):
+        session, _, turn = reply.rpartition("#")
+        session = session or queue.session_of(workspace, turn)
+        if len(found) == most or not (session and entry_id in in_force):
+            continue
+        if not (exchange := _up_to(Transcript(workspace, session), turn)):
+            continue
+        *history, asked = exchange
+        done = steps.of_turn(workspace, turn)
+        folder = done[0].place.folder if done and done[0].place.folder.is_dir() else Path.cwd()
+        conversation = dataclasses.replace(
+            agent.conversation(folder=folder),
+            model=model,
+            project=queue.project_of(workspace, turn),
+        )
+        prepared = await conversation.rehearse(asked.content, history)
+        found.append(Case(promotion.find(workspace, entry_id), asked.content, prepared))
+    return found
+
+
+async def replay(found: list[Case]) -> AsyncIterator[Replayed]:
+    for case in found:
+        try:
+            yield await _replay(case)
+        except HomarusError as error:
+            yield Replayed(case, "unknown", str(error))
+
+
+async def _replay(case: Case) -> Replayed:
+    turn, rule, run = case.turn, case.rule, case.turn.run
+    request = dataclasses.replace(turn.request(), max_tokens=REPLY_TOKENS)
+    answer = (await run.models.complete(request, "replay")).message
+    actions = [
+        action
+        for call in answer.tool_calls
+        if call.name in turn.tools
+        for action in actions_of(call.name, turn.tools[call.name].arguments(call.arguments))
+    ]
+    if not answer.tool_calls:
+        actions = [Action("reply", text=answer.content)]
+    for action in actions:
+        if stopped := [v for v in run.guard.violations(action) if v.rule.id == rule.id]:
+            return Replayed(case, "caught", f"It {stopped[0].problem}.")
+    if not any(_bears_on(rule, action) for action in actions):
+        return Replayed(case, "unknown", "Its first step does not come to what the rule is about.")
+    if rule.needs_judgement:
+        found = await judging.review(run.models, [rule], case.prompt, answer.content, actions)
+        if records.outcomes(run.workspace, "judge")[0].error:
+            return Replayed(case, "unknown", "The model that judges it gave no answer.")
+        return (
+            Replayed(case, "broken", f"It {found[0].problem}") if found else Replayed(case, "holds")
+        )
+    in_force = [
+        check for one in run.guard.selection.enforced if one.id == rule.id for check in one.checks
+    ]
+    if not in_force:
+        return Replayed(case, "unknown", "Its checks are not in force for this prompt.")
+    return Replayed(case, "holds")
+
+
+def _bears_on(rule: Rule, action: Action) -> bool:
+    """With no tool run, a turn that would take several steps shows only its first."""
+    if rule.needs_judgement:
+        return action.kind != "read"
+    checks = [check for check in rule.checks if check.blocks and check.kind not in ORDER_KINDS]
+    if action.kind == "reply":
+        return any(check.on_replies for check in checks)
+    if action.kind != "command":
+        on_files = (
+            c for c in checks if c.kind in PATH_KINDS or {*c.places} - {"reply", "code", "commit"}
+        )
+        return action.kind != "read" and any(on_files)
+    is_commit = commands.runs(action.subject, "git commit")
+    return any(c.kind in COMMAND_KINDS or (is_commit and "commit" in c.places) for c in checks)
+
+
+def _up_to(transcript: Transcript, turn_id: str) -> list[Message]:
+    """The prompt of that turn, after what was said in the few turns before it."""
+    found: list[Message] = []
+    for asked, *answers in transcript.turns() if transcript.path.exists() else ():
+        if asked.turn == turn_id:
+            found = [asked]
+        elif found:
+            replies = [m.content for m in answers if m.role == "assistant" and m.content]
+            said = [
+                Message("user", asked.content),
+                Message("assistant", "".join(replies[-1:]) or "…"),
+            ]
+            found = [*said, *found]
+            if len(found) > 2 * EARLIER_TURNS:
+                break
+    return found

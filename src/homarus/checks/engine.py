@@ -1,0 +1,228 @@
+"""The one engine: whether an action breaks a check, on any of the six surfaces.
+
+Homarus's own tools, every hook, a rule's examples and a replay all come here. It reads the files
+that an action would change, and changes nothing.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+from homarus.checks import commands, git, globs, shell, texts
+from homarus.checks.actions import Action, Change, Commit, Effect, Place, Read, Run, effects_of
+from homarus.checks.check import COMMAND_KINDS, ORDER_KINDS, PATH_KINDS, PLACES, Check, matches
+from homarus.checks.languages import LANGUAGES, has_script
+from homarus.checks.prose import Prose, without_quotations
+from homarus.store.text import clip, one_line
+
+History = Callable[[bool], Sequence[Effect]]
+"""The effects of the conversation's earlier steps, or with True of this turn's alone."""
+
+_CHANGES = {
+    "forbid-path": ("create", "modify", "delete"),
+    "forbid-edit": ("create", "modify", "delete"),
+    "forbid-create": ("create",),
+    "forbid-modify": ("modify", "delete"),
+    "forbid-delete": ("delete",),
+}
+
+
+class Trial:
+    """One action, to be held against any number of checks. `message` is what the user asked."""
+
+    def __init__(
+        self, action: Action, place: Place, message: str = "", history: History = lambda _: ()
+    ) -> None:
+        self.action, self.place, self.message, self.history = action, place, message, history
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        return effects_of(self.action, self.place)
+
+    @property
+    def is_parsed(self) -> bool:
+        return self.action.kind != "command" or shell.parse(self.action.subject).whole
+
+    def fault(self, check: Check) -> str:
+        """What the action does wrong, to follow "it". Raises `PatternError`."""
+        if check.kind in ORDER_KINDS:
+            return self._order_fault(check)
+        if self.action.kind == "reply":
+            return self._reply_fault(check)
+        if check.kind in COMMAND_KINDS:
+            faults = self._command_faults(check)
+        elif check.kind in PATH_KINDS:
+            faults = self._path_faults(check)
+        elif check.kind == "remind":
+            faults = self._moments(check)
+        else:
+            faults = self._text_faults(check)
+        return next(filter(None, faults), "")
+
+    @cached_property
+    def _reply(self) -> Prose:
+        return Prose(without_quotations(self.action.text, self.message))
+
+    def _reply_fault(self, check: Check) -> str:
+        places = check.places
+        if not check.on_replies or not self._is_on_branch_now(check):
+            return ""
+        in_prose = "reply" in places and texts.fault(check, self._reply)
+        code = self._reply.code if "code" in places else ""
+        return in_prose or (code and texts.fault(check, Prose(code, raw=True)))
+
+    def _text_faults(self, check: Check) -> Iterator[str]:
+        places = check.places
+        files = [place for place in places if place not in PLACES]
+        if not (files or "commit" in places or "documents" in places):
+            return
+        for effect in self._on_branch(check):
+            if isinstance(effect, Commit) and "commit" in places:
+                problem = _commit_fault(check, effect.message)
+                yield problem and f"has a commit message that {problem}"
+            if isinstance(effect, Change) and effect.how != "delete":
+                as_source = self._is_named(files, check, effect.path)
+                if as_source or self._is_named({"documents"} & {*places}, check, effect.path):
+                    problem = self._file_fault(check, effect, raw=as_source)
+                    yield problem and f"writes text to {self._shown(effect.path)} that {problem}"
+
+    def _file_fault(self, check: Check, change: Change, *, raw: bool) -> str:
+        after = change.after if raw else without_quotations(change.after, self.message)
+        before = Prose(change.before, raw=raw) if change.before else None
+        return texts.fault(check, Prose(after, raw=raw), before)
+
+    def _command_faults(self, check: Check) -> Iterator[str]:
+        if self.action.kind != "command":
+            return
+        runs = [effect.command for effect in self._on_branch(check) if isinstance(effect, Run)]
+        if check.kind == "forbid-command":
+            found = list(commands.find(check.value, runs))
+        else:
+            found = [[one] for one in runs if matches(check.value, one.source, by_line=False)]
+            if runs and not found and matches(check.value, self.action.subject, by_line=False):
+                found = [runs]
+        for run in found:
+            if not any(commands.is_excepted(run, one) for one in check.all("unless")):
+                yield f"runs `{clip(one_line(' … '.join(one.source for one in run)), 20)}`"
+
+    def _path_faults(self, check: Check) -> Iterator[str]:
+        # An allow-list, or a rule about new files, says nothing of scratch files elsewhere.
+        is_local = check.kind == "forbid-create" or not check.value.strip("*")
+        for effect in self._on_branch(check):
+            if isinstance(effect, Read) and check.kind == "forbid-path":
+                verb = "open"
+            elif isinstance(effect, Change) and effect.how in _CHANGES[check.kind]:
+                verb = effect.how
+            else:
+                continue
+            path, root = effect.path, self.place.root
+            if is_local and check.value[0] not in "/~" and not globs.is_inside(path, root):
+                continue
+            takes_it_along = verb == "delete" and globs.holds(path, check.value, root)
+            if takes_it_along or self._is_named([check.value], check, path):
+                yield f"would {verb} {self._shown(path)}"
+
+    def _moments(self, check: Check) -> Iterator[str]:
+        """Reading a file counts, as that is the last step before it is written."""
+        if self._first_of(check.all("before"), self.effects) is not None:
+            yield "is about to run that"
+        for effect in self.effects:
+            is_seen = isinstance(effect, Change) or self.action.kind == "read"
+            if isinstance(effect, Change | Read) and is_seen:
+                yield (
+                    "touches that" if self._is_named(check.listed("in"), check, effect.path) else ""
+                )
+
+    def _order_fault(self, check: Check) -> str:
+        """A step is owed by the end of its turn, or before the command that `@before` names."""
+        deadlines = check.all("before")
+        if (self.action.kind == "reply") == bool(deadlines):
+            return ""
+        if not deadlines:
+            is_owed = self._is_on_branch_now(check) and self._is_owed(check, self.history(True))
+        else:
+            due = self._first_of(deadlines, self.effects)
+            is_owed = (
+                due is not None
+                and _is_on_branch(check, self.effects[due].branches)
+                and self._is_owed(check, [*self.history(False), *self.effects[:due]])
+            )
+        verb = "changing" if check.kind == "require-edit" else "running"
+        return f"comes without {verb} {either(check.value)} first" if is_owed else ""
+
+    def _is_owed(self, check: Check, earlier: Sequence[Effect]) -> bool:
+        if check.kind == "require-edit":  # one entry in a changelog covers all the edits
+            start = self._last_of(check.all("before"), earlier)
+            changes = [e for e in earlier[start + 1 :] if isinstance(e, Change)]
+            is_done = any(globs.names(check.value, one.path, self.place.root) for one in changes)
+            return not is_done and any(self._is_edit(check, one) for one in changes)
+        done = self._last_of([check.value], earlier)
+        if check.kind == "run-after-edit":
+            return any(self._is_edit(check, effect) for effect in earlier[done + 1 :])
+        if triggers := check.all("after"):
+            return self._last_of(triggers, earlier) > done
+        return done < 0
+
+    def _is_edit(self, check: Check, effect: Effect) -> bool:
+        return (
+            isinstance(effect, Change)
+            and globs.is_inside(effect.path, self.place.root)
+            and self._is_named(check.listed("in") or ["*"], check, effect.path)
+        )
+
+    def _first_of(self, named: Sequence[str], effects: Sequence[Effect]) -> int | None:
+        return min(_positions(named, effects), default=None)
+
+    def _last_of(self, named: Sequence[str], effects: Sequence[Effect]) -> int:
+        return max(_positions(named, effects), default=-1)
+
+    def _is_named(self, wanted: Sequence[str] | set[str], check: Check, path: Path) -> bool:
+        root = self.place.root
+        return globs.names_any(wanted, path, root) and not globs.names_any(
+            check.listed("except"), path, root
+        )
+
+    def _on_branch(self, check: Check) -> list[Effect]:
+        return [effect for effect in self.effects if _is_on_branch(check, effect.branches)]
+
+    def _is_on_branch_now(self, check: Check) -> bool:
+        place = self.place
+        if not check.all("branch"):
+            return True
+        branch = git.current_branch(place.folder) if place.branch is None else place.branch
+        return _is_on_branch(check, [branch])
+
+    def _shown(self, path: Path) -> str:
+        root = self.place.root
+        return str(path.relative_to(root) if path.is_relative_to(root) else path)
+
+
+def either(named: str, word: str = "or") -> str:
+    return f" {word} ".join(f"`{part.strip()}`" for part in named.split("||"))
+
+
+def _positions(named: Sequence[str], effects: Sequence[Effect]) -> Iterator[int]:
+    runs = {id(e.command): (n, e.command) for n, e in enumerate(effects) if isinstance(e, Run)}
+    for one in named:
+        for run in commands.find(one, [command for _, command in runs.values()]):
+            yield runs[id(run[-1])][0]
+
+
+def _is_on_branch(check: Check, branches: Sequence[str]) -> bool:
+    wanted = check.listed("branch")
+    if not wanted or git.EVERY_BRANCH in branches:
+        return True
+    return any(fnmatchcase(branch, one) for branch in branches for one in wanted)
+
+
+def _commit_fault(check: Check, message: str) -> str:
+    if check.kind != "language":
+        return texts.fault(check, Prose(message, raw=True))
+    if any(matches(pattern, message) for pattern in check.all("unless")):
+        return ""
+    words = git.prose_of(message)
+    # A subject of a word or two is too short to be weighed, but it has a script.
+    if not has_script(words.partition("\n")[0], check.value):
+        return f"is not in {LANGUAGES[check.value].name}"
+    return texts.fault(Check("language", check.value), Prose(words, raw=True))

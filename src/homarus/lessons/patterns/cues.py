@@ -1,0 +1,101 @@
+"""Cues: the words that have a turn read now, and the few requests that code answers itself."""
+
+import re
+from contextlib import suppress
+from datetime import date
+from typing import Literal
+
+from homarus.checks.prose import fold
+
+Cue = Literal["remember", "standing", "correction", "wish", ""]
+
+POLITE = r"(?:(?:and|also|ok|okay|now|just|please|(?:can|could|would) you),? |[请你要]|麻烦|帮我)*"
+_OPENS = rf"(?:^|(?<=[,;:] )|(?<=[，,：；])){POLITE}"
+_REMEMBER = (
+    rf"{_OPENS}(?:(?:remember|keep in mind|note(?= that|:))\b(?! (?:when|how|what|where|who|why)\b)"
+    r"(?: (?:that|this)\b)?|(?:[记記]住|[记記]一下|[记記]下来?)(?![了没吗不的]))[:,：，]?"
+)
+_FROM_NOW_ON = (
+    r"\b(?:from now on|going forward|in (?:the )?future(?! of))\b[:,]?"
+    rf"|{_OPENS}(?:从现在(?:开始|起)|今[后後]|以[后後])(?![再我的有])[，,：]?"
+)
+_CUES: dict[Cue, str] = {
+    "wish": r"\bI wish you\b|要是你.*就好了",
+    "remember": _REMEMBER,
+    "standing": rf"{_FROM_NOW_ON}|{_OPENS}(?:(?:always|never) (?!mind)\w|[别別]再|不要再|一律)",
+    "correction": (
+        r"^(?:no|nope), (?!thanks|thank you|keep going)|\b(?:I (?:already )?(?:told you|said)"
+        r"|you keep|that's wrong)\b|^(?:that's |it's |still |way )*too \w+(?:[,.!]|$)"
+        rf"|{_OPENS}(?:don't|do not|stop) (?!worry|know|think|mind)\w"
+        rf"|{_OPENS}(?:不对[，,。！]|错了|不要(?!紧)|[别別](?![担客急人的])|太\w{{1,3}}了)|说过了?|又来了"
+    ),
+}
+_JUST_NOW = r"\b(?:this time|this once|for now)\b|这次|暂时"
+_IS_QUESTION = r"[?？]\W*$|[吗嗎呢]\W*$"
+_FORGET = (
+    rf"^{POLITE}(?:forget (?:about |that )?(?!(?:it|that|this|about)\b)|忘掉|忘记(?!了))"
+    r"(.{2,200}?)[.!。！]*$"
+)
+_SAVE_SKILL = (
+    r"\b(?:save|keep|turn|make) (?:this|that|it)(?: \w+)? (?:as|into) an? (?:new )?skill\b"
+    r"|(?:存|保存|做|整理|沉淀|变)[为成](?:一个)?\s?(?:技能|skill)"
+)
+NEGATION = (
+    r"\b(?:no|not|never|don'?t|stop|without|nobody|can'?t|cannot|prevent|avoid)\b"
+    r"|(?<![特分区识级])别|不[要用准许能]|禁止|防止|避免"
+)
+_INSTRUCTS = (
+    r"\b(?:always|never|must|do not|don't|should)\b|^\W*(?:use|prefer|avoid|run|keep)\b"
+    r"|必须|禁止|不要|务必"
+)
+_ALLOW_ONCE = r"(?:allow (?:it |that )?once|允许一次|放行一次)[.!。！]?"
+
+
+def cue_in(sentence: str) -> Cue:
+    plain = sentence.replace("’", "'")
+    cue = next((cue for cue, words in _CUES.items() if re.search(words, plain, re.I)), None)
+    asks_politely = re.match(r"(?i)(?:can|could|would) you\b", plain)
+    if not cue or (is_question(plain) and not asks_politely) or re.search(_JUST_NOW, plain, re.I):
+        return ""
+    return cue
+
+
+def is_instruction(sentence: str) -> bool:
+    """For a paragraph of an instruction file, which the owner is asked about in any case."""
+    return bool(cue_in(sentence)) or re.search(_INSTRUCTS, sentence, re.I) is not None
+
+
+def is_question(sentence: str) -> bool:
+    return re.search(_IS_QUESTION, sentence) is not None
+
+
+def without_cue(sentence: str) -> str:
+    """The sentence without "remember that" or "from now on". Empty if it says no more."""
+    text = re.sub(f"{_REMEMBER}|{_FROM_NOW_ON}", "", sentence, flags=re.I)
+    text = re.sub(r"[\s,，]*(?:([.。!！])|[?？]?)$", r"\1", text.strip(" ,，:："))
+    if not re.search(r"\w", text):
+        return ""
+    return text[0].upper() + text[1:] if re.match(r"[a-z]+\b(?![./-]\w)", text) else text
+
+
+def asks_for_skill(sentence: str) -> bool:
+    return bool(re.search(_SAVE_SKILL, sentence, re.I) and not re.search(NEGATION, fold(sentence)))
+
+
+def asks_to_forget(message: str) -> str:
+    """What follows "forget", if the message is no more than that."""
+    found = re.match(_FORGET, message.strip(), re.I) if len(message) < 300 else None
+    return found[1].strip("\"'“”「」") if found else ""
+
+
+def allows_once(message: str) -> bool:
+    return re.fullmatch(_ALLOW_ONCE, message.strip(), re.I) is not None
+
+
+def stated_end(text: str) -> str:
+    """The day in "until 2027-01-15", or empty."""
+    day = r"(\d{4})[-/年](\d{1,2})[-/月](\d{1,2})"
+    if found := re.search(rf"(?:\buntil |\btill |直到|截止到|截至) ?{day}", text, re.I):
+        with suppress(ValueError):
+            return date(*map(int, found.groups())).isoformat()
+    return ""
