@@ -2,7 +2,7 @@
 
 import json
 
-_WRITTEN = ("checks", "breaks", "keeps", "corrected", "unchecked", "is_rule")
+_WRITTEN = ("checks", "breaks", "keeps", "corrected", "enforced", "unchecked", "is_rule")
 
 
 def question_of(request, field):
@@ -29,13 +29,14 @@ def proved(checks, breaks, keeps, **fields):
     return {"kind": "rule", "checks": checks} | examples | fields
 
 
-def learner(script, otherwise="I cannot answer that.", doubts=None):
+def learner(script, otherwise="I cannot answer that.", doubts=None, checks=None):
     """`script` maps words that a turn may hold to the finding, or findings, to answer with.
 
     The quote and the text default to those words, the action to "add" and its kind to "fact". A
     `target` is given by some of the known entry's text. Any other turn teaches nothing.
 
-    A finding's `checks`, `breaks`, `keeps` and the like answer the question about its checks.
+    A finding's `checks`, `breaks`, `keeps` and the like answer the question about its checks. So do
+    those in `checks`, by words of the rule.
 
     The second question confirms everything, except that `doubts` maps words of a line to the
     verdict that is false for it. Other questions get `otherwise`.
@@ -45,7 +46,7 @@ def learner(script, otherwise="I cannot answer that.", doubts=None):
         if question := reading_of(request):
             return {"turns": [_turn(question, turn, script) for turn in question["turns"]]}
         if items := checks_asked(request):
-            return {"items": [_written(item, script) for item in items]}
+            return {"items": [_written(item, script | (checks or {})) for item in items]}
         if items := question_of(request, "items"):
             return {"items": [_verdict(item, doubts or {}) for item in items]}
         return otherwise(request) if callable(otherwise) else otherwise

@@ -1,9 +1,13 @@
-from fakes.learner import learner
+from fakes.learner import learner, proved
 from fakes.model import text_of
 
 from benchmarks import four_weeks
 
 RAMBLING = "🚀 Here is my view.\n" + "- They have many features and a large loyal audience\n" * 8
+ANALYSIS = (
+    "They are strong in offices, but clinics find them hard to set up and to audit. " * 2
+    + "We can win."
+)
 OUTLINE = {
     "name": "competitor-analysis",
     "description": "Write a competitor analysis of a rival product.",
@@ -17,7 +21,7 @@ def stubborn(request):
     """Heeds nothing in its prompt, only a demand to rewrite. What holds, the runtime holds."""
     last = request["messages"][-1]
     if "<context>" not in last["content"]:
-        return "They are strong, but not in clinics."
+        return ANALYSIS
     return RAMBLING if last["content"].rpartition("\n")[2].startswith("Write a") else "Noted."
 
 
@@ -38,24 +42,25 @@ def test_four_weeks_of_use(home, model, scratch):
     }
     complaints = {text: complaint("50 words") for text in four_weeks.WISHES["short"][1]}
     complaints |= {text: complaint("bullet") for text in four_weeks.WISHES["no lists"][1]}
+    written = {
+        "50 words": proved(["max-words=49"], [RAMBLING], ["Short."]),
+        "bullet": proved(["no-lists"], [RAMBLING], ["Short."]),
+    }
     script = facts | complaints | {"no emoji": {"kind": "rule"}}
-    model.default, model.learner = stubborn, learner(script, OUTLINE)
+    model.default, model.learner = stubborn, learner(script, OUTLINE, checks=written)
 
     seen = four_weeks.play(four_weeks.User(home.root, scratch), 2, second_model="openai:second")
 
-    assert [(e["count"], e["status"]) for e in seen["lessons after week 1"]] == [
-        (3, "promoted")
-    ] * 2
-    checks = sorted(check for rule in seen["rules after week 1"] for check in rule["checks"])
-    assert [check.partition("=")[0] for check in checks] == ["max-words", "no-emoji", "no-lists"]
+    lessons = [(e["count"], e["status"]) for e in seen["lessons after week 1"]]
+    assert lessons == [(1, "pending")] * 2  # neither had to be said twice
+    assert [rule["checks"] for rule in seen["rules after week 1"]] == [["no-emoji"]]
     for answer in (*seen["week 2"], *seen["week 3"], *seen["week 4"]):
-        assert len(answer["notes"]["rules"]) == 3
-        assert answer["text"] == "They are strong, but not in clinics."
+        assert answer["text"] == ANALYSIS
     assert model.chats[-1]["model"] == "second"
     assert all(part in seen["wiki"]["Tidewater"] for part in ("12 dollars", "Canada in May"))
     assert seen["second agent"]["notes"]["skills"] == ["competitor-analysis"]
     assert "under 50 words" in text_of(model.chats[-1])
     assert "12 dollars" not in text_of(model.chats[-1])
     rates = [week["per_100_turns"] for week in seen["report"]["weeks"]]
-    assert rates[0] > 40
+    assert rates[0] > 15
     assert rates[1:] == [0, 0, 0]

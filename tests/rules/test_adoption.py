@@ -176,3 +176,13 @@ def test_import_proposes_claude_codes_feedback_and_makes_no_fact_of_its_index(
     homarus("review", "accept", homarus.proposal()["id"])
     (rule,) = homarus.json("rules", "list")
     assert (rule["scope"], rule["checks"]) == ("project:shop", ["forbid-command=git stash"])
+
+
+def test_a_private_files_rules_are_not_copied_into_the_teams(homarus, repo):
+    write(repo, {"CLAUDE.local.md": "- Use my sandbox at example.test"})
+    homarus("connect", "codex", "--yes")
+    homarus("rules", "adopt", "--yes")
+    homarus("rules", "add", "Keep functions small", "--project", ".")
+    homarus("connect", "codex", "--yes")
+    block = (repo / "AGENTS.md").read_text()
+    assert "functions small" in block and "sandbox" not in block

@@ -231,8 +231,10 @@ def test_existing_files_are_told_from_new_ones(project_rule, session, repo):
     project_rule("Never change a migration", "forbid-modify=migrations/")
     (repo / "migrations").mkdir()
     (repo / "migrations/1.sql").touch()
-    steps = [("migrations/1.sql", "x"), "rm migrations/*", ("migrations/2.sql", "x")]
+    steps = [("migrations/1.sql", "x"), "sed -i s/a/b/ migrations/*", ("migrations/2.sql", "x")]
     assert list(filter(session().stops, steps)) == steps[:2]
+    (repo / "migrations/2.sql").write_text("x")
+    assert not session().did(steps[2]).stops(("migrations/2.sql", "x", "y"))
 
 
 def test_paths_count_from_the_project_wherever_the_agent_stands(project_rule, session, repo):

@@ -175,3 +175,9 @@ def test_a_check_from_an_older_phrasing_is_derived_anew(homarus, workspace):
     path = workspace.root / "self-improving/memory.md"
     path.write_text(path.read_text().replace("%20-A", "%20-a").replace("worded:2", "worded:yes"))
     assert homarus.denies("git add --all")
+
+
+def test_the_receipt_has_the_models_words_in_place_of_a_pattern(homarus, model):
+    rule = proved([r"pattern=(?i)\bsorry\b"], ["Sorry"], ["Fixed"], enforced="no apologies")
+    model.learner = learner({"Do not grovel": rule})
+    assert "Enforced: no apologies." in homarus("rules", "add", "Do not grovel").stderr

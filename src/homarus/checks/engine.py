@@ -23,7 +23,7 @@ _CHANGES = {
     "forbid-path": ("create", "modify", "delete"),
     "forbid-edit": ("create", "modify", "delete"),
     "forbid-create": ("create",),
-    "forbid-modify": ("modify", "delete"),
+    "forbid-modify": ("modify",),
     "forbid-delete": ("delete",),
 }
 
@@ -120,8 +120,14 @@ class Trial:
             if is_local and check.value[0] not in "/~" and not globs.is_inside(path, root):
                 continue
             takes_it_along = verb == "delete" and globs.holds(path, check.value, root)
-            if takes_it_along or self._is_named([check.value], check, path):
+            is_named = takes_it_along or self._is_named([check.value], check, path)
+            if is_named and not (check.kind == "forbid-modify" and self._is_own_work(path)):
                 yield f"would {verb} {self._shown(path)}"
+
+    def _is_own_work(self, path: Path) -> bool:
+        """A file that was written in this turn is still new."""
+        earlier = (e for e in (*self.history(True), *self.effects) if isinstance(e, Change))
+        return any(change.path == path and change.how == "create" for change in earlier)
 
     def _moments(self, check: Check) -> Iterator[str]:
         """Reading a file counts, as that is the last step before it is written."""

@@ -14,7 +14,6 @@ from homarus.checks.check import REGEX, matches, split
 
 DOCUMENTS = "*.{md,markdown,txt,rst}"
 LONGEST_PATH = 4096
-MOST_SPELLINGS = 64
 
 _PIECES = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
@@ -49,7 +48,7 @@ def names(globs: str, path: Path, root: Path) -> bool:
                 found = False
             else:
                 is_absolute = expanded(glob).startswith("/")
-                found = any(p.match(whole if is_absolute else relative) for p in _patterns(glob))
+                found = bool(_pattern(glob).match(whole if is_absolute else relative))
             if found:
                 return True
     return False
@@ -67,15 +66,6 @@ def _with_target(path: str) -> set[str]:
 
 
 @lru_cache(maxsize=1024)
-def _patterns(glob: str) -> list[re.Pattern[str]]:
-    spellings = [glob]
-    while len(spellings) < MOST_SPELLINGS and (found := re.search(r"\{([^{}]*)\}", spellings[0])):
-        spellings = [
-            one.replace(found[0], choice, 1) for one in spellings for choice in found[1].split(",")
-        ]
-    return [_pattern(one) for one in spellings]
-
-
 def _pattern(glob: str) -> re.Pattern[str]:
     minds_case = re.search("[A-Z]", glob) and re.search(r"[*?\[]", glob)
     is_anchored = glob.startswith(("./", "/", "~", "$"))
@@ -87,16 +77,22 @@ def _pattern(glob: str) -> re.Pattern[str]:
         glob = "**/" + re.sub(r"/\*(?!\*)", "/**/*", glob.removeprefix("**/"))
     glob = re.sub(r"(?:\*\*/)+", "**/", glob)
     files_only = not is_folder and "*" in last and (is_anchored or "." in last)
-    pieces = re.findall(r"\*\*/|\*\*|\[!?\w[\w-]*\]|.", glob, re.DOTALL)
-    body = "".join(_PIECES.get(piece) or _literal(piece) for piece in pieces)
+    body = _translated(glob)
     ending = "$" if files_only else "(?:/|$)" if body else ""
     return re.compile(body + ending, re.DOTALL | (0 if minds_case else re.IGNORECASE))
 
 
-def _literal(piece: str) -> str:
+def _translated(glob: str) -> str:
+    pieces = re.findall(r"\*\*/|\*\*|\[!?\w[\w-]*\]|\{[^{}]*\}|.", glob, re.DOTALL)
+    return "".join(_PIECES.get(piece) or _piece(piece) for piece in pieces)
+
+
+def _piece(piece: str) -> str:
     """Brackets are a set of characters, or themselves, as in a route such as `[id].tsx`."""
     if len(piece) == 1:
         return re.escape(piece)
+    if piece[0] == "{":
+        return f"(?:{'|'.join(map(_translated, piece[1:-1].split(',')))})"
     try:
         return f"(?:{re.compile(piece.replace('[!', '[^')).pattern}|{re.escape(piece)})"
     except re.error:

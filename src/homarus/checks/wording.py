@@ -1,6 +1,6 @@
 """A check in plain words, in English or Chinese."""
 
-from homarus.checks.check import Check
+from homarus.checks.check import COMMAND_KINDS, Check
 from homarus.checks.engine import either
 from homarus.checks.languages import LANGUAGES
 
@@ -63,9 +63,11 @@ def describe(check: Check, *, chinese: bool = False) -> str:
     if places := check.places or check.listed("in"):
         named = [_PLACES[place][chinese] if place in _PLACES else place for place in places]
         what = f"{'、'.join(named)}中{what}" if chinese else f"{what} in {' and '.join(named)}"
-    conditions = (
-        _CONDITIONS[name][chinese].format(either(text, word) if name in _NAME_COMMANDS else text)
-        for name, text in check.conditions
-        if name != "in"
-    )
-    return comma.join([what, *dict.fromkeys(conditions)])
+    conditions = []
+    for name in dict.fromkeys(name for name, _ in check.conditions if name != "in"):
+        if name in _NAME_COMMANDS or (name == "unless" and check.kind in COMMAND_KINDS):
+            given = either("||".join(check.all(name)), word)
+        else:
+            given = comma.join(check.all(name) if name == "unless" else check.listed(name))
+        conditions.append(_CONDITIONS[name][chinese].format(given))
+    return comma.join([what, *conditions])

@@ -18,6 +18,7 @@ from homarus.cli.common import (
 from homarus.learning import adoption
 from homarus.learning.findings import Finding
 from homarus.learning.receipts import enforcement
+from homarus.lessons.rules import ADOPTED
 from homarus.store.home import Workspace
 from homarus.store.text import counted
 
@@ -67,12 +68,12 @@ def _ask(findings: list[Finding]) -> list[Finding] | None:
 
 
 def _file(finding: Finding) -> str:
-    return finding.evidence.source.removeprefix(adoption.SOURCE)
+    return finding.evidence.source.removeprefix(ADOPTED)
 
 
 def _shown(finding: Finding) -> str:
     f = finding
-    told = enforcement(f.text, f.checks, f.proof.unchecked if f.proof else None)
+    told = enforcement(f.text, f.checks, (f.proof.enforced, f.proof.unchecked) if f.proof else None)
     lines = [f"{_file(f)}: {f.text}", f"  {told}", *(f"  {check}" for check in f.checks)]
     return "\n".join(printable(line) for line in lines)
 

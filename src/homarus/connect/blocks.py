@@ -24,7 +24,9 @@ def body(workspace: Workspace, folder: str) -> str:
     """A project's file is the team's, so it gets that project's rules and nothing else."""
     if folder:
         scope = Scope("project", project_of(Path(folder), workspace))
-        found, title = rules.all_rules(workspace, scopes=[scope]), "Project rules"
+        # An adopted rule is in the repository already, or in a file that is meant to stay out.
+        found = [rule for rule in rules.all_rules(workspace, scopes=[scope]) if not rule.is_adopted]
+        title = "Project rules"
     else:
         found, title = Selection(workspace, "", coding=True).rules, "The user's rules"
     lines = [f"- {items.escape(workspace.home.redact(rule.text))}" for rule in found]

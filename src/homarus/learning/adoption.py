@@ -24,8 +24,6 @@ from homarus.store.evidence import said_now
 from homarus.store.home import Workspace
 from homarus.store.text import counted, digest, wording
 
-SOURCE = "adopt:"
-
 log = logging.getLogger("homarus")
 
 
@@ -147,7 +145,7 @@ def propose_changes(workspace: Workspace) -> None:
 
 def finding_for(workspace: Workspace, line: Line, scope: Scope) -> Finding:
     text = rules.clean(workspace, line.text)
-    said = said_now(text, SOURCE + line.file.replace("#", ""))
+    said = said_now(text, rules.ADOPTED + line.file.replace("#", ""))
     return Finding(
         "add", "rule", text, said, "none", scope,
         new_id=new_id_for("rule"), checks=line.checks, checks_given=line.is_exact,
@@ -159,10 +157,9 @@ def _propose_retiring(workspace: Workspace, scope: Scope, gone: set[str]) -> Non
     asked = []
     for rule in rules.all_rules(workspace, scopes=[scope]):
         source = rule.item.get("source")
-        if source.startswith(SOURCE) and _digest(rule.text) in gone:
-            question = (
-                f"{source.removeprefix(SOURCE)} no longer has this rule. Retire it: {rule.text}"
-            )
+        if rule.is_adopted and _digest(rule.text) in gone:
+            file = source.removeprefix(rules.ADOPTED)
+            question = f"{file} no longer has this rule. Retire it: {rule.text}"
             retire = [Retire(rule.id, said_now(rule.text, source))]
             base = {rule.id: by_id[rule.id].state}
             asked.append(
@@ -172,7 +169,7 @@ def _propose_retiring(workspace: Workspace, scope: Scope, gone: set[str]) -> Non
                     f"- {rule.text}",
                     retire,
                     base,
-                    about=f"{SOURCE}{rule.id}",
+                    about=f"{rules.ADOPTED}{rule.id}",
                 )
             )
     if asked:

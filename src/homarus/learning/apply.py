@@ -58,7 +58,7 @@ class _Writer:
                 examples.store(
                     self.files, self.workspace, one.scope, one.id, one.text, one.examples
                 )
-                return Outcome("proved", one.id, one.text, unchecked=one.unchecked)
+                return Outcome("proved", one.id, one.text, coverage=(one.enforced, one.unchecked))
             case op.LogCorrection():
                 corrections.add(
                     self.files, self.workspace, one.evidence, one.label, one.id, one.corrects

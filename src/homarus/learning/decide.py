@@ -114,9 +114,8 @@ def _examples(finding: Finding, entry_id: str, text: str = "") -> list[Operation
     f, proof = finding, finding.proof
     if not (proof and (proof.examples or proof.unchecked)) or (f.imported and f.kind != "rule"):
         return []
-    return [
-        SetExamples(entry_id, f.evidence, text or f.text, f.scope, proof.examples, proof.unchecked)
-    ]
+    told = (proof.unchecked, "" if proof.held else proof.enforced)
+    return [SetExamples(entry_id, f.evidence, text or f.text, f.scope, proof.examples, *told)]
 
 
 def _rule(

@@ -88,6 +88,8 @@ class SetExamples(_OnEntry):
     examples: Examples
     unchecked: str = ""
     """The part of the text that no check covers."""
+    enforced: str = ""
+    """A model's plain words for what its checks do."""
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,7 @@ class Written:
     breaks: list[Example] = field(default_factory=list)
     keeps: list[Example] = field(default_factory=list)
     corrected: int = 0
+    enforced: str = ""
     unchecked: str = ""
     is_rule: bool = True
 
@@ -64,6 +65,8 @@ class Proof:
     problems: tuple[str, ...] = ()
     """What was wrong, in words for the model."""
     is_rule: bool = True
+    enforced: str = ""
+    """The model's plain words for its checks, if all of them were kept."""
 
 
 def prove(
@@ -100,12 +103,13 @@ def prove(
         unchecked = unchecked or clip(str(missed[0]), 40)
     examples = Examples(tuple(stopped), tuple(keeps)) if stopped else Examples()
     checks = tuple(dict.fromkeys(kept))
-    return Proof(checks, examples, unchecked, (), tuple(problems), written.is_rule)
+    enforced = "" if problems or not blocking else clip(one_line(written.enforced), 30)
+    return Proof(checks, examples, unchecked, (), tuple(problems), written.is_rule, enforced)
 
 
 def corrected_work(workspace: Workspace, turn: Turn) -> list[Step]:
     """What the agent did in the turn before, ending with its reply."""
-    done = [s for s in steps.of_turn(workspace, turn.previous_turn) if s.action.kind != "read"]
+    done = steps.of_turn(workspace, turn.previous_turn)
     if turn.previous_turn and turn.previous_reply:
         place = done[-1].place if done else NOWHERE
         done.append(Step(Action("reply", text=turn.previous_reply), place))

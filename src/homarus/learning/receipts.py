@@ -8,10 +8,10 @@ from homarus.checks.check import Check
 from homarus.lessons.patterns.phrasings import phrasing
 from homarus.lessons.scope import AGENT, Scope
 from homarus.store.home import Workspace
-from homarus.store.text import clip, is_chinese
+from homarus.store.text import clip, is_chinese, tokens
 
 MOST_HELD = 30
-MOST_DESCRIBED = 5
+PLAIN_TOKENS = 30
 
 _EVENTS = {
     "remembered": ("Remembered: {text}", "已记住：{text}"),
@@ -50,7 +50,6 @@ _REMARKS = {
 _TEACHING = ("noted", "promoted", "rule", "rule updated")
 _ENFORCEMENT = {
     "enforced": ("Enforced: {}.", "强制执行：{}。"),
-    "more": ("and {} more", "另有 {} 项"),
     "asked": (" Only asked for: {}.", "仅作要求：{}。"),
     "none": ("(Only asked for: no check enforces it.)", "（仅作要求，没有检查来强制执行。）"),
 }
@@ -82,8 +81,8 @@ class Outcome(NamedTuple):
     excepts: Sequence[str] = ()
     """The wider rules that it sets aside in its scope."""
     over_budget: bool = False
-    unchecked: str = ""
-    """The part of the text that its checks do not cover."""
+    coverage: tuple[str, str] | None = None
+    """A model's words for what the checks enforce, and for what they leave out."""
 
 
 def in_language_of(words: str, english_and_chinese: tuple[str, str]) -> str:
@@ -100,7 +99,7 @@ def describe(outcomes: Sequence[Outcome]) -> str:
     main = headline(outcomes)
     others = [outcome for outcome in outcomes if outcome is not main]
     remarks = [
-        ("checks", ", ".join(map(str, main.checks))),
+        ("checks", _listed(main.checks)),
         ("until", main.expires),
         ("was", main.was if main.was != main.text else ""),
         *(("replaces", o.text) for o in others if o.event in ("removed", "retired")),
@@ -115,29 +114,36 @@ def describe(outcomes: Sequence[Outcome]) -> str:
     line = in_language_of(main.text, _EVENTS[main.event])
     line = line.format(count=min(main.count, 3), text=clip(main.text, 80))
     line = f"{line} [{'; '.join(shown)}]" if shown else line
-    if main.event not in _TEACHING or (main.event == "noted" and not main.checks):
+    if main.event not in _TEACHING:
         return line
-    proved = [outcome.unchecked for outcome in others if outcome.event == "proved"]
-    unchecked = proved[-1] if proved else None
-    return f"{line} {enforcement(main.text, main.checks, unchecked)}"
+    coverage = next((outcome.coverage for outcome in others if outcome.coverage), None)
+    return f"{line} {enforcement(main.text, main.checks, coverage)}"
 
 
-def enforcement(text: str, checks: Sequence[Check], unchecked: str | None = None) -> str:
-    """What code enforces and what is only asked for, which a model may name in `unchecked`."""
-    chinese = is_chinese(text)
-    enforced = [check for check in checks if check.blocks]
-    if not enforced:
+def enforcement(text: str, checks: Sequence[Check], coverage: tuple[str, str] | None = None) -> str:
+    """What code enforces, and what is only asked for.
+
+    Code words the checks itself. A pattern or a long list is no plain words, so for those the
+    words in `coverage` serve.
+    """
+    chinese, blocking = is_chinese(text), tuple(check for check in checks if check.blocks)
+    if not blocking:
         return _ENFORCEMENT["none"][chinese]
-    if unchecked is None:
-        unchecked = phrasing(text).rest if tuple(enforced) == phrasing(text).checks else ""
-    plain = [
-        clip(wording.describe(check, chinese=chinese), 40) for check in enforced[:MOST_DESCRIBED]
-    ]
-    if more := len(enforced) - len(plain):
-        plain.append(_ENFORCEMENT["more"][chinese].format(more))
-    told = _ENFORCEMENT["enforced"][chinese].format(("；" if chinese else "; ").join(plain))
-    rest = clip(unchecked.rstrip(".。"), 40)
+    said = phrasing(text)
+    in_short, rest = coverage or ("", said.rest if blocking == said.checks else "")
+    plain = ("；" if chinese else "; ").join(wording.describe(c, chinese=chinese) for c in blocking)
+    if in_short and (tokens(plain) > PLAIN_TOKENS or any("pattern" in c.kind for c in blocking)):
+        plain = in_short
+    told = _ENFORCEMENT["enforced"][chinese].format(clip(plain.rstrip(".。"), 2 * PLAIN_TOKENS))
+    rest = clip(rest.rstrip(".。"), PLAIN_TOKENS)
     return told + _ENFORCEMENT["asked"][chinese].format(rest) if rest else told
+
+
+def _listed(checks: Sequence[Check]) -> str:
+    """As they are spelled or, if that is long, by kind. `rules list` has them whole."""
+    spelled = ", ".join(map(str, checks))
+    kinds = dict.fromkeys(check.kind for check in checks)
+    return spelled if tokens(spelled) <= PLAIN_TOKENS else ", ".join(kinds)
 
 
 def hold(workspace: Workspace, receipts: Iterable[Receipt], session: str = "") -> None:

@@ -57,11 +57,12 @@ class Guard:
         if blocking and steps.use_allowance(self.workspace, self.work.project, actions[0]):
             self.count_allowed(blocking)
             blocking = []
-        self.record(actions[:1] if blocking else actions, "blocked" if blocking else "tried")
         if blocking:
+            self.record(actions[:1], "blocked")
             self.count("rule-caught", (v for v in blocking if v.action not in self._blocked))
             self._blocked += actions
             return blocking, ""
+        self.record([action for action in actions if action.kind != "read"], "tried")
         for action in actions:
             self.count_lifted(action)
         return [], self._reminder(violation for violation in found if not violation.check.blocks)

@@ -25,6 +25,8 @@ HOT_FILE = "self-improving/memory.md"
 IDENTITY_FILES = ("TOOLS.md", "AGENTS.md", "SOUL.md")
 """Sent whole with every turn. Only lines that were promoted into them are rules."""
 NO_CHECKS = "none"
+ADOPTED = "adopt:"
+"""Starts the source of a rule from an instruction file, and is followed by that file."""
 WORDED = "2"
 """Marks checks that came from today's phrasings. Those with an older mark are derived anew."""
 DOMAIN_FIELD = r"(?i:description|triggers)\**[:：]"
@@ -66,6 +68,10 @@ class Rule(NamedTuple):
     def is_lesson(self) -> bool:
         """A lesson that is enforced stands among the rules, under its own ID."""
         return self.path.name == ledger.FILES["LRN"]
+
+    @property
+    def is_adopted(self) -> bool:
+        return self.item.get("source").startswith(ADOPTED)
 
     @property
     def hot(self) -> bool:

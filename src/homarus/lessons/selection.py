@@ -218,6 +218,7 @@ class Selection:
         shown = [rule for rule in self.rules if self._shown(rule)]
         always = [rule for rule in shown if not rule.scope.name and (rule.hot or self.coding)]
         scoped = [rule for rule in shown if rule.scope.name]
+        scoped.sort(key=lambda rule: not rule.is_adopted)  # a long file must not crowd out the rest
         pinned = _fitting(always, min(self.settings.hot_tokens, int(self.budget * PINNED_SHARE)))
         for_turn = _fitting(scoped, self.budget - sum(rule.tokens for rule in pinned))
         sent = {rule.id for rule in (*pinned, *for_turn)}
