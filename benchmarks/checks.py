@@ -15,11 +15,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from homarus.checks import texts
+from homarus.checks.actions import Action
+from homarus.checks.check import parse
 from homarus.checks.prose import Prose
 from homarus.errors import HomarusError
 from homarus.learning import owner
-from homarus.lessons import checks
 from homarus.lessons.guard import Guard
+from homarus.lessons.selection import Selection
 from homarus.store.home import Home
 
 SHAPES = ("no-emoji", "no-lists", "no-tables", "no-headings", "language=en", "max-words=200")
@@ -41,12 +44,12 @@ def agreement(rows):
     asked, agreed = Counter(), Counter()
     for row in rows:
         try:
-            parsed = [checks.parse(text) for text in checks_of(row) or ()]
+            parsed = [parse(text) for text in checks_of(row) or ()]
         except HomarusError:  # a language that has no check
             continue
         if not parsed:
             continue
-        faults = [f for check in parsed if (f := checks.fault(check, Prose(row["response"])))]
+        faults = [f for check in parsed if (f := texts.fault(check, Prose(row["response"])))]
         asked[row["instruction"]] += 1
         if row["followed"] == (not faults):
             agreed[row["instruction"]] += 1
@@ -65,11 +68,11 @@ def speed(replies):
         for number, check in enumerate([*SHAPES, *patterns, *(f"forbid={w}" for w in words)]):
             owner.add_rule(workspace, f"Rule {number}", checks=[check])
         started = time.process_time()
-        guard = Guard(workspace, "Tell me about lobsters.")
-        print(f"loading {len(guard.rules)} rules: {(time.process_time() - started) * 1000:.1f} ms")
+        guard = Guard(Selection(workspace, "Tell me about lobsters."))
+        print(f"loading 100 rules: {(time.process_time() - started) * 1000:.1f} ms")
     baseline = [re.compile(rf"\b{word}\b", re.IGNORECASE) for word in words]
     ways = {
-        "Homarus, 100 rules": guard.violations,
+        "Homarus, 100 rules": lambda reply: guard.violations(Action("reply", text=reply)),
         "92 regular expressions": lambda reply: [p.search(reply) for p in baseline],
     }
     for name, check in ways.items():

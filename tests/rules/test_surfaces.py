@@ -117,6 +117,12 @@ WRITTEN = [
     ("forbid-command=pnpm build", ["pnpm run build", "pnpm -F web build"], ["pnpm add build"]),
     ("forbid-command=pnpm add jest", ["pnpm add -D msw jest@29"], ["pnpm remove jest"]),
     ("forbid-command=go vet *.go", ["go vet -v pkg/a.go"], ["go vet ./..."]),
+    (
+        "forbid-command=jest || ./ship.sh",
+        ["pnpm jest", "sh ship.sh"],
+        ["pnpm add jest", "cat ship.sh"],
+    ),
+    ("forbid-command=git checkout --", ["git checkout -- a"], ["git checkout main"]),
     ("forbid-command=find -delete", ["find . -delete"], ["find . -depth -ls -type f"]),
     (
         "forbid-command=git commit @branch=release/*",

@@ -111,7 +111,7 @@ async def _replay(case: Case) -> Replayed:
     in_force = [
         check for one in run.guard.selection.enforced if one.id == rule.id for check in one.checks
     ]
-    if not in_force:
+    if all(map(run.guard.selection.lifts, in_force)):
         return Replayed(case, "unknown", "Its checks are not in force for this prompt.")
     return Replayed(case, "holds")
 

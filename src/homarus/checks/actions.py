@@ -153,7 +153,7 @@ class _Effects:
             named = {value for name, value in call.options if re.search(_NAMING_OPTIONS, name)}
             operands = call.operands[call.program == "git" :]
             if call.name in SEARCHERS and not call.has("-e", "-f", "--regexp"):
-                named |= {*operands[:1]}
+                named |= {*[word for word in operands if not word.isdigit()][:1]}
             values = (word.partition("=")[2] for word in command.words[1:])
             words += [word for word in (*operands, *values) if word not in named]
         return self._paths(words, command)

@@ -71,6 +71,7 @@ def call_of(command: Command) -> Call:
     while words:
         word = words.pop(0)
         if word == "--":
+            options.append((word, ""))
             operands += words
             break
         if not re.match(r"--?[^\s-]", word):
@@ -140,9 +141,7 @@ def _alternatives(named: str) -> list[list[Command]]:
 
 
 def _is_named(command: Command, named: Command) -> bool:
-    # `python` names `python3` and `python3.12` too, but `python3` does not name `python`.
-    family = rf"{re.escape(named.program)}[\d.]*" if re.match("python|pip", named.program) else ""
-    if not (fnmatchcase(command.program, named.program) or re.fullmatch(family, command.program)):
+    if not _is_program(command.program, named.program):
         return False
     call = call_of(command)
     if named.program == "*":
@@ -160,17 +159,30 @@ def _is_named(command: Command, named: Command) -> bool:
     return has_redirects and _has_options(call, named) and _has_operands(call, wanted)
 
 
+@lru_cache(maxsize=4096)
+def _is_program(program: str, named: str) -> bool:
+    """`python` names `python3` and `python3.12` too, but `python3` does not name `python`."""
+    if named.startswith(("python", "pip")) and program.startswith(named):
+        return not program.removeprefix(named).strip("0123456789.")
+    return _fits(program, named)
+
+
+def _fits(word: str, name: str) -> bool:
+    """Most names have no wildcard, and a hook has no time to compile each as a pattern."""
+    return word == name or ("*" in name and fnmatchcase(word, name))
+
+
 def _has_options(call: Call, named: Command) -> bool:
     present = {name for name, _ in call.options}
     spelled = present | {f"{name}={value}" for name, value in call.options}
     spellings = _SPELLINGS.get(call.program, {}) | _SPELLINGS.get(call.name, {})
     for word in named.words[1:]:
-        if not re.match(r"--?[^\s-]", word):
+        if not re.match(r"--?[^\s-]|--$", word):
             continue
         word = spellings.get(word, word)
         letters = {spellings.get(f"-{letter}", f"-{letter}") for letter in word[1:]}
         is_bundle = re.fullmatch("-[A-Za-z]{2,3}", word) and letters <= present
-        if not (is_bundle or any(fnmatchcase(option, word) for option in spelled)):
+        if not (is_bundle or any(_fits(option, word) for option in spelled)):
             return False
     return True
 
@@ -210,4 +222,4 @@ def _is_operand(word: str, name: str) -> bool:
     spellings = (word, bare, word.removeprefix("./").removesuffix("/"))
     name = name.removeprefix("./").removesuffix("/") or name
     # A lone `*`, as in `rm -rf *`, is itself.
-    return name in spellings or (name != "*" and any(fnmatchcase(one, name) for one in spellings))
+    return name in spellings or (name != "*" and any(_fits(one, name) for one in spellings))

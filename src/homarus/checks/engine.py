@@ -190,6 +190,8 @@ class Trial:
         )
 
     def _on_branch(self, check: Check) -> list[Effect]:
+        if not check.all("branch"):
+            return self.effects
         return [effect for effect in self.effects if _is_on_branch(check, effect.branches)]
 
     def _is_on_branch_now(self, check: Check) -> bool:

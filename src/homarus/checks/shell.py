@@ -30,6 +30,7 @@ _RUNNERS = (
     r"|(?:pnpm|yarn) dlx|bun x"
 )
 _VALUED = r"--(?:with|from|python|project|directory|package|group|extra|env-file|name|user)|-[np]"
+_OWN_SUBCOMMANDS = r"-.*|install|i|add|rm|remove|unlink|ln|run|test|env|patch|ls|npm|config"
 _EXPANSIONS = ("simple_expansion", "expansion", "arithmetic_expansion", "process_substitution")
 _ESCAPES = {"n": "\n", "t": "\t"}
 
@@ -52,8 +53,7 @@ class Command(NamedTuple):
 
     @property
     def program(self) -> str:
-        name = self.words[0].rpartition("/")[2] if self.words else ""
-        return re.sub(r"(?:\.exe|\.cmd|(?<=.)@.*)$", "", name)
+        return _program(self.words[0]) if self.words else ""
 
     @property
     def output(self) -> str:
@@ -97,6 +97,11 @@ def parse(line: str, depth: int = 0) -> Line:
     except RecursionError:
         reader.whole = False
     return Line(tuple(reader.commands), reader.whole and not root.has_error)
+
+
+@lru_cache(maxsize=1024)
+def _program(word: str) -> str:
+    return re.sub(r"(?:\.exe|\.cmd|(?<=.)@.*)$", "", word.rpartition("/")[2])
 
 
 @cache
@@ -251,7 +256,7 @@ class _Reader:
             flag = next((n for n, word in enumerate(rest) if re.fullmatch(r"-\w*c", word)), None)
             script = command.stdin if flag is None else "".join(rest[flag + 1 : flag + 2])
             self._nested(script, command)
-        elif (inner := _wrapped(command)) and len(command.wrappers) < MAX_NESTING:
+        if (inner := _wrapped(command)) and len(command.wrappers) < MAX_NESTING:
             source = command.source[max(command.source.find(f" {inner[0]}"), 0) :].lstrip()
             wrappers = (*command.wrappers, command)
             self._add(command._replace(words=inner, source=source, wrappers=wrappers))
@@ -269,6 +274,10 @@ def _wrapped(command: Command) -> tuple[str, ...]:
     is_runner = bool(rest and re.fullmatch(_RUNNERS, f"{program} {rest[0]}"))
     if program == "find" and "-exec" in rest:
         return rest[rest.index("-exec") + 1 :]
+    if program in _SHELLS:  # `bash deploy.sh` runs that script
+        return rest if rest and "." in rest[0] and not rest[0].startswith("-") else ()
+    if program in ("pnpm", "yarn") and rest and not is_runner:  # `pnpm jest` runs jest
+        return () if re.fullmatch(_OWN_SUBCOMMANDS, rest[0]) else rest
     if not (is_runner or program in _WRAPPERS) or (program == "command" and "-v" in rest[:1]):
         return ()
     start = int(is_runner)

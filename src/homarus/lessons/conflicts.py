@@ -9,6 +9,7 @@ from homarus.lessons.patterns.phrasings import phrasing
 from homarus.lessons.rules import Rule
 
 ONE_AT_A_TIME = ("language", "max-words", "max-chars", "starts-with", "ends-with")
+_USING = ("use", "prefer", "run", "用", "运行")
 _REQUIRING = ("require", "starts-with", "ends-with")
 
 
@@ -88,6 +89,8 @@ def are_opposite(check: Check, other: Check) -> bool:
 def _leaves_no_room(text: str, checks: Sequence[Check], other: Check) -> bool:
     if other.kind == "forbid-command":
         # Reading the words takes a hook's time, so it is done only where they could matter.
-        may_want = not other.conditions and other.value in text and other not in checks
+        before = text.split(other.value)[:-1] if not other.conditions else ()
+        is_used = any(words.rstrip(" `").lower().endswith(_USING) for words in before)
+        may_want = is_used and other not in checks
         return may_want and other.value in phrasing(text).wanted
     return any(c.conditions == other.conditions and are_opposite(c, other) for c in checks)

@@ -39,7 +39,6 @@ async def enforce(guard: Guard, reply: str, rewrite: Rewrite) -> Enforced:
         found = guard.violations(Action("reply", text=reply))
         return [violation for violation in found if violation.check.kind not in ORDER_KINDS]
 
-    guard.count_lifted(Action("reply", text=reply))
     caught: list[Violation] = []
     for attempt in range(MAX_REWRITES + 1):
         found = violations()
@@ -56,6 +55,7 @@ async def enforce(guard: Guard, reply: str, rewrite: Rewrite) -> Enforced:
             break
         if rewritten and (BLANK in reply or BLANK not in rewritten):
             reply = rewritten
+    guard.count_lifted()
     return Enforced(reply, caught, found)
 
 

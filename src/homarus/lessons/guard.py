@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 
 from homarus.checks.actions import Action, Effect, Place
-from homarus.checks.check import ORDER_KINDS, Check, PatternError
+from homarus.checks.check import KINDS, ORDER_KINDS, Check, PatternError
 from homarus.checks.engine import Trial
 from homarus.lessons import steps
-from homarus.lessons.rules import Rule
+from homarus.lessons.patterns.requests import is_own_exception
 from homarus.lessons.scope import root_of
 from homarus.lessons.selection import Selection
 from homarus.lessons.violations import Violation
@@ -22,11 +22,13 @@ class Guard:
     def __init__(self, selection: Selection, session: str = "", turn: str = "") -> None:
         self.selection, self.workspace = selection, selection.workspace
         self.session, self.turn = session, turn
-        self.problems = selection.problems
+        self.problems: list[str] = []
         """Checks that could not be applied, by name. They block nothing."""
         self.reminded: set[str] = set()
         """The IDs of the rules that have been sent again in this turn."""
         self._blocked: list[Action] = []
+        self._lifted: list[Violation] = []
+        """What only the owner's request has let through, since that was last counted."""
 
     @property
     def has_reply_checks(self) -> bool:
@@ -40,17 +42,17 @@ class Guard:
 
     def violations(self, action: Action) -> list[Violation]:
         """For a reply, these include the steps that the turn still owes."""
-        found = self._faults(self.selection.enforced, self._trial(action))
+        found = self._faults(self._trial(action))
         return [violation for violation in found if violation.check.blocks]
 
     def owed(self) -> list[Violation]:
         """The steps that must come before the turn may end."""
-        return self._faults(self.selection.enforced, self._trial(Action("reply")), ORDER_KINDS)
+        return self._faults(self._trial(Action("reply")), ORDER_KINDS)
 
     def before(self, actions: Sequence[Action]) -> tuple[list[Violation], str]:
         """Why a tool call may not run or, if it may, what the model should be reminded of."""
         trials = [self._trial(action) for action in actions]
-        found = [v for trial in trials for v in self._faults(self.selection.enforced, trial)]
+        found = [v for trial in trials for v in self._faults(trial)]
         blocking = [violation for violation in found if violation.check.blocks]
         for trial in trials:
             self._report_unparsed(trial)
@@ -63,8 +65,7 @@ class Guard:
             self._blocked += actions
             return blocking, ""
         self.record([action for action in actions if action.kind != "read"], "tried")
-        for action in actions:
-            self.count_lifted(action)
+        self.count_lifted()
         return [], self._reminder(violation for violation in found if not violation.check.blocks)
 
     def record(self, actions: Sequence[Action], status: steps.Status) -> None:
@@ -91,10 +92,20 @@ class Guard:
             keys = {override_key(violation.rule.id, violation.check) for violation in found}
             records.count(self.workspace, "check-overridden", keys)
 
-    def count_lifted(self, action: Action) -> None:
-        """What only the owner's request let through counts as an override of its check."""
-        if self.selection.once or action.kind != "reply":
-            self._count_overridden(self._faults(self.selection.lifted, self._trial(action)))
+    def count_lifted(self) -> None:
+        """Asking for a table is no override, and nor is a request that the rule makes room for."""
+        selection, lifted, self._lifted = self.selection, self._lifted, []
+        self._count_overridden(
+            [
+                violation
+                for violation in lifted
+                if selection.once
+                or not (
+                    violation.action.kind == "reply"
+                    or is_own_exception(selection.message, violation.check)
+                )
+            ]
+        )
 
     def _trial(self, action: Action) -> Trial:
         return Trial(action, self.work.place, self.selection.message, self._history)
@@ -103,18 +114,25 @@ class Guard:
         turn = self.turn if this_turn else None
         return steps.effects(steps.ran(self.workspace, self.session, turn)) if self.session else []
 
-    def _faults(
-        self, rules: Sequence[Rule], trial: Trial, kinds: Sequence[str] = ()
-    ) -> list[Violation]:
-        found = []
-        for rule in rules:
-            for check in (c for c in rule.checks if not kinds or c.kind in kinds):
+    def _faults(self, trial: Trial, kinds: Sequence[str] = KINDS) -> list[Violation]:
+        found: list[Violation] = []
+        for rule in self.selection.enforced:
+            for check in (check for check in rule.checks if check.kind in kinds):
                 try:
-                    if problem := trial.fault(check):
-                        found.append(Violation(rule, check, problem, trial.action))
+                    if not (problem := trial.fault(check)):
+                        continue
+                    violation = Violation(rule, check, problem, trial.action)
+                    if not self.selection.lifts(check):
+                        found.append(violation)
+                    elif check.blocks:
+                        self._lifted.append(violation)
                 except PatternError as error:
-                    self.selection.report(rule, error)
+                    cause = f" {error}" if self.selection.private else ""
+                    self._report(f"A check of {rule.id} was not applied.{cause}")
         return found
+
+    def _report(self, problem: str) -> None:
+        self.problems += [] if problem in self.problems else [problem]
 
     def _reminder(self, found: Iterable[Violation]) -> str:
         due = {v.rule.id: v.rule.text for v in found if v.rule.id not in self.reminded}
@@ -126,7 +144,7 @@ class Guard:
         checks = (check for rule in self.selection.enforced for check in rule.checks)
         if any(not check.on_replies for check in checks) and not trial.is_parsed:
             line = clip(one_line(self.workspace.home.redact(trial.action.subject[:1000])), 20)
-            self.problems.append(f"The shell line `{line}` could not be parsed and checked whole.")
+            self._report(f"The shell line `{line}` could not be parsed and checked whole.")
 
 
 def override_key(rule_id: str, check: Check) -> str:

@@ -12,7 +12,7 @@ from homarus.errors import EXPECTED, explain
 from homarus.lessons import conflicts, domains, ledger, promotion, rules
 from homarus.lessons.ledger import Entry
 from homarus.lessons.patterns.phrasings import FORMATS
-from homarus.lessons.patterns.requests import asks_for, is_own_exception
+from homarus.lessons.patterns.requests import asks_for
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import AGENT, GLOBAL, Scope, of_project
 from homarus.lessons.settings import LessonSettings
@@ -81,7 +81,6 @@ class Selection:
             if earlier and private:
                 named = domains.matching(workspace, earlier, taught, semantic=False)
                 self._earlier_domains = {*named} - self.scopes
-        self.problems: list[str] = []
         self._loaded = rules.all_rules(workspace, scopes=self.scopes)
         lessons = promotion.enforced(e for e in self._open_lessons if e.scope in self.scopes)
         # Of one scope, a rule is stronger than a lesson.
@@ -89,23 +88,23 @@ class Selection:
         standing = [seen for rule in conflicts.winners(every) if (seen := self._seen(rule))]
         self.rules = [rule for rule in standing if not rule.is_lesson]
         """In force: the winners of every conflict, as this audience may see them."""
-        self.enforced: list[Rule] = []
-        """The rules and lessons, each with the checks that apply to this message."""
-        self.lifted: list[Rule] = []
-        """Each with the checks that the owner has set aside for it."""
-        self._set_aside: list[Rule] = []
-        for rule in standing:
-            self._sort_checks(rule)
+        self.enforced = [due for rule in standing if (due := self._due(rule)).checks]
+        """The rules and lessons, each with the checks whose domain this message is in."""
 
-    def report(self, rule: Rule, error: PatternError) -> None:
-        problem = f"A check of {rule.id} was not applied. {error if self.private else ''}".strip()
-        self.problems += [] if problem in self.problems else [problem]
+    def lifts(self, check: Check) -> bool:
+        """Whether the message sets the check aside. Raises `PatternError`.
+
+        Anyone may ask for a table, but only the owner for a forbidden word or command.
+        """
+        if not (self.from_owner or _is_impersonal(check)):
+            return False
+        return self.once or asks_for(self.message, check)
 
     @property
     def to_review(self) -> list[Rule]:
         """The rules that need judgement, once one of them has been broken."""
         judged = [rule for rule in self.enforced if Check("judged") in rule.checks]
-        if not judged or self.settings.judged_checks == "off":
+        if not judged or self.once or self.settings.judged_checks == "off":
             return []
         others = [rule for rule in self.rules if rule.needs_judgement and self.private]
         every = {rule.id: rule for rule in (*others, *judged)}
@@ -144,7 +143,7 @@ class Selection:
             ),
             _section(
                 "Set aside where this message asks otherwise:",
-                [rule for rule in self._set_aside if self._shown(rule)],
+                [rule for rule in self.enforced if self._shown(rule) and self._is_set_aside(rule)],
             ),
             _section("Overruled here:", overruled),
             _section("Earlier feedback from the user. Heed it where it applies:", self.advice),
@@ -188,29 +187,18 @@ class Selection:
     def _shown(self, rule: Rule) -> bool:
         return self.private or any(map(_is_impersonal, rule.checks))
 
-    def _sort_checks(self, rule: Rule) -> None:
+    def _due(self, rule: Rule) -> Rule:
         due = [check for check in rule.checks if is_about(check, self.message, self.scopes)]
         # A request that names two domains with opposite checks is for the model to sort out.
         by_domain = [check for check in due if check.all("domain")]
-        due = [c for c in due if not any(conflicts.are_opposite(c, other) for other in by_domain)]
-        kept, lifted = [], []
-        for check in due:
-            try:
-                if not self._lifts(check):
-                    kept.append(check)
-                elif check.blocks and self.from_owner and not is_own_exception(self.message, check):
-                    lifted.append(check)
-            except PatternError as error:
-                self.report(rule, error)
-        self.enforced += [rule._replace(checks=tuple(kept))] if kept else []
-        self.lifted += [rule._replace(checks=tuple(lifted))] if lifted else []
-        self._set_aside += [rule] if len(kept) < len(due) else []
+        kept = (c for c in due if not any(conflicts.are_opposite(c, other) for other in by_domain))
+        return rule._replace(checks=tuple(kept))
 
-    def _lifts(self, check: Check) -> bool:
-        """Anyone may ask for a table, but only the owner for a forbidden word or command."""
-        if not (self.from_owner or _is_impersonal(check)):
+    def _is_set_aside(self, rule: Rule) -> bool:
+        try:
+            return any(map(self.lifts, rule.checks))
+        except PatternError:  # it is reported when its check is applied
             return False
-        return self.once or asks_for(self.message, check)
 
     @cached_property
     def _sent(self) -> _Sent:
