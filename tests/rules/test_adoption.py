@@ -132,6 +132,10 @@ def test_hookify_rules_keep_their_patterns_and_their_action(homarus, repo, sessi
     assert list(filter(session().stops, [*breaks, "ls", ("a.py", "API_KEY")])) == breaks
     warned = session().before(("a.js", "console.log(1)"))
     assert "Debug code" in warned["additionalContext"] and "permissionDecision" not in warned
+    write(repo, {".claude/hookify.rm.local.md": rules["rm"].replace("-rf", "-r")})
+    assert not session().stops("rm -r x")
+    homarus("review", "accept", homarus.proposal()["id"])
+    assert session().stops("rm -r x")
 
 
 def test_a_link_out_of_the_project_is_not_read(homarus, repo):

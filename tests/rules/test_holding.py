@@ -236,3 +236,12 @@ def test_forget_reaches_the_recorded_steps(homarus, session, home):
     assert not [
         path for path in home.root.glob("state.sqlite*") if b"zebrafinch" in path.read_bytes()
     ]
+
+
+def test_once_works_through_a_hook_for_that_turn(project_rule, session):
+    project_rule("Never run git stash")
+    client = session()
+    client.say("/once put my changes aside")
+    assert not client.stops("git stash")
+    client.say("Go on")
+    assert client.stops("git stash")

@@ -181,3 +181,14 @@ def test_the_receipt_has_the_models_words_in_place_of_a_pattern(homarus, model):
     rule = proved([r"pattern=(?i)\bsorry\b"], ["Sorry"], ["Fixed"], enforced="no apologies")
     model.learner = learner({"Do not grovel": rule})
     assert "Enforced: no apologies." in homarus("rules", "add", "Do not grovel").stderr
+
+
+def test_a_model_that_cannot_write_checks_is_named_and_not_asked_again(homarus, model, monkeypatch):
+    model.learner = "No idea."
+    homarus("rules", "add", TEXT)
+    assert "gave no usable checks" in homarus("dream", ok=None).output
+    assert "usable checks" not in homarus("dream", ok=None).output
+    monkeypatch.setenv("HOMARUS_MODEL", "openai:better")
+    model.learner = learner({TEXT: NPM})
+    homarus("dream")
+    assert homarus.denies("npm i")

@@ -74,7 +74,7 @@ class Hook:
             self.told.append(rules.pinned)
         waiting = context.waiting(self.workspace, self.project, session.state["turn"])
         self.told += [rules.for_turn, waiting]
-        session.keep(rules_sent=current, sent_back=0, reminded="", reviewed=0)
+        session.keep(rules_sent=current, sent_back=0, reminded="")
         guard.record_loaded()
         try:
             self.told.append(self._recalled(words))
@@ -129,12 +129,12 @@ class Hook:
         is_first = self.event.fields.get("stop_hook_active") is False
         sent_back = 0 if is_first else session.state["sent_back"]
         guard.count("rule-caught", [] if sent_back else found)
-        if sent_back < enforcing.MAX_REWRITES and (found or not session.state["reviewed"]):
-            to_review = [] if session.state["reviewed"] else guard.selection.to_review
-            if reason := enforcing.sending_back(found, to_review, sent_back):
-                session.keep(sent_back=sent_back + 1, reviewed=1)
-                reason = self.workspace.home.redact(one_line(f"{MARK} {reason}"))
-                return {"decision": "block", "reason": reason}
+        to_review = [] if sent_back else guard.selection.to_review
+        if (found or to_review) and sent_back < enforcing.MAX_REWRITES:
+            session.keep(sent_back=sent_back + 1)
+            reason = one_line(f"{MARK} {enforcing.sending_back(found, to_review, sent_back)}")
+            return {"decision": "block", "reason": self.workspace.home.redact(reason)}
+        guard.count_lifted()
         session.record_reply(reply)
         steps.settle(self.workspace, session.name)
         guard.count("rule-noticed", found)
@@ -162,6 +162,7 @@ class Hook:
             self.workspace,
             message,
             self.project,
+            once=message.startswith("/once "),
             coding=True,
             semantic=False,
             budget_tokens=context.RULE_TOKENS,

@@ -133,13 +133,10 @@ def propose_changes(workspace: Workspace) -> None:
         if now == seen or (problems and now < seen):  # a file that cannot be read has lost nothing
             continue
         scope = scope_of(root, workspace)
-        propose(
-            workspace,
-            [x for x in lines if _key(x) not in seen and x.looks_like_a_rule],
-            scope,
-            "file changed",
-        )
-        _propose_retiring(workspace, scope, {key.partition(" ")[0] for key in seen - now})
+        new = [line for line in lines if _key(line) not in seen and line.looks_like_a_rule]
+        propose(workspace, new, scope, "file changed")
+        were_there = {key.partition(" ")[0] for key in seen}
+        _propose_retiring(workspace, scope, were_there - {_digest(line.text) for line in lines})
         _keep_seen(workspace, root, [*files, *usual], now)
 
 
@@ -162,16 +159,8 @@ def _propose_retiring(workspace: Workspace, scope: Scope, gone: set[str]) -> Non
             question = f"{file} no longer has this rule. Retire it: {rule.text}"
             retire = [Retire(rule.id, said_now(rule.text, source))]
             base = {rule.id: by_id[rule.id].state}
-            asked.append(
-                Propose(
-                    "rule-retire",
-                    question,
-                    f"- {rule.text}",
-                    retire,
-                    base,
-                    about=f"{rules.ADOPTED}{rule.id}",
-                )
-            )
+            about = rules.ADOPTED + rule.id
+            asked += [Propose("rule-retire", question, f"- {rule.text}", retire, base, about=about)]
     if asked:
         with workspace.transaction("") as files:
             apply(files, workspace, asked)
@@ -180,7 +169,7 @@ def _propose_retiring(workspace: Workspace, scope: Scope, gone: set[str]) -> Non
 def _key(line: Line) -> str:
     """A hookify rule may change its pattern and keep its words."""
     checks: Sequence[Check] = line.checks if line.is_exact else ()
-    return f"{_digest(line.text)} {digest(str(checks))[:4]}"
+    return f"{_digest(line.text)} {digest(' '.join(map(str, checks)))[:4]}"
 
 
 def _digest(text: str) -> str:

@@ -3,15 +3,16 @@
 from homarus.store.home import Workspace
 from homarus.store.text import digest, wording
 
-
-def mark_read(workspace: Workspace, text: str, *, small: bool = False) -> None:
-    workspace.state.set_note(_key(workspace, text), "small" if small else "capable")
+_FOR_GOOD = "capable"
 
 
-def is_read(workspace: Workspace, text: str, *, small: bool) -> bool:
-    """What only a small model has read is unread to a capable one."""
-    reader = workspace.state.note(_key(workspace, text))
-    return reader == "capable" or (small and reader == "small")
+def mark_read(workspace: Workspace, text: str, *, only_by: str = "") -> None:
+    """`only_by` names a model that is small, or gave no answer. Another may try again."""
+    workspace.state.set_note(_key(workspace, text), only_by or _FOR_GOOD)
+
+
+def is_read(workspace: Workspace, text: str, model: str = _FOR_GOOD) -> bool:
+    return workspace.state.note(_key(workspace, text)) in (_FOR_GOOD, model)
 
 
 def _key(workspace: Workspace, text: str) -> str:

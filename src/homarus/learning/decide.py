@@ -161,7 +161,8 @@ def _repeat(finding: Finding, target: Known, rules: Sequence[Known]) -> list[Ope
     # A repeat says nothing new, so it may bring a check but never alters one.
     checks = checks if set(target.checks) <= set(checks) or f.judge == "none" else target.checks
     counted = _is_counted(f, target)
-    if counted and f.proof and not target.checks_given:  # a better reading of the same words
+    # A better reading of the same words, or a file's own new checks, take the place of the old.
+    if (counted and f.proof and not target.checks_given) or (f.checks_given and f.doubt):
         checks = (*f.checks, *(check for check in target.checks if check.kind == "judged"))
     is_proved = set(f.checks) <= set(checks) and not f.imported
     operations = _examples(f, target.id, target.rule_text or target.text) if is_proved else []

@@ -203,7 +203,7 @@ def _turn(command: Finding) -> Turn:
 
 def _needs_checks(workspace: Workspace, command: Finding) -> bool:
     is_teaching = command.kind in ("rule", "lesson") and not command.checks_given
-    return is_teaching and not is_read(workspace, command.text, small=False)
+    return is_teaching and not is_read(workspace, command.text)
 
 
 def _read(models: Models, turn: Turn, command: Finding) -> list[Finding]:

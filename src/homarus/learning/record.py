@@ -153,6 +153,8 @@ def _as_things_stand(workspace: Workspace, finding: Finding, known: Sequence[Kno
     target = now.get(f.target.id) if f.target else None
     if f.target and target and f.changes_target and target.text != f.target.text:
         f = replace(f, doubt=f.doubt or "changed")
+    if f.target and target and f.action == "repeat" and target.text != f.target.text:
+        f = replace(f, checks=(), proof=None)  # they were written for the earlier words
     if f.as_typed:
         f = replace(f, as_typed=now.get(f.as_typed.id))
     if f.target and not target and (f.action == "repeat" or f.as_typed):

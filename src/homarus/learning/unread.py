@@ -16,33 +16,35 @@ from homarus.models.client import Models
 from homarus.models.request import AnswerError
 from homarus.store.evidence import said_now
 from homarus.store.home import Workspace
+from homarus.store.text import clip
 
 RULES_PER_DREAM = 40
 
 
 def rules_to_read(models: Models) -> list[Known]:
     """A small model can add nothing to a rule that has a check."""
-    workspace, small = models.workspace, models.endpoint(background=True).small
+    workspace, model = models.workspace, models.endpoint(background=True)
     return [
         rule
         for rule in knowledge.teachings(workspace)
         if rule.kind == "rule"
-        and not (rule.checks_given or (small and any(check.blocks for check in rule.checks)))
-        and not is_read(workspace, rule.text, small=small)
+        and not (rule.checks_given or (model.small and any(check.blocks for check in rule.checks)))
+        and not is_read(workspace, rule.text, model.label)
     ]
 
 
 async def write_checks(models: Models) -> AsyncIterator[Receipt]:
     """Each batch is kept before the next is asked for, so that a cap wastes none."""
-    workspace, small = models.workspace, models.endpoint(background=True).small
-    rules, size = rules_to_read(models)[:RULES_PER_DREAM], 1 if small else writing.RULES_PER_CALL
-    for start in range(0, len(rules), size):
-        batch = rules[start : start + size]
-        for rule, proof in zip(batch, await _proofs(models, batch, small), strict=True):
-            if proof and (receipt := await asyncio.to_thread(_keep, workspace, rule, proof)):
+    workspace, model = models.workspace, models.endpoint(background=True)
+    rules = rules_to_read(models)[:RULES_PER_DREAM]
+    size = 1 if model.small else writing.RULES_PER_CALL
+    for batch in (rules[start : start + size] for start in range(0, len(rules), size)):
+        for rule, proof in zip(batch, await _proofs(models, batch, model.small), strict=True):
+            if proof is None:
+                yield Receipt(f"{model.label} gave no usable checks for “{clip(rule.text, 30)}”.")
+            elif receipt := await asyncio.to_thread(_keep, workspace, rule, proof):
                 yield receipt
-            if proof:
-                mark_read(workspace, rule.text, small=small)
+            mark_read(workspace, rule.text, only_by=model.label if model.small or not proof else "")
 
 
 async def _proofs(models: Models, batch: list[Known], small: bool) -> list[Proof | None]:
@@ -51,8 +53,8 @@ async def _proofs(models: Models, batch: list[Known], small: bool) -> list[Proof
         return await writing.write(models, subjects)
     try:
         return [replace(await writing.write_small(models, r.text), checks=r.checks) for r in batch]
-    except AnswerError:  # asking it again would bring no better answer
-        return [Proof(checks=rule.checks) for rule in batch]
+    except AnswerError:
+        return [None] * len(batch)
 
 
 def _keep(workspace: Workspace, rule: Known, proof: Proof) -> Receipt | None:

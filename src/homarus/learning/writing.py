@@ -142,7 +142,7 @@ def _subject(workspace: Workspace, turn: Turn, finding: Finding) -> Subject | No
     if f.action != "repeat" or target is None:
         return Subject(f.text, f.scope, had, f.evidence.quote, done, f.kind == "lesson")
     # A mistake that came back may be one that the checks missed.
-    is_unread = not (target.checks_given or is_read(workspace, target.text, small=False))
+    is_unread = not (target.checks_given or is_read(workspace, target.text))
     if done or is_unread:
         return Subject(target.rule_text or target.text, f.scope, had, f.evidence.quote, done)
     return None

@@ -69,7 +69,7 @@ def _repair(text: str, found: Sequence[Violation]) -> str:
 
 
 def sending_back(found: Sequence[Violation], to_review: Sequence[Rule], attempt: int) -> str:
-    """What a coding client's model is told at its stop. Empty if it may stop."""
+    """What a coding client's model is told at its stop."""
     owed = [violation for violation in found if violation.check.kind in ORDER_KINDS]
     in_reply = [violation for violation in found if violation not in owed]
     told = [

@@ -19,9 +19,8 @@ CREATE TABLE steps (
 CREATE INDEX steps_by_session ON steps (agent, session);
 
 ALTER TABLE coding_sessions DROP COLUMN owed;
--- The rules that were sent again in this turn, and whether its model has reviewed it.
+-- The rules that were sent again in this turn.
 ALTER TABLE coding_sessions ADD COLUMN reminded VARCHAR NOT NULL DEFAULT '';
-ALTER TABLE coding_sessions ADD COLUMN reviewed INTEGER NOT NULL DEFAULT 0;
 
 -- Digests of the lines in a repository's instruction files that the owner has been shown.
 CREATE TABLE adoptions (
