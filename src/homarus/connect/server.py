@@ -79,16 +79,16 @@ def build(workspace: Workspace, working_folder: Path | None) -> MCPServer:
         breaks: Sequence[Example] = (),
         keeps: Sequence[Example] = (),
         corrected: str = "",
+        enforced: str = "",
         unchecked: str = "",
     ) -> str:
-        written = (
-            Written(1, [*checks], [*breaks], [*keeps], unchecked=unchecked) if checks else None
-        )
+        written = Written(1, [*checks], [*breaks], [*keeps], 0, enforced, unchecked)
+        given = written if checks else None
         with _explained():
             said, models = _quoted(workspace, quote or text), Models(workspace)
-            told = said and await vouch(models, said, "lesson", quote or text, written, corrected)
+            told = said and await vouch(models, said, "lesson", quote or text, given, corrected)
             scope, unsaid = of_project(place(folder)[0]), said_now("", "mcp")
-            return told or capture.propose(workspace, "rule", text, unsaid, scope, written).text
+            return told or capture.propose(workspace, "rule", text, unsaid, scope, given).text
 
     @reads
     def rules(task: str = "", folder: str = "") -> str:

@@ -28,7 +28,7 @@ NO_CHECKS = "none"
 ADOPTED = "adopt:"
 """Starts the source of a rule from an instruction file, and is followed by that file."""
 WORDED = "2"
-"""Marks checks that came from today's phrasings. Those with an older mark are derived anew."""
+"""Marks checks that came from today's phrasings. Others give way to what those find."""
 DOMAIN_FIELD = r"(?i:description|triggers)\**[:：]"
 
 
@@ -257,6 +257,7 @@ def _id(item: items.Item, scope: Scope) -> str:
 def _rule(item: items.Item, scope: Scope, path: Path) -> Rule:
     written, worded = item.all("check"), item.get("worded")
     checks = read_checks(written)
-    if not written or (worded and (item.edited or worded != WORDED)):
+    is_outdated = worded and worded != WORDED and checks_for(item.text)
+    if not written or (worded and item.edited) or is_outdated:
         checks = (*checks_for(item.text), *(check for check in checks if check.kind == "judged"))
     return Rule(_id(item, scope), item.text, scope, checks, path, item)

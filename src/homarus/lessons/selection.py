@@ -11,7 +11,7 @@ from homarus.checks.wording import describe
 from homarus.errors import EXPECTED, explain
 from homarus.lessons import conflicts, domains, ledger, promotion, rules
 from homarus.lessons.ledger import Entry
-from homarus.lessons.patterns.phrasings import FORMATS
+from homarus.lessons.patterns.of_text import FORMATS
 from homarus.lessons.patterns.requests import asks_for
 from homarus.lessons.rules import Rule
 from homarus.lessons.scope import AGENT, GLOBAL, Scope, of_project

@@ -9,7 +9,7 @@ from homarus.checks.check import ORDER_KINDS, PATH_KINDS, Check, matches
 from homarus.checks.languages import CODES, NAMES
 from homarus.checks.prose import Prose, contains, fold
 from homarus.lessons.patterns.cues import NEGATION, POLITE, is_question
-from homarus.lessons.patterns.phrasings import FORMATS, NUMBER, UNIT, length_kind, number
+from homarus.lessons.patterns.of_text import FORMATS, NUMBER, UNIT, length_kind, number
 from homarus.store.text import sentences
 
 LONGEST_REQUEST = 4000
