@@ -42,7 +42,8 @@ def test_an_enforced_lesson_is_listed_lasts_and_can_be_retired(homarus):
 
 def test_a_lesson_against_a_rule_is_put_to_the_owner(homarus):
     homarus("rules", "add", "Reply in Chinese")
-    assert "waits in review" in homarus("correct", "Reply in English").stderr
+    told = homarus("correct", "Reply in English").stderr
+    assert "waits in review" in told and "Enforced" not in told
     homarus("rules", "check", stdin="今天天气很好")
     homarus("review", "accept", homarus.proposal()["id"])
     homarus("rules", "check", stdin="今天天气很好", ok=False)

@@ -118,8 +118,10 @@ def test_a_check_that_would_have_blocked_accepted_work_is_asked_about(homarus, m
     model.learner = learner({"Leave history alone": wide})
     assert "waits in review" in homarus("rules", "add", "Leave history alone").stderr
     assert not session().stops("git log")
+    homarus("rules", "test")
     homarus("review", "accept", homarus.proposal("6 of 8")["id"])
     assert session().stops("git log")
+    assert homarus.json("rules", "test")[0]["examples"] == 2
 
 
 def test_dream_writes_checks_for_the_owners_lines_and_leaves_their_words(homarus, model, workspace):
@@ -192,3 +194,24 @@ def test_a_model_that_cannot_write_checks_is_named_and_not_asked_again(homarus, 
     model.learner = learner({TEXT: NPM})
     homarus("dream")
     assert homarus.denies("npm i")
+
+
+def test_a_check_that_is_dropped_in_review_takes_its_examples_along(homarus, model):
+    model.learner = learner({TEXT: NPM})
+    homarus("rules", "add", TEXT)
+    for _ in range(2):
+        assert homarus.denies("npm i")
+        homarus("rules", "allow")
+        assert not homarus.denies("npm i")
+    homarus("review", "accept", homarus.proposal("overridden")["id"])
+    assert "0 failed" in homarus("rules", "test").stdout
+
+
+def test_an_example_that_looks_like_a_key_is_not_stored(homarus, model, workspace):
+    key = "sk-" + "a1B2" * 10
+    breaks = [{"write": "a.py", "content": text} for text in (f"k = '{key}'", "k = 'sk-x'")]
+    rule = proved(["pattern=sk-\\w @in=*.py"], breaks, [{"write": "a.py", "content": "k = env()"}])
+    model.learner = learner({"No keys in code": rule})
+    homarus("rules", "add", "No keys in code")
+    assert key not in (workspace.root / "self-improving/examples.md").read_text()
+    assert homarus.json("rules", "test")[0]["examples"] == 2

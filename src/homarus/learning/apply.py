@@ -133,7 +133,9 @@ class _Writer:
             new.scope, new.label, lesson_id=new.id, tool=new.tool,
         )  # fmt: skip
         self._log_teaching(new.label, lesson.id, new.text, new.evidence)
-        return _noted(lesson)
+        rivals = rules.all_rules(self.workspace, self.files, [new.scope]) if checks else []
+        is_overruled = any(conflicts.overrules(rule.text, rule.checks, checks) for rule in rivals)
+        return _noted(lesson)._replace(checks=()) if is_overruled else _noted(lesson)
 
     def _on_lesson(self, one: op.Edit, lesson: Entry) -> Outcome | None:
         files, workspace, said = self.files, self.workspace, one.evidence

@@ -43,7 +43,7 @@ def decide(finding: Finding, rules: Sequence[Known]) -> list[Operation]:
     operations = _operations(finding, rules)
     target = finding.target
     touches_a_rule = any(isinstance(op, AddRule) for op in operations) or (
-        finding.changes_target and target is not None and target.kind == "rule"
+        finding.changes_target and target and (target.kind == "rule" or target.checks)
     )
     reason = finding.doubt or ("imported" if finding.imported and touches_a_rule else "")
     if reason and not all(isinstance(op, Keep | Outdated | SetExamples) for op in operations):
@@ -114,8 +114,10 @@ def _examples(finding: Finding, entry_id: str, text: str = "") -> list[Operation
     f, proof = finding, finding.proof
     if not (proof and (proof.examples or proof.unchecked)) or (f.imported and f.kind != "rule"):
         return []
+    # The examples of a check that waits in review wait with it.
+    examples = proof.examples.passed_by(f.checks) if proof.held else proof.examples
     told = (proof.unchecked, "" if proof.held else proof.enforced)
-    return [SetExamples(entry_id, f.evidence, text or f.text, f.scope, proof.examples, *told)]
+    return [SetExamples(entry_id, f.evidence, text or f.text, f.scope, examples, *told)]
 
 
 def _rule(

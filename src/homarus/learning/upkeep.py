@@ -8,9 +8,18 @@ from homarus.learning import known as knowledge
 from homarus.learning import questions
 from homarus.learning.apply import apply
 from homarus.learning.known import Known
-from homarus.learning.operations import AddLesson, Archive, Count, Edit, Propose, Retire, SetChecks
+from homarus.learning.operations import (
+    AddLesson,
+    Archive,
+    Count,
+    Edit,
+    Propose,
+    Retire,
+    SetChecks,
+    SetExamples,
+)
 from homarus.learning.receipts import Receipt, describe
-from homarus.lessons import conflicts, failures, ledger, promotion, rules
+from homarus.lessons import conflicts, examples, failures, ledger, promotion, rules
 from homarus.lessons.guard import override_key
 from homarus.lessons.ledger import Entry
 from homarus.lessons.scope import AGENT
@@ -113,12 +122,17 @@ def _overridden_checks(workspace: Workspace, known: Sequence[Known]) -> Iterator
         for check in entry.checks:
             if overrides[key := override_key(entry.id, check)] >= OVERRIDES_BEFORE_ASKING:
                 others = tuple(other for other in entry.checks if other != check)
+                said, text = _last_words(workspace, entry), entry.rule_text or entry.text
+                kept = examples.of(workspace, entry.scope, entry.id, text).passed_by(others)
                 yield Propose(
                     "check-overridden",
                     f"You have overridden the check of “{entry.text}” {overrides[key]} times. "
                     f"Accept to stop enforcing this, and only ask for it: {wording_of(check)}.",
                     f"- {check}",
-                    [SetChecks(entry.id, _last_words(workspace, entry), others)],
+                    [
+                        SetExamples(entry.id, said, text, entry.scope, kept),
+                        SetChecks(entry.id, said, others),
+                    ],
                     {entry.id: entry.state},
                     about=key,
                 )

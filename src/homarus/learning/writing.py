@@ -12,7 +12,7 @@ from homarus.learning import proving
 from homarus.learning.checked import is_read
 from homarus.learning.findings import Finding
 from homarus.learning.proving import Held, Proof, Written
-from homarus.lessons import judging
+from homarus.lessons import examples, judging
 from homarus.lessons.examples import Example
 from homarus.lessons.scope import AGENT, Scope
 from homarus.lessons.steps import Step
@@ -125,6 +125,10 @@ def proved(workspace: Workspace, finding: Finding, proof: Proof) -> Finding:
     held = proving.too_wide(workspace, f.text, f.scope, new, f.corrects)
     held = [*proof.held, *held]
     checks = tuple(c for c in proof.checks if all(c != one.check for one in held))
+    if f.target and f.action == "repeat":
+        earlier = examples.of(workspace, f.scope, f.target.id, f.target.rule_text or f.target.text)
+        both = (proof.examples | earlier).passed_by([*had, *proof.checks, *(h.check for h in held)])
+        proof = replace(proof, examples=both)
     drops = tuple(c for c in had if c not in checks and c.kind != "judged")
     f = replace(f, checks=checks, drops=drops, proof=replace(proof, held=tuple(held)))
     # A check on commands or files finds its own moment, which no word of a request announces.

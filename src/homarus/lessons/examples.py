@@ -5,6 +5,7 @@ They are kept in `self-improving/examples.md`, one a line under the rule's ID. N
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -76,6 +77,22 @@ class Examples:
     def __len__(self) -> int:
         return len(self.breaks) + len(self.keeps)
 
+    def __or__(self, other: "Examples") -> "Examples":
+        breaks, keeps = (self.breaks + other.breaks, self.keeps + other.keeps)
+        return Examples(*(tuple(dict.fromkeys(side))[:MOST_EXAMPLES] for side in (breaks, keeps)))
+
+    def passed_by(self, checks: Sequence[Check]) -> "Examples":
+        """Those on which the checks agree. Near misses alone prove nothing."""
+
+        def those(side: Sequence[Example], *, stopped: bool) -> Iterator[Example]:
+            for example in side:
+                with suppress(HomarusError):
+                    if any(stops(check, example.trial()) for check in checks) == stopped:
+                        yield example
+
+        breaks = tuple(those(self.breaks, stopped=True))
+        return Examples(breaks, tuple(those(self.keeps, stopped=False)) if breaks else ())
+
 
 class Result(NamedTuple):
     """Of testing one rule."""
@@ -136,7 +153,9 @@ def store(
 ) -> None:
     """In place of those that Homarus stored before. The owner's own lines stay."""
     sides = (("breaks", new.breaks), ("keeps", new.keeps))
-    texts = [workspace.home.redact(f"{side}: {one}") for side, listed in sides for one in listed]
+    lines = (f"{side}: {one}" for side, listed in sides for one in listed)
+    # One that holds something like a key would, once redacted, be another example.
+    texts = [line for line in lines if workspace.home.redact(line) == line]
     _replace(files, _path(workspace, scope), entry_id, text, texts)
 
 
