@@ -9,7 +9,7 @@ from homarus.agent.events import Approval, Notice
 from homarus.agent.run import Run
 from homarus.checks.actions import Action
 from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.lessons import enforcing, failures, judging, violations
+from homarus.lessons import enforcing, failures, judging, steps, violations
 from homarus.lessons.violations import Violation
 from homarus.store.prompts import prompt
 from homarus.store.text import is_chinese
@@ -38,7 +38,6 @@ class Holding:
         """The rules that a check made it keep, those that it broke all the same, and the replies
         that were not delivered."""
         self._done: list[Action] = []
-        self._refused: list[list[Action]] = []
         self._has_asked_for_steps = False
         self._judged: list[Violation] | None = None
 
@@ -50,20 +49,19 @@ class Holding:
         found, reminder = await asyncio.to_thread(self.guard.before, actions)
         if not found:
             return reminder
-        if self._refused.count(actions) == 1 and await self._is_allowed(found[0]):
+        if self.guard.blocked.count(actions) == 2 and await self._is_allowed(found[0]):
             self.guard.count_allowed(found)
             allowed = {violation.rule.text for violation in found}
             self.notes["caught"] = [text for text in self.notes["caught"] if text not in allowed]
             return ""
-        self._refused.append(actions)
         self.notes["caught"] += [violation.rule.text for violation in found]
         raise HomarusError(violations.refusal(found))
 
     def after(self, actions: list[Action], output: str, failed: bool) -> str:
         """For a call that ran. Returns what fixed the same failure before, if anything did."""
-        run, ran = self.run, [one for one in actions if one.kind == "command" or not failed]
+        run, ran = self.run, steps.carried_out(actions, failed)
         self._done += ran
-        self.guard.record([action for action in ran if action.kind != "read"], "ran")
+        self.guard.record(ran, "ran")
         is_command = bool(actions) and actions[0].kind == "command"
         # Scheduled runs never add to the ledger.
         if not (is_command and run.private) or (failed and run.origin != "owner"):
@@ -127,4 +125,4 @@ class Holding:
             and run.models.endpoint(background=True).embedded
         ):
             return []
-        return await judging.review(run.models, rules, run.text, reply, self._done)
+        return await judging.review(run.models, rules, run.text, reply, self._done) or []

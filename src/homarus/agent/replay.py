@@ -17,8 +17,8 @@ from homarus.checks.check import COMMAND_KINDS, ORDER_KINDS, PATH_KINDS
 from homarus.errors import HomarusError
 from homarus.lessons import corrections, judging, ledger, promotion, rules, steps
 from homarus.lessons.rules import Rule
-from homarus.store import queue, records
-from homarus.store.messages import Message
+from homarus.store import queue
+from homarus.store.messages import Message, last_reply
 from homarus.store.transcripts import Transcript
 
 EARLIER_TURNS = 3
@@ -103,7 +103,7 @@ async def _replay(case: Case) -> Replayed:
         return Replayed(case, "unknown", "Its first step does not come to what the rule is about.")
     if rule.needs_judgement:
         found = await judging.review(run.models, [rule], case.prompt, answer.content, actions)
-        if records.outcomes(run.workspace, "judge")[0].error:
+        if found is None:
             return Replayed(case, "unknown", "The model that judges it gave no answer.")
         return (
             Replayed(case, "broken", f"It {found[0].problem}") if found else Replayed(case, "holds")
@@ -139,10 +139,9 @@ def _up_to(transcript: Transcript, turn_id: str) -> list[Message]:
         if asked.turn == turn_id:
             found = [asked]
         elif found:
-            replies = [m.content for m in answers if m.role == "assistant" and m.content]
             said = [
                 Message("user", asked.content),
-                Message("assistant", "".join(replies[-1:]) or "…"),
+                Message("assistant", last_reply(answers) or "…"),
             ]
             found = [*said, *found]
             if len(found) > 2 * EARLIER_TURNS:

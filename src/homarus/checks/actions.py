@@ -46,6 +46,9 @@ class Place(NamedTuple):
     branch: str | None = None
     """None for the one that is checked out."""
 
+    def current_branch(self) -> str:
+        return git.current_branch(self.folder) if self.branch is None else self.branch
+
     def exists(self, path: Path) -> bool:
         return os.path.lexists(path) if self.files is None else path in self.files
 
@@ -115,7 +118,7 @@ class _Effects:
 
     def __init__(self, place: Place) -> None:
         self.place, self.folder = place, place.folder
-        self.branch = git.current_branch(place.folder) if place.branch is None else place.branch
+        self.branch = place.current_branch()
         self.written: dict[Path, str] = {}
 
     def of(self, action: Action) -> Iterator[Effect]:

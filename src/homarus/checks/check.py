@@ -23,6 +23,8 @@ TEXT_KINDS = (
     "max-chars", "language", "no-emoji", "require-emoji", "no-lists", "no-tables", "no-headings",
 )  # fmt: skip
 """These test the reply, unless `@in` sends them to commit messages or files."""
+REQUIRING_KINDS = ("require", "starts-with", "ends-with")
+"""Those of them that demand certain words."""
 COMMAND_KINDS = ("forbid-command", "command-pattern")
 PATH_KINDS = ("forbid-path", "forbid-edit", "forbid-create", "forbid-modify", "forbid-delete")
 ORDER_KINDS = ("run-after-edit", "require-command", "require-edit")

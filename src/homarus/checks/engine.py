@@ -131,7 +131,7 @@ class Trial:
 
     def _moments(self, check: Check) -> Iterator[str]:
         """Reading a file counts, as that is the last step before it is written."""
-        if self._first_of(check.all("before"), self.effects) is not None:
+        if _first_of(check.all("before"), self.effects) is not None:
             yield "is about to run that"
         for effect in self.effects:
             is_seen = isinstance(effect, Change) or self.action.kind == "read"
@@ -148,7 +148,7 @@ class Trial:
         if not deadlines:
             is_owed = self._is_on_branch_now(check) and self._is_owed(check, self.history(True))
         else:
-            due = self._first_of(deadlines, self.effects)
+            due = _first_of(deadlines, self.effects)
             is_owed = (
                 due is not None
                 and _is_on_branch(check, self.effects[due].branches)
@@ -159,15 +159,15 @@ class Trial:
 
     def _is_owed(self, check: Check, earlier: Sequence[Effect]) -> bool:
         if check.kind == "require-edit":  # one entry in a changelog covers all the edits
-            start = self._last_of(check.all("before"), earlier)
+            start = _last_of(check.all("before"), earlier)
             changes = [e for e in earlier[start + 1 :] if isinstance(e, Change)]
             is_done = any(globs.names(check.value, one.path, self.place.root) for one in changes)
             return not is_done and any(self._is_edit(check, one) for one in changes)
-        done = self._last_of([check.value], earlier)
+        done = _last_of([check.value], earlier)
         if check.kind == "run-after-edit":
             return any(self._is_edit(check, effect) for effect in earlier[done + 1 :])
         if triggers := check.all("after"):
-            return self._last_of(triggers, earlier) > done
+            return _last_of(triggers, earlier) > done
         return done < 0
 
     def _is_edit(self, check: Check, effect: Effect) -> bool:
@@ -176,12 +176,6 @@ class Trial:
             and globs.is_inside(effect.path, self.place.root)
             and self._is_named(check.listed("in") or ["*"], check, effect.path)
         )
-
-    def _first_of(self, named: Sequence[str], effects: Sequence[Effect]) -> int | None:
-        return min(_positions(named, effects), default=None)
-
-    def _last_of(self, named: Sequence[str], effects: Sequence[Effect]) -> int:
-        return max(_positions(named, effects), default=-1)
 
     def _is_named(self, wanted: Sequence[str] | set[str], check: Check, path: Path) -> bool:
         root = self.place.root
@@ -195,11 +189,7 @@ class Trial:
         return [effect for effect in self.effects if _is_on_branch(check, effect.branches)]
 
     def _is_on_branch_now(self, check: Check) -> bool:
-        place = self.place
-        if not check.all("branch"):
-            return True
-        branch = git.current_branch(place.folder) if place.branch is None else place.branch
-        return _is_on_branch(check, [branch])
+        return not check.all("branch") or _is_on_branch(check, [self.place.current_branch()])
 
     def _shown(self, path: Path) -> str:
         root = self.place.root
@@ -208,6 +198,14 @@ class Trial:
 
 def either(named: str, word: str = "or") -> str:
     return f" {word} ".join(f"`{part.strip()}`" for part in named.split("||"))
+
+
+def _first_of(named: Sequence[str], effects: Sequence[Effect]) -> int | None:
+    return min(_positions(named, effects), default=None)
+
+
+def _last_of(named: Sequence[str], effects: Sequence[Effect]) -> int:
+    return max(_positions(named, effects), default=-1)
 
 
 def _positions(named: Sequence[str], effects: Sequence[Effect]) -> Iterator[int]:

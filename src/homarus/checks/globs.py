@@ -37,7 +37,7 @@ def names_any(globs: Iterable[str], path: Path, root: Path) -> bool:
 
 def names(globs: str, path: Path, root: Path) -> bool:
     """`globs` has commas between them. A link counts under its own name and its target's."""
-    for whole in _with_target(str(path)):
+    for whole in {str(path), os.path.realpath(path)}:
         inside = whole.startswith(f"{root}/")
         relative = whole.removeprefix(f"{root}/") if inside else whole.lstrip("/")
         for glob in split(DOCUMENTS if globs == "documents" else globs):
@@ -59,10 +59,6 @@ def holds(folder: Path, globs: str, root: Path) -> bool:
     plain = (re.sub(r"/?\*\*?$", "", glob) for glob in split(globs))
     targets = (located(glob, root) for glob in plain if glob and not re.search(r"[*?\[{]", glob))
     return any(target.is_relative_to(folder) and os.path.lexists(target) for target in targets)
-
-
-def _with_target(path: str) -> set[str]:
-    return {path, os.path.realpath(path)}
 
 
 @lru_cache(maxsize=1024)

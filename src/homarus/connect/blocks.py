@@ -14,7 +14,6 @@ from homarus.store import files, items
 from homarus.store.home import Home, Workspace
 from homarus.store.text import decode, read_bytes
 
-START, END = "<!-- homarus:start -->", "<!-- homarus:end -->"
 NOTE = "<!-- Homarus rewrites this block. Change it with `homarus rules`. -->"
 
 _warned: set[str] = set()
@@ -51,8 +50,8 @@ def update(workspace: Workspace, connection: Connection) -> None:
         return
     check_inside(path, connection.folder)
     document = decode(read_bytes(path) or b"", path)
-    if START in document.text:  # one that was deleted stays deleted
-        text = edits.block(path, document.text, START, END, current)
+    if items.BLOCK_START in document.text:  # one that was deleted stays deleted
+        text = edits.block(path, document.text, items.BLOCK_START, items.BLOCK_END, current)
         if text != document.text:
             files.replace(path, document.encode(text))
         workspace.state.set_note(key, short_digest(current))

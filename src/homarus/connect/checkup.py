@@ -11,6 +11,7 @@ from homarus.connect.hook import FAULTS_FILE
 from homarus.models.client import Models
 from homarus.store import clock, files
 from homarus.store.home import Workspace
+from homarus.store.items import BLOCK_START
 from homarus.store.text import read_text
 
 FAULTS_REPORTED = timedelta(days=3)
@@ -40,7 +41,7 @@ def findings(workspace: Workspace) -> Iterator[tuple[str, bool, Callable[[], obj
         elif found.hooks and not home.state.note(fired_key(found.client, found.folder)):
             fix = "Trust them in Codex's /hooks" if found.client == "codex" else "Start it anew"
             yield f"{found} is connected, but its hooks have never fired. {fix}.", False, None
-        if found.instructions and blocks.START not in read_text(Path(found.instructions)):
+        if found.instructions and BLOCK_START not in read_text(Path(found.instructions)):
             yield f"The block of rules is gone from {found.instructions}. {again}.", False, None
         elif found.instructions:
             blocks.update(workspace, found)  # raises whatever keeps the block out of date

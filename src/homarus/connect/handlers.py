@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from homarus.checks.actions import Action, Place
+from homarus.checks.actions import Action
 from homarus.connect import background, context, sessions
 from homarus.connect.events import Event
 from homarus.connect.sessions import MARK, Session
@@ -106,14 +106,9 @@ class Hook:
 
         session, (output, failed) = self.session, self.event.result()
         command, where = self.event.command, (self.project, session.name)
-        ran = [
-            one for one in self.event.actions() if one.kind != "read" and (command or not failed)
-        ]
-        if ran:
-            folder = self.event.folder.resolve()
-            place = Place(root_of(folder, self.workspace) or folder, folder)
-            work = steps.Work(session.name, session.state["turn"], self.project, place)
-            steps.record(self.workspace, work, ran, "ran")
+        place = steps.place_of(self.workspace, self.event.folder)
+        work = steps.Work(session.name, session.state["turn"], self.project, place)
+        steps.record(self.workspace, work, steps.carried_out(self.event.actions(), failed), "ran")
         if command and failed:
             self.told.append(failures.record_failure(self.workspace, command, output, *where))
         elif command and failed is not None:

@@ -21,6 +21,7 @@ from homarus.lessons.scope import root_of
 from homarus.models.client import Models
 from homarus.store import files
 from homarus.store.home import DEFAULT_AGENT, Workspace
+from homarus.store.items import BLOCK_END, BLOCK_START
 from homarus.store.text import Document, decode, read_bytes
 
 CLIENTS = ("claude-code", "codex", "copilot", "agents-md")
@@ -150,7 +151,7 @@ class Plan:
             yield path, partial(edits.settings, path, change=change)
         if path := found.instructions:
             body = blocks.body(self.workspace, self.folder) if wanted else None
-            yield path, partial(edits.block, path, start=blocks.START, end=blocks.END, body=body)
+            yield path, partial(edits.block, path, start=BLOCK_START, end=BLOCK_END, body=body)
         (program, *arguments), environment = self._command(found.servers, "mcp")
         server: dict[str, object] = {"command": program, "args": arguments}
         server |= {

@@ -20,6 +20,7 @@ from homarus.recall.search import search
 from homarus.recall.similar import similar
 from homarus.store import clock, queue
 from homarus.store.home import Workspace
+from homarus.store.messages import last_reply
 from homarus.store.prompts import prompt
 from homarus.store.queue import Turn
 from homarus.store.text import clip, ends, read_text, tokens
@@ -172,8 +173,7 @@ def _exchanges(workspace: Workspace, turns: Sequence[Turn]) -> dict[str, tuple[s
         for asked, *answers in Transcript(workspace, session).turns():
             if asked.turn in wanted:
                 wanted.remove(asked.turn)
-                replies = [m.content for m in answers if m.role == "assistant" and m.content]
-                found[asked.turn] = (asked.content, "".join(replies[-1:]))
+                found[asked.turn] = (asked.content, last_reply(answers))
             if not wanted:
                 break
     return found

@@ -7,7 +7,7 @@ own sentence from the recorded prompt, and the model adds only checks that its e
 import asyncio
 from dataclasses import replace
 
-from homarus.checks.check import ORDER_KINDS, Check
+from homarus.checks.check import ORDER_KINDS, REQUIRING_KINDS, Check
 from homarus.checks.prose import fold
 from homarus.learning import proving, small, words, writing
 from homarus.learning.capture import capture, taught_by
@@ -26,7 +26,7 @@ from homarus.store.home import Workspace
 from homarus.store.queue import Turn
 from homarus.store.text import wording
 
-_DEMANDING = (*ORDER_KINDS, "require", "starts-with", "ends-with")
+_DEMANDING = (*ORDER_KINDS, *REQUIRING_KINDS)
 
 
 async def vouch(

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from homarus.checks.check import Check
+from homarus.checks.check import REQUIRING_KINDS, Check
 from homarus.checks.prose import contains, fold
 from homarus.lessons.patterns.phrasings import phrasing
 from homarus.lessons.rules import Rule
 
 ONE_AT_A_TIME = ("language", "max-words", "max-chars", "starts-with", "ends-with")
 _USING = ("use", "prefer", "run", "用", "运行")
-_REQUIRING = ("require", "starts-with", "ends-with")
 
 
 def clashing(text: str, checks: Sequence[Check], others: Sequence[Check]) -> list[Check]:
@@ -81,7 +80,7 @@ def are_opposite(check: Check, other: Check) -> bool:
         length = 2 if is_variant else None
         return check.kind in ONE_AT_A_TIME and check.value[:length] != other.value[:length]
     forbidding, requiring = (check, other) if check.kind == "forbid" else (other, check)
-    if forbidding.kind == "forbid" and requiring.kind in _REQUIRING:
+    if forbidding.kind == "forbid" and requiring.kind in REQUIRING_KINDS:
         return contains(fold(requiring.value), forbidding.value)
     return {check.kind, other.kind} == {"no-emoji", "require-emoji"}
 

@@ -75,7 +75,7 @@ def sending_back(found: Sequence[Violation], to_review: Sequence[Rule], attempt:
     told = [
         still_owed(owed),
         *map(str, in_reply),
-        instruction(in_reply, attempt) if in_reply else "",
+        _instruction(in_reply, attempt) if in_reply else "",
     ]
     if to_review:
         listed = " ".join(f"({number}) {rule.text}" for number, rule in enumerate(to_review, 1))
@@ -83,7 +83,7 @@ def sending_back(found: Sequence[Violation], to_review: Sequence[Rule], attempt:
     return " ".join(filter(None, told))
 
 
-def instruction(found: Sequence[Violation], attempt: int) -> str:
+def _instruction(found: Sequence[Violation], attempt: int) -> str:
     demands = dict.fromkeys(_demand(violation, attempt) for violation in found)
     return prompt(__file__, "rewrite", demands=" ".join(demands))
 
@@ -95,7 +95,7 @@ def _request(draft: str, found: Sequence[Violation], attempt: int) -> tuple[str,
     """
     words = [v for v in found if v.check.kind == "forbid" and wording(v.check.value)]
     if not (attempt and words):
-        return draft, instruction(found, attempt)
+        return draft, _instruction(found, attempt)
     for violation in words:
         whole = rf"(?i)(?<![a-z]){re.escape(violation.check.value)}(?![a-z])"
         draft = outside_code(draft, partial(re.sub, whole, BLANK))

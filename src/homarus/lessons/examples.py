@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -24,6 +25,8 @@ from homarus.store.home import Workspace
 from homarus.store.text import clip, digest, json_line, new_id, read_parsed, wording
 
 if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
     from homarus.store.transaction import Transaction
 
 FILE = "self-improving/examples.md"
@@ -87,7 +90,8 @@ class Examples:
         def those(side: Sequence[Example], *, stopped: bool) -> Iterator[Example]:
             for example in side:
                 with suppress(HomarusError):
-                    if any(stops(check, example.trial()) for check in checks) == stopped:
+                    trial = example.trial()
+                    if any(stops(check, trial) for check in checks) == stopped:
                         yield example
 
         breaks = tuple(those(self.breaks, stopped=True))
@@ -120,7 +124,8 @@ def test(workspace: Workspace, rule: Rule) -> Result:
         count += 1
         try:
             breaks, example = _parse(item.text)
-            stopping = [check for check in rule.checks if stops(check, example.trial())]
+            trial = example.trial()
+            stopping = [check for check in rule.checks if stops(check, trial)]
         except HomarusError as error:
             failures.append(str(error))
             continue
@@ -196,17 +201,22 @@ def _lines(found: Sequence[items.Item], entry_id: str, text: str) -> Iterator[it
 
 def _parse(line: str) -> tuple[bool, Example]:
     """Whether it breaks the rule, and the example."""
-    from pydantic import TypeAdapter  # slow to load
-
     side, _, fields = line.partition(":")
     try:
         if side.strip().lower() not in ("breaks", "keeps"):
             raise ValueError(side)
-        example = TypeAdapter(Example).validate_python(json.loads(fields))
+        example = _adapter().validate_python(json.loads(fields))
     except (ValueError, RecursionError):
         form = 'breaks: {"command": "npm install"}'
         raise HomarusError(f"The example {clip(line, 20)!r} is not like {form}") from None
     return side.strip().lower() == "breaks", example
+
+
+@cache
+def _adapter() -> "TypeAdapter[Example]":
+    from pydantic import TypeAdapter  # slow to load
+
+    return TypeAdapter(Example)
 
 
 def _action(step: Example | Earlier) -> Action:

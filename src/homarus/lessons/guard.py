@@ -1,15 +1,14 @@
 """Holding one turn's replies and tool calls to the rules in force, for every agent and client."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
-from homarus.checks.actions import Action, Effect, Place
+from homarus.checks.actions import Action, Effect
 from homarus.checks.check import KINDS, ORDER_KINDS, Check, PatternError
 from homarus.checks.engine import Trial
 from homarus.lessons import steps
 from homarus.lessons.patterns.requests import is_own_exception
-from homarus.lessons.scope import root_of
 from homarus.lessons.selection import Selection
 from homarus.lessons.violations import Violation
 from homarus.store import records
@@ -26,7 +25,8 @@ class Guard:
         """Checks that could not be applied, by name. They block nothing."""
         self.reminded: set[str] = set()
         """The IDs of the rules that have been sent again in this turn."""
-        self._blocked: list[Action] = []
+        self.blocked: list[Sequence[Action]] = []
+        """Each tool call that was refused, as often as it was."""
         self._lifted: list[Violation] = []
         """What only the owner's request has let through, since that was last counted."""
 
@@ -36,8 +36,7 @@ class Guard:
 
     @cached_property
     def work(self) -> steps.Work:
-        folder = (self.selection.folder or Path.cwd()).resolve()
-        place = Place(root_of(folder, self.workspace) or folder, folder)
+        place = steps.place_of(self.workspace, self.selection.folder or Path.cwd())
         return steps.Work(self.session, self.turn, self.selection.project, place)
 
     def violations(self, action: Action) -> list[Violation]:
@@ -61,15 +60,15 @@ class Guard:
             blocking = []
         if blocking:
             self.record(actions[:1], "blocked")
-            self.count("rule-caught", (v for v in blocking if v.action not in self._blocked))
-            self._blocked += actions
+            self.count("rule-caught", [] if actions in self.blocked else blocking)
+            self.blocked.append(actions)
             return blocking, ""
-        self.record([action for action in actions if action.kind != "read"], "tried")
+        self.record(actions, "tried")
         self.count_lifted()
         return [], self._reminder(violation for violation in found if not violation.check.blocks)
 
     def record(self, actions: Sequence[Action], status: steps.Status) -> None:
-        if self.session and actions and self.selection.private:
+        if self.session and self.selection.private:
             steps.record(self.workspace, self.work, actions, status)
 
     def record_loaded(self) -> None:
@@ -108,7 +107,7 @@ class Guard:
         )
 
     def _trial(self, action: Action) -> Trial:
-        return Trial(action, self.work.place, self.selection.message, self._history)
+        return Trial(action, self.work.place, self.selection.message, cache(self._history))
 
     def _history(self, this_turn: bool) -> list[Effect]:
         turn = self.turn if this_turn else None

@@ -37,7 +37,7 @@ _NAMED = (
     r"|[^/]*\.mdc|copilot-instructions\.md|[^/]*\.instructions\.md)$"
 )
 _OTHERS_CODE = ("node_modules", "vendor", "third_party", "venv", "site-packages", "target", "dist")
-_OWN_BLOCK = r"(?s)<!-- homarus:start -->.*?<!-- homarus:end -->"
+_OWN_BLOCK = f"(?s){items.BLOCK_START}.*?{items.BLOCK_END}"
 _OPERATORS = {"contains": "{}", "equals": r"\A{}\Z", "starts_with": r"\A{}", "ends_with": r"{}\Z"}
 
 

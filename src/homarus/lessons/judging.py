@@ -35,8 +35,8 @@ class Review:
 
 async def review(
     models: "Models", rules: Sequence[Rule], message: str, reply: str, done: Sequence[Action]
-) -> list[Violation]:
-    """One call for all the rules. A judge that fails, or is over its budget, blocks nothing."""
+) -> list[Violation] | None:
+    """One call for all the rules. None if the judge fails, or is over its budget."""
     question = {
         "rules": [{"rule": number, "text": rule.text} for number, rule in enumerate(rules, 1)],
         "message": ends(message, 300),
@@ -48,7 +48,7 @@ async def review(
         answer = await models.ask("judge", prompt(__file__, "judge"), asked, Review)
     except HomarusError as error:
         records.outcome(models.workspace, "judge", inputs=1, error=str(error))
-        return []
+        return None
     records.outcome(models.workspace, "judge", inputs=1, outputs=1)
     how = {one.rule: clip(one_line(one.how), 50) for one in answer.broken}
     return [

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from homarus.checks.check import Check, PatternError
+from homarus.checks.check import JUDGEMENT_KINDS, REQUIRING_KINDS, Check, PatternError
 from homarus.checks.wording import describe
 from homarus.errors import EXPECTED, explain
 from homarus.lessons import conflicts, domains, ledger, promotion, rules
@@ -25,7 +25,7 @@ REVIEWED_TOKENS = 1500
 PINNED_SHARE = 0.75
 
 _IMPERSONAL = ("max-words", "max-chars", "language", *FORMATS)
-_PERSONAL = ("require", "starts-with", "ends-with", "require-pattern", "judged", "remind")
+_PERSONAL = (*REQUIRING_KINDS, "require-pattern", *JUDGEMENT_KINDS)
 """What these demand of a reply would tell a group the owner's words."""
 
 log = logging.getLogger("homarus")

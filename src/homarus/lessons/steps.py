@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from homarus.checks.actions import Action, Effect, Place, effects_of
 from homarus.errors import HomarusError
+from homarus.lessons.scope import root_of
 from homarus.store import clock
 from homarus.store.home import Workspace
 
@@ -38,7 +39,21 @@ class Step(NamedTuple):
     turn: str = ""
 
 
+def place_of(workspace: Workspace, folder: Path) -> Place:
+    folder = folder.resolve()
+    return Place(root_of(folder, workspace) or folder, folder)
+
+
+def carried_out(actions: Iterable[Action], failed: bool | None) -> list[Action]:
+    """A command that fails has run all the same. An edit that fails has changed nothing."""
+    return [action for action in actions if action.kind == "command" or not failed]
+
+
 def record(workspace: Workspace, work: Work, actions: Iterable[Action], status: Status) -> None:
+    """A read matters only if it was blocked, as the owner may then allow it."""
+    actions = [action for action in actions if action.kind != "read" or status == "blocked"]
+    if not actions:
+        return
     where = (workspace.name, work.session, work.turn)
     folders = (work.project, str(work.place.root), str(work.place.folder))
     with workspace.state.atomic() as connection:

@@ -16,6 +16,9 @@ from homarus.store.text import digest, one_line, wording
 
 Meta = Iterable[tuple[str, str]]
 
+BLOCK_START, BLOCK_END = "<!-- homarus:start -->", "<!-- homarus:end -->"
+"""Around what Homarus keeps in another program's instruction file."""
+
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]+(.*))?$")
 _MARKER = re.compile(r"\s*(?:[-*+•]|\d{1,9}[.)])(?:\s+|$)")
 _FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})")

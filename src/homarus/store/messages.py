@@ -82,6 +82,11 @@ class Message:
         return 4 + tokens(self.with_attached_text()) + calls + images
 
 
+def last_reply(messages: Sequence[Message]) -> str:
+    """The last thing that the assistant said among them, if anything."""
+    return next((m.content for m in reversed(messages) if m.role == "assistant" and m.content), "")
+
+
 def split_turns(messages: Sequence[Message]) -> list[list[Message]]:
     """Whole turns, each starting with its user message. Anything before the first is dropped."""
     turns: list[list[Message]] = []

@@ -50,13 +50,16 @@ class Turn(NamedTuple):
 
     def after(self, exchange: "Sequence[Message]") -> "Turn":
         """With the messages of the turn before it as what it may be correcting."""
+        from homarus.store.messages import (
+            last_reply,  # a hook loads this module, and never needs it
+        )
+
         steps = ""
         for call in (call for message in exchange for call in message.tool_calls):
             steps = with_step(steps, call.name, call.arguments)
-        replies = [m.content for m in exchange if m.role == "assistant" and m.content]
         return self._replace(
             previous_turn=exchange[-1].turn if exchange else "",
-            previous_reply="".join(replies[-1:]),
+            previous_reply=last_reply(exchange),
             previous_steps=steps,
         )
 

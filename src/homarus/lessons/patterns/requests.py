@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from homarus.checks import commands, globs
-from homarus.checks.check import ORDER_KINDS, PATH_KINDS, Check, matches
+from homarus.checks.check import ORDER_KINDS, PATH_KINDS, REQUIRING_KINDS, Check, matches
 from homarus.checks.languages import CODES, NAMES
 from homarus.checks.prose import Prose, contains, fold
 from homarus.lessons.patterns.cues import NEGATION, POLITE, is_question
@@ -34,7 +34,7 @@ def asks_for(message: str, check: Check) -> bool:
     asked, ordered, refused = _requests(message)
     if is_own_exception(message, check):
         return True
-    if kind in (*ORDER_KINDS, "require", "starts-with", "ends-with"):
+    if kind in (*ORDER_KINDS, *REQUIRING_KINDS):
         steps = [re.escape(step.strip()) for step in value.split("||")]
         steps += ["tests", "测试"] if "test" in value else []
         verb = r"(?:need to |bother )?(?:run\w*|say\w*|add\w*|updat\w*|跑|运行|加|说)? ?(?:the )?"
