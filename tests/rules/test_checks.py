@@ -112,6 +112,7 @@ def test_repairs_keep_words_and_code():
         ("No emoji. I can read fine without them.", "no-emoji"),
         ("No bullet points. Use prose instead of lists.", "no-lists"),
         ("Don't edit docs/中文.md", "forbid-edit=docs/中文.md"),
+        ("Don't add Reviewed-by trailers", "forbid=Reviewed-by @in=commit"),
         ("Never run just deploy", "forbid-command=just deploy"),
         ("不要运行 prisma db push，因为会丢数据", "forbid-command=prisma db push"),
         ("Never use npm, yarn or bun", "forbid-command=npm forbid-command=yarn forbid-command=bun"),

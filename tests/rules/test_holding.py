@@ -135,6 +135,7 @@ def test_a_subagent_is_held_too_and_its_edits_count_for_its_parent(homarus, mode
         ("No emoji", "You hold A♠ K♥"),
         ("No emoji", "I ❤️ Paris"),
         ("No emoji", "The one you want is 🎉"),
+        ("No emoji", "In that zodiac you are 🐶"),
         ("No emoji", "Heat: 🌶️🌶️🌶️"),
         ("No bullet points", "120\n- 45\n+ 10"),
         ("No bullet points", "3. Restart it"),

@@ -215,3 +215,14 @@ def test_an_example_that_looks_like_a_key_is_not_stored(homarus, model, workspac
     homarus("rules", "add", "No keys in code")
     assert key not in (workspace.root / "self-improving/examples.md").read_text()
     assert homarus.json("rules", "test")[0]["examples"] == 2
+
+
+def test_a_pattern_too_slow_for_the_corrected_action_costs_no_other_check(homarus, model, session):
+    breaks = [{"command": "npm i"}, {"command": "echo a"}]
+    checks = ["command-pattern=(a|aa)+$", "forbid-command=npm"]
+    rule = proved(checks, breaks, [{"command": "pnpm i"}], kind="lesson", text=TEXT, corrected=1)
+    model.learner = learner({"wrong tool": rule})
+    client = session()
+    client.say("Add it")
+    client.did(f"npm i {'a' * 80}!").say("No, wrong tool")
+    assert session().stops("npm i")

@@ -58,7 +58,11 @@ def texts(workspace):
 
 
 def test_third_correction_becomes_a_rule_that_catches_the_next_slip(page, model):
-    model.default = "Here you are 🎉"
+    def joke(request):
+        is_rewrite = request["messages"][-1]["content"].startswith("Rewrite")
+        return "Here you are" if is_rewrite else "Here you are 🎉"
+
+    model.default = joke
     for receipt in ("Noted (1/3)", "Noted (2/3)", "Promoted to a rule (3/3)"):
         turn = say(page, "Tell me a joke")
         expect(turn.locator(".reply")).to_have_text("Here you are" + " 🎉" * ("1/3" in receipt))

@@ -10,9 +10,7 @@ _SIGNS = (
     "\U0001f500-\U0001f53d\U0001f7e0-\U0001f7f0👍👎🚫🚨🛑💯👈👉👆👇]"
 )
 """Ticks, crosses, suits, arrows, digits, flags and coloured dots, which say something."""
-_AFTER_A_LINK = (
-    r"(?i)(?:[:：=|/→—-]|\b(?:is|(?<!you )are|was|as|use|means|with|an?|the|i)|[是为用像我])\W*$"
-)
+_AFTER_A_LINK = r"(?i)(?:[:：=|/→—-]|\b(?:is|are|was|as|use|means|with|an?|the|i)|[是为用像我])\W*$"
 """What follows these words is the point of the sentence, as in "the symbol is 🎉"."""
 
 

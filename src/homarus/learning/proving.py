@@ -181,7 +181,9 @@ def _test(
         if stops(check, trial):
             raise HomarusError(f"The check {check} stops {example}, which keeps the rule.")
     stops_one = [trial for trial in breaks.values() if stops(check, trial)]
-    if not (is_old or stops_one or (corrected and corrected.fault(check))):
+    # Tried in any case, so that a pattern which is too slow on it costs only this check.
+    stops_corrected = corrected and corrected.fault(check)
+    if not (is_old or stops_one or stops_corrected):
         raise HomarusError(f"The check {check} stops none of the breaking examples.")
     if not (is_old or keeps):
         raise HomarusError(f"The check {check} has no near miss to show what it allows.")

@@ -56,7 +56,7 @@ def _on_git(clause: str) -> Iterator[Check]:
     elif found := whole_clause(
         clause,
         "-by",
-        rf"""{NO}(?:添加|{USE})(?:an? )?[`"“]?(co-authored-by|signed-off-by):?[`"”]?"""
+        rf"""{NO}(?:添加|{USE})(?:an? )?[`"“]?((?:[a-z]+-){{1,3}}by):?[`"”]?"""
         rf"(?: lines?| trailers?| ?这?一?行)?(?: (?:to |in )(?:git )?commit(?:s| messages?))?",
     ):
         yield Check("forbid", found[1]).where("in", "commit")
