@@ -33,7 +33,7 @@ def call(workspace, shop):
 
 
 def test_the_tools_are_served_over_stdio_with_true_hints(homarus):
-    homarus("remember", "The staging host is called marlin")
+    homarus("remember", "The staging host is called marlin", "--global")
     command = {"command": sys.executable, "args": ["-m", "homarus", "mcp"], "env": dict(os.environ)}
 
     async def ask():
@@ -85,7 +85,9 @@ def test_a_quoted_prompt_teaches_once_in_the_owners_words(homarus, workspace, cl
 
 def test_the_gateway_serves_mcp_to_the_owner_only(homarus, home):
     homarus("agents", "add", "coder")
-    homarus("remember", "The staging host is called marlin", "--agent", "coder")
+    homarus(
+        "remember", "The staging host is called marlin", "--topic", "How I work", "--agent", "coder"
+    )
     other = tokens.admit(home, "editor", trusted=True)
 
     async def ask():
@@ -111,7 +113,7 @@ def test_an_idle_gateway_has_not_loaded_the_mcp_library():
 def test_a_running_gateway_searches_and_learns_for_the_hook(
     homarus, home, workspace, model, client, monkeypatch, eventually
 ):
-    homarus("remember", "The staging database is called marlin")
+    homarus("remember", "The staging database is called marlin", "--global")
     words = "No, don't mock the staging database"
     model.learner = learner({words: {"kind": "lesson", "text": "Use a real database"}})
     monkeypatch.setattr(background, "spawn", None)

@@ -79,7 +79,7 @@ def test_a_breaking_reply_is_rewritten_twice_at_most(homarus, workspace, clients
 
 @each
 def test_the_client_calls_the_mcp_server(homarus, clients, name):
-    homarus("remember", "The staging host is called marlin")
+    homarus("remember", "The staging host is called marlin", "--global")
     said = "Our tests run on Buildkite"
     recall = Use("recall", {"query": "staging host"}, "homarus")
     remember = Use("remember", {"text": said, "quote": said}, "homarus")
@@ -147,7 +147,7 @@ def test_connected_for_the_user_as_well_a_prompt_counts_once(homarus, workspace,
 
 @each
 def test_connected_for_the_user_it_works_in_any_folder(homarus, clients, blog, monkeypatch, name):
-    homarus("remember", "The staging host is called marlin")
+    homarus("remember", "The staging host is called marlin", "--global")
     homarus("rules", "add", "use pnpm, not npm")
     homarus("connect", name, "--user")
     monkeypatch.chdir(blog)

@@ -223,20 +223,6 @@ def test_a_comment_in_a_code_block_does_not_end_the_checklist(workspace):
     assert heartbeat.checklist(workspace) == tasks
 
 
-@pytest.mark.parametrize(
-    ("reply", "said"),
-    [
-        ("**HEARTBEAT_OK**", ""),
-        ("All is well. HEARTBEAT_OK.", ""),
-        ("NO_REPLY", ""),
-        ("Not HEARTBEAT_OK: the disk is full", "Not HEARTBEAT_OK: the disk is full"),
-        ("HEARTBEAT_OK " + "news " * 70, ("news " * 70).strip()),
-    ],
-)
-def test_only_news_is_delivered(reply, said):
-    assert heartbeat.worth_saying(reply) == said
-
-
 def test_active_hours_may_cross_midnight():
     night = heartbeat.HeartbeatSettings(active_hours="22:00-06:00", zone="Asia/Shanghai")
     hours = [h for h in range(24) if night.is_active(datetime(2027, 1, 1, h, tzinfo=UTC))]

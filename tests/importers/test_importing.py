@@ -51,7 +51,7 @@ def test_importing_again_adds_only_what_is_new(homarus, stored, save, keys):
 
 def test_broken_records_are_counted_with_their_place_and_can_be_mended(homarus, stored, save):
     lines = [json.dumps(message) for message in CHAT]
-    wrong = ['{"role": "us', '{"role": "x", "content": ""}', json.dumps(said("x", day="03/06/24"))]
+    wrong = ['{"role": "us', '{"role": "x", "content": ""}', '{"role": "user"}']
     result = homarus("import", save("chat.jsonl", "\n".join([*wrong, *lines[2:], "[" * 10**5])))
     assert "4 broken records" in result.stdout
     assert re.findall(r"chat.jsonl line (\d)", result.stderr) == ["1", "2", "3", "6"]

@@ -135,7 +135,7 @@ def test_ordinary_text_is_not_redacted(text):
 
 
 def test_secrets_reach_no_transcript_memory_index_git_or_request(homarus, home, workspace, model):
-    home.config.set_secret("MY_SERVICE", "plain-looking-value")
+    home.config.set_secret("MY_SERVICE_KEY", "plain-looking-value")
     secrets = [*KEYS, "plain-looking-value"]
     model.script(f"You said {KEYS[0]}")
     homarus("chat", "-m", f"Remember that my keys are {' and '.join(secrets)}")
@@ -205,11 +205,14 @@ def test_redo_restores_a_rule_whose_file_has_been_started_again(homarus):
     assert homarus.json("why", first["id"])["evidence"][0]["source"].startswith("rules")
 
 
-def test_undoing_a_hand_edit_keeps_a_secret_that_the_history_lacks(homarus, workspace):
+def test_a_secret_that_the_history_lacks_comes_back_when_its_undo_is_undone(homarus, workspace):
     path = workspace.root / "TOOLS.md"
     path.write_text(f"{path.read_text()}- The key is {KEYS[0]}\n- A note\n")
+    typed = path.read_text()
     homarus("undo", homarus.json("log")[0]["id"])
-    assert (KEYS[0] in path.read_text(), "A note" in path.read_text()) == (True, False)
+    assert (KEYS[0] in path.read_text(), "A note" in path.read_text()) == (False, False)
+    homarus("undo", homarus.json("log")[0]["id"])
+    assert path.read_text() == typed
 
 
 def test_a_key_inside_a_tool_call_is_redacted(homarus, workspace, model):

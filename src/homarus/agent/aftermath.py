@@ -37,7 +37,7 @@ async def learn_from(models: Models, answered: Answered) -> list[Receipt]:
                 )
                 for text in flags.suggested
             ]
-    may_draft = turn.origin == "owner" and private
+    may_draft = turn.origin != "client" and private
     if may_draft and any(cues.asks_for_skill(words.unquoted(s.quote)) for s in statements):
         receipts.append(await _draft_skill(models, turn.session))
     return _for_audience(receipts, private)

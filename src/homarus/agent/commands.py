@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from itertools import islice
 
 from homarus.agent.conversation import Conversation
-from homarus.agent.events import Answer, Notice, Screen
+from homarus.agent.events import Answer, Approval, Notice, Screen
 from homarus.agent.forgetting import ask_and_erase
 from homarus.errors import HomarusError
 from homarus.learning import owner, review
 from homarus.learning.dream import LABEL, dream
 from homarus.learning.receipts import Receipt
 from homarus.lessons import promotion, steps
-from homarus.lessons.scope import Scope, choose
+from homarus.lessons.projects import choose
+from homarus.lessons.scope import Scope
 from homarus.memory import wiki
 from homarus.memory.why import why
 from homarus.models.client import Models
@@ -42,6 +43,13 @@ class Call:
             raise HomarusError(f"Write {usage}.")
         return self.text
 
+    async def make_sure_of_author(self) -> None:
+        """Before a command makes a rule, where the command may be someone else's, forwarded."""
+        if self.conversation.hides_forwards:
+            question = Approval(f"Did you write this yourself, and should it hold?\n{self.text}")
+            if not self.screen.approve or await self.screen.approve(question) == "no":
+                raise HomarusError("Nothing was stored.")
+
 
 Handler = Callable[[Call], Awaitable[str | Receipt]]
 COMMANDS: dict[str, Handler] = {}
@@ -54,6 +62,10 @@ def parse(line: str) -> tuple[str, str] | None:
     return (found[1].replace("_", "-"), found[2] or "") if found else None
 
 
+def is_command(line: str, origin: Origin) -> bool:
+    return origin == "owner" and (parse(line) or ("", ""))[0] in COMMANDS
+
+
 async def respond(
     conversation: Conversation,
     line: str,
@@ -63,6 +75,7 @@ async def respond(
     pasted: Sequence[str] = (),
     origin: Origin = "owner",
     speaker: str = "",
+    turn_id: str = "",
 ) -> Answer:
     """Answer what a person typed, command or message. Only the owner's commands are run.
 
@@ -87,6 +100,7 @@ async def respond(
             origin=origin,
             speaker=speaker,
             once=name == "once",
+            turn_id=turn_id,
         )
     answer = Answer("", receipts=[result]) if isinstance(result, Receipt) else Answer(result)
     screen.show(result if isinstance(result, Receipt) else answer)
@@ -134,7 +148,7 @@ async def _compact(call: Call) -> str:
 @_command
 async def _remember(call: Call) -> Receipt:
     """TEXT [--project NAME | --global] [--replaces ID]: store a fact"""
-    text, scope, flags = _flags(call.required("/remember TEXT"))
+    text, scope, flags = _flags(call, call.required("/remember TEXT"))
     if replaced := flags["replaces"]:
         return await asyncio.to_thread(owner.edit_fact, call.workspace, replaced[-1], text)
     return await asyncio.to_thread(owner.remember, call.workspace, text, scope)
@@ -165,7 +179,8 @@ async def _forget(call: Call) -> str:
 @_command
 async def _correct(call: Call) -> Receipt:
     """TEXT: record a correction of the last reply"""
-    text, scope, _ = _flags(call.required("/correct TEXT"))
+    text, scope, _ = _flags(call, call.required("/correct TEXT"))
+    await call.make_sure_of_author()
     last = next((turn for turn in call.conversation.transcript.turns() if len(turn) > 1), [])
     return await asyncio.to_thread(owner.correct, call.workspace, text, scope, exchange=last)
 
@@ -173,6 +188,7 @@ async def _correct(call: Call) -> Receipt:
 @_command
 async def _feedback(call: Call) -> Receipt:
     """TEXT: correct every agent of the team"""
+    await call.make_sure_of_author()
     learned, logged = await asyncio.to_thread(
         team.feedback, call.workspace, call.required("/feedback TEXT")
     )
@@ -185,7 +201,8 @@ async def _rules(call: Call) -> str | Receipt:
     """[add TEXT [--check KIND[=VALUE]] | retire ID | allow]: manage rules, or allow a call once"""
     action, _, rest = call.text.partition(" ")
     if action == "add":
-        text, scope, flags = _flags(rest)
+        await call.make_sure_of_author()
+        text, scope, flags = _flags(call, rest)
         return await asyncio.to_thread(owner.add_rule, call.workspace, text, scope, flags["check"])
     if action == "retire":
         return await asyncio.to_thread(owner.retire, call.workspace, "rule", rest)
@@ -211,7 +228,7 @@ async def _wiki(call: Call) -> str:
 @_command
 async def _review(call: Call) -> str | Receipt:
     """[accept ID [TEXT] [--keep older|both] | reject ID]: decide on proposals"""
-    line, _, flags = _flags(call.text)
+    line, _, flags = _flags(call, call.text)
     action, proposal_id, text = [*line.split(maxsplit=2), "", "", ""][:3]
     if action == "accept":
         keep = "".join(flags["keep"][-1:]) or "newer"
@@ -272,7 +289,7 @@ def _latest_dream(workspace: Workspace) -> str:
     raise HomarusError("Dream has no change in force yet.")
 
 
-def _flags(line: str) -> tuple[str, Scope, dict[str, list[str]]]:
+def _flags(call: Call, line: str) -> tuple[str, Scope, dict[str, list[str]]]:
     """Flags as on the command line, while the text itself needs no quoting."""
     valued = ("check", "domain", "project", "replaces", "keep")
     flag = (
@@ -280,6 +297,12 @@ def _flags(line: str) -> tuple[str, Scope, dict[str, list[str]]]:
     )
     given = [(name, quoted or bare) for name, quoted, bare in re.findall(flag, line)]
     named = dict(given)
-    scope = choose(named.get("domain"), named.get("project"), "global" in named)
+    scope = choose(
+        call.workspace,
+        named.get("domain"),
+        named.get("project"),
+        "global" in named,
+        call.conversation.folder,
+    )
     text = re.sub(r'^"([^"]*)"$', r"\1", re.sub(flag, "", line).strip())
     return text, scope, {one: [value for name, value in given if name == one] for one in valued}

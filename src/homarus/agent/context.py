@@ -9,7 +9,8 @@ from typing import ClassVar
 from homarus.agent.pinned import Packed, pack_facts, pack_instructions
 from homarus.agent.run import Run
 from homarus.lessons.patterns.cues import is_question
-from homarus.lessons.scope import GLOBAL, of_project, worked_in
+from homarus.lessons.projects import worked_in
+from homarus.lessons.scope import GLOBAL, of_project
 from homarus.memory import facts
 from homarus.models.providers import Endpoint
 from homarus.models.request import Request, ToolSpec

@@ -23,7 +23,7 @@ from homarus.learning.receipts import Receipt
 from homarus.lessons import corrections, steps
 from homarus.lessons.guard import Guard
 from homarus.lessons.patterns import cues
-from homarus.lessons.scope import project_of, worked_in
+from homarus.lessons.projects import project_of, worked_in
 from homarus.lessons.selection import Selection
 from homarus.models import embedder
 from homarus.models.client import Budget, Models
@@ -82,7 +82,10 @@ class Conversation:
     started_private: bool
     model: str = ""
     reply_to: str = ""
-    depth: int = 0
+    hides_forwards: bool = False
+    """Whether its channel shows a forwarded text as if the sender had typed it."""
+    parent: Run | None = None
+    """For a subagent: the run that handed it its task."""
     budget: Budget | None = None
     background: bool = False
     """Its calls use the background model and count to the daily cap."""
@@ -121,6 +124,7 @@ class Conversation:
         speaker: str = "",
         once: bool = False,
         purpose: str = "chat",
+        turn_id: str = "",
     ) -> Answer:
         """One turn. The message is stored and queued first, so no failure can lose it.
 
@@ -136,8 +140,16 @@ class Conversation:
         redact = workspace.home.redact
         files = tuple(dataclasses.replace(a, text=redact(a.text)) for a in attachments)
         asked = Message(
-            "user", redact(text), new_id("t"), clock.instant(), origin, one_line(speaker), files
+            "user",
+            redact(text),
+            turn_id or new_id("t"),
+            clock.instant(),
+            origin,
+            one_line(speaker),
+            files,
         )
+        if pasted:
+            asked = dataclasses.replace(asked, notes={"pasted": True})
         summary, history = self.transcript.live()
         if origin == "owner" and cues.allows_once(text):
             with contextlib.suppress(HomarusError):  # then the words are about something else
@@ -203,7 +215,7 @@ class Conversation:
             self.session,
             asked.time,
             words.marked(asked.content, pasted),
-            "owner" if asked.origin == "owner" else "client",
+            queue.origin_of(asked.origin, self.hides_forwards),
             worked_in(self.folder, workspace),
         ).after(answered[-1] if answered else ())
         queue.add(workspace, [turn])
@@ -248,7 +260,7 @@ class Conversation:
             screen=screen if asked.origin != "other" else dataclasses.replace(screen, approve=None),
             delegate=self._delegate,
             spawn_budget=self.budget or Budget(3 * limits.max_steps, limits.spawn_tokens),
-            depth=self.depth,
+            parent=self.parent,
             reply_to=self.reply_to,
         )
         tools = await registry.for_run(run, self.agent.mcp, endpoint)
@@ -303,7 +315,7 @@ class Conversation:
                 folder,
                 True,
                 self.model if own else "",
-                depth=self.depth + 1,
+                parent=run,
                 budget=run.spawn_budget,
                 background=self.background,
                 part_of=run.guard.session if own else "",

@@ -1,6 +1,7 @@
 """The workspace files that every prompt carries, each within its budget."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,7 +38,9 @@ def pack_instructions(workspace: Workspace, name: str, budget: int) -> Packed:
     return Packed("\n".join(lines))
 
 
-def pack_facts(path: Path, title: str, budget: int) -> Packed:
+def pack_facts(
+    path: Path, title: str, budget: int, topics: Callable[[str], bool] | None = None
+) -> Packed:
     """The newest facts that fit, in the file's order. The rest are recalled when relevant."""
     try:
         newest_first = read_parsed(path, _newest_first)
@@ -45,7 +48,7 @@ def pack_facts(path: Path, title: str, budget: int) -> Packed:
         return _unreadable(error)
     chosen: list[Fact] = []
     headings, misfits = set(), 0
-    for fact in (Fact(path, item) for item in newest_first):
+    for fact in (Fact(path, item) for item in newest_first if not topics or topics(item.heading)):
         size = tokens(_line(fact) + "\n")
         if fact.topic not in headings:
             size += tokens(f"## {fact.topic}\n")

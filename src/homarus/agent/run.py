@@ -2,14 +2,17 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from homarus.agent.events import Approval, Screen
 from homarus.errors import HomarusError
 from homarus.lessons.guard import Guard
 from homarus.models.client import Budget, Models
+from homarus.store import folders
 from homarus.store.home import Workspace
-from homarus.store.messages import Origin
+from homarus.store.messages import Message, Origin
+from homarus.store.transcripts import Transcript
 
 
 @dataclass
@@ -39,10 +42,24 @@ class Run:
     """Has the named agent, or a copy of this one, do a task."""
     spawn_budget: Budget
     """Shared by everything that this turn hands over, however deep."""
-    depth: int = 0
     reply_to: str = ""
     """The chat that this turn came from, as `channel:chat`, if it came through a channel."""
     flags: Flags = field(default_factory=Flags)
+    parent: "Run | None" = None
+    """The run that handed this one its task."""
+
+    @property
+    def depth(self) -> int:
+        return self.parent.depth + 1 if self.parent else 0
+
+    def everything_read(self) -> list[Message]:
+        """The whole conversation, compacted or not, after that of the run which started it."""
+        earlier = self.parent.everything_read() if self.parent else []
+        return [*earlier, *Transcript(self.workspace, self.session).messages()]
+
+    @cached_property
+    def linked(self) -> dict[Path, Path]:
+        return folders.linked(self.workspace.home.root)
 
     async def require_approval(self, question: str, *, tool: str = "", subject: str = "") -> None:
         """Raises unless the owner agrees. An approval with a `subject` can be remembered."""

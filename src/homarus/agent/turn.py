@@ -15,10 +15,11 @@ from homarus.models.providers import Endpoint
 from homarus.models.request import ModelError, Request
 from homarus.store import clock, records
 from homarus.store.messages import Message, ToolCall
-from homarus.store.text import clip
+from homarus.store.text import clip, is_chinese
 from homarus.store.transcripts import Transcript
 
 OVERFLOW_RETRIES = 3
+_CUT_SHORT = ("(The reply was cut short here.)", "（回复到此中断。）")
 
 
 class Turn:
@@ -34,6 +35,8 @@ class Turn:
         self.messages: list[Message] = []
         self.context = Context()
         self.holding = Holding(run)
+        self._unkept: list[str] = []
+        """What the model has said since the last message that was stored."""
 
     async def prepare(
         self, endpoint: Endpoint, asked: Message, summary: str, history: list[Message]
@@ -48,12 +51,18 @@ class Turn:
     async def answer(self) -> Answer:
         run = self.run
         run.guard.record_loaded()
-        draft = await loop.run(self, run.workspace.settings(ToolSettings).max_steps)
-        if not draft.content.strip():
-            raise ModelError(f"{run.models.endpoint().label} sent an empty reply; try again.")
-        text = draft.content
-        if not draft.failed:
-            text = await self.holding.delivered(text, self._rewrite)
+        try:
+            draft = await loop.run(self, run.workspace.settings(ToolSettings).max_steps)
+            if not draft.content.strip():
+                raise ModelError(f"{run.models.endpoint().label} sent an empty reply; try again.")
+            text = draft.content
+            if not draft.failed:
+                text = await self.holding.delivered(text, self._rewrite)
+        except BaseException:
+            if partial := "".join(self._unkept).strip():
+                cut_short = _CUT_SHORT[is_chinese(run.text)]
+                self.keep(Message("assistant", f"{partial}\n\n{cut_short}", failed=True))
+            raise
         held = run.workspace.home.redact.everywhere(self.holding.notes)
         notes = self.context.notes(f"{text}\n{run.text}") | held
         notes = {name: listed for name, listed in notes.items() if listed}
@@ -67,7 +76,9 @@ class Turn:
         for retries_left in range(OVERFLOW_RETRIES, -1, -1):
             request = await self._fitting_request()
             try:
-                reply = await run.models.complete(request, self.purpose, on_text=on_text)
+                reply = await run.models.complete(
+                    request, self.purpose, on_text=on_text, heard=self._unkept
+                )
                 break
             except ModelError as error:
                 if error.fault != "overflow" or not retries_left:
@@ -99,6 +110,7 @@ class Turn:
         )
         self.transcript.append(message)
         self.messages.append(message)
+        self._unkept.clear()
 
     async def steer(self, draft: Message) -> bool:
         if told := await self.holding.unfinished(draft.content):

@@ -8,7 +8,16 @@ import click
 
 from homarus.agent import attachments
 from homarus.cli import remote
-from homarus.cli.common import can_ask, command, json_option, open_workspace, show, show_json, tell
+from homarus.cli.common import (
+    can_ask,
+    command,
+    json_option,
+    open_workspace,
+    read_input,
+    show,
+    show_json,
+    tell,
+)
 from homarus.store import transcripts
 from homarus.store.messages import Attachment
 from homarus.store.text import decode
@@ -17,6 +26,8 @@ if TYPE_CHECKING:
     from homarus.agent.conversation import Conversation
     from homarus.agent.events import Approval, Verdict
     from homarus.models.request import Request
+
+LARGEST_INPUT_MIB = 8
 
 
 @command("chat")
@@ -107,7 +118,7 @@ def context_command(text: str, session: str, as_json: bool) -> None:
 
 
 def _stdin() -> str:
-    return decode(sys.stdin.buffer.read(), "The input").text
+    return decode(read_input(LARGEST_INPUT_MIB), "The input").text
 
 
 async def _piped(

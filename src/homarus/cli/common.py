@@ -1,5 +1,6 @@
 """What every command shares: `--agent`, `--json`, the two output streams and error sentences."""
 
+import contextlib
 import functools
 import re
 import sys
@@ -39,6 +40,7 @@ class Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         from homarus.errors import EXPECTED, explain
 
+        _name_encodings_once()
         # Warnings on the "homarus" logger reach stderr through logging's handler of last resort.
         try:
             return super().invoke(ctx)
@@ -46,6 +48,28 @@ class Command(click.Command):
             raise
         except EXPECTED as error:
             raise click.ClickException(printable(explain(error))) from None
+
+
+def _name_encodings_once() -> None:
+    """Each file that is not UTF-8 is named to the user once, by whichever command reads it."""
+    import logging
+
+    from homarus.connect.connections import home_folder
+    from homarus.store.text import ENCODING_LOG, digest
+
+    def pass_on(record: logging.LogRecord) -> bool:
+        # Not in the database, as the file may be read within one of its transactions.
+        mark = home_folder() / "cache" / f"named-{digest(record.getMessage())[:16]}"
+        if not mark.exists():
+            logging.getLogger("homarus").warning("%s", record.getMessage())
+            with contextlib.suppress(OSError):
+                mark.parent.mkdir(0o700, exist_ok=True)
+                mark.touch()
+        return False
+
+    log = logging.getLogger(ENCODING_LOG)
+    log.setLevel(logging.INFO)
+    log.filters = [pass_on]
 
 
 class Group(Command, click.Group):
@@ -68,9 +92,9 @@ def scope_options(function: Callable[..., None]) -> Callable[..., None]:
     @click.option("--global", "shared", is_flag=True, help="For every agent.")
     @functools.wraps(function)
     def with_scope(domain: str | None, project: str | None, shared: bool, **others: Any) -> None:
-        from homarus.lessons.scope import choose
+        from homarus.lessons.projects import choose
 
-        function(scope=choose(domain, project, shared), **others)
+        function(scope=choose(open_workspace(), domain, project, shared), **others)
 
     return with_scope
 
@@ -118,6 +142,17 @@ def show_list(as_json: bool, records: Iterable[Any], lines: Iterable[str], empty
 
 def tell_receipt(text: str, change: str) -> None:
     tell(f"{text} (undo: homarus undo {change})" if change else text)
+
+
+def read_input(most_mib: int, *, line: bool = False) -> bytes:
+    """Stdin, or its next line. Input with no end is refused."""
+    from homarus.errors import HomarusError
+
+    data = (sys.stdin.buffer.readline if line else sys.stdin.buffer.read)((most_mib << 20) + 1)
+    if len(data) > most_mib << 20:
+        what = "A line of the input" if line else "The input"
+        raise HomarusError(f"{what} is over {most_mib} MiB, the limit. Send it in parts.")
+    return data
 
 
 def can_ask() -> bool:

@@ -24,19 +24,20 @@ from homarus.store.text import counted
 @command("connect")
 @click.argument("client", type=click.Choice(CLIENTS))
 @click.option("--user", is_flag=True, help="For all of your projects, not only this one.")
+@click.option("--personal", is_flag=True, help="Give it personal memory too, not only work.")
 @click.option("--remove", is_flag=True, help="Take out what `connect` put in.")
 @click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @json_option
 def connect_command(
-    client: str, user: bool, remove: bool, dry_run: bool, yes: bool, as_json: bool
+    client: str, user: bool, personal: bool, remove: bool, dry_run: bool, yes: bool, as_json: bool
 ) -> None:
     """Give a coding agent this memory and these rules.
 
     agents-md stands for any client that reads AGENTS.md.
     """
     workspace = open_workspace()
-    plan = Plan(workspace, client, None if user else Path.cwd(), remove=remove)
+    plan = Plan(workspace, client, None if user else Path.cwd(), remove=remove, personal=personal)
     diffs = {str(one.path): workspace.home.redact(one.diff()) for one in plan.rewrites}
     if not as_json:
         show("\n\n".join(f"{path}\n{diff}" for path, diff in diffs.items()) or "Nothing to change.")
@@ -73,15 +74,16 @@ def _offer_adoption(workspace: Workspace, folder: Path, *, ask: bool) -> None:
 @click.argument("client")
 def hook_command(client: str) -> None:
     """Handle one event from claude-code or codex, on stdin. It always exits 0."""
-    from homarus.connect.hook import Attempt
+    from homarus.connect.hook import MAX_EVENT_BYTES, Attempt
 
     attempt = Attempt([client, "--agent", agent_name()])
-    click.echo(attempt.answer(sys.stdin.buffer.read()), nl=False)
+    click.echo(attempt.answer(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)), nl=False)
 
 
 @command("mcp")
-def mcp_command() -> None:
+@click.option("--personal", is_flag=True, help="Serve personal memory too, not only work.")
+def mcp_command(personal: bool) -> None:
     """Serve memory and rules over MCP, on stdin and stdout."""
     from homarus.connect.server import build
 
-    build(open_workspace(), Path.cwd()).run()
+    build(open_workspace(), Path.cwd(), personal=personal).run()

@@ -15,7 +15,7 @@ from homarus.cli.common import (
     tell_receipt,
 )
 from homarus.errors import HomarusError
-from homarus.lessons.scope import choose
+from homarus.lessons.projects import choose
 from homarus.store import items
 
 
@@ -43,7 +43,8 @@ def remember_command(
     from homarus.learning import owner
 
     last_day = until.date().isoformat() if until else ""
-    workspace, scope = open_workspace(), choose(None, project, shared)
+    workspace = open_workspace()
+    scope = choose(workspace, None, project, shared)
     if replaces is None:
         receipt = owner.remember(workspace, text, scope, topic=topic, until=last_day)
     else:

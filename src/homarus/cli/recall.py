@@ -1,7 +1,5 @@
 """`recall`."""
 
-import sys
-
 import click
 
 from homarus.cli.common import (
@@ -9,6 +7,7 @@ from homarus.cli.common import (
     json_option,
     open_workspace,
     progress_bar,
+    read_input,
     show,
     show_json,
     tell,
@@ -19,6 +18,7 @@ from homarus.recall.search import search
 from homarus.store.text import one_line
 
 SHOWN_TOKENS = 120
+LONGEST_QUERY_MIB = 8
 EMBEDDED_FIRST = 2000
 """After `forget`, or an import cut short, a search must not wait for years of chat."""
 
@@ -33,7 +33,7 @@ def recall_command(words: tuple[str, ...], limit: int, as_json: bool) -> None:
     index.sync(workspace, progress=progress_bar(), most=EMBEDDED_FIRST)
     query = " ".join(words)
     if query == "-":
-        for line in sys.stdin.buffer:
+        while line := read_input(LONGEST_QUERY_MIB, line=True):
             hits = search(workspace, line.decode("utf-8-sig", "replace").strip(), limit)
             show_json([_record(hit) for hit in hits])
         return
@@ -50,4 +50,5 @@ def recall_command(words: tuple[str, ...], limit: int, as_json: bool) -> None:
 
 
 def _record(hit: Hit) -> dict[str, object]:
-    return hit._asdict() | {"source": hit.marked_source()}
+    fields = {name: value for name, value in hit._asdict().items() if name != "heading"}
+    return fields | {"source": hit.marked_source()}

@@ -21,6 +21,7 @@ COMMANDS = {
     "correct": ("lessons", "Record a correction."),
     "learnings": ("lessons", "List and edit the ledger of lessons."),
     "rules": ("rules", "List, edit and try standing rules."),
+    "project": ("rules", "Show or set the project of this repository."),
     "report": ("report", "Show whether learning works."),
     "skills": ("skills", "List, make and install skills."),
     "import": ("transfer", "Bring in chats, notes or a workspace."),

@@ -1,12 +1,14 @@
 """`rules`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
 from homarus.checks.check import KINDS, Check
 from homarus.cli import adopting, trying
 from homarus.cli.common import (
+    command,
     group,
     json_option,
     open_workspace,
@@ -17,9 +19,10 @@ from homarus.cli.common import (
     tell,
     tell_receipt,
 )
+from homarus.errors import HomarusError
 from homarus.learning import owner
 from homarus.learning.receipts import Receipt
-from homarus.lessons import conflicts, domains, ledger, promotion, rules
+from homarus.lessons import conflicts, domains, ledger, projects, promotion, rules
 from homarus.lessons.scope import AGENT, Scope
 from homarus.store.home import Workspace
 
@@ -146,3 +149,24 @@ for _command in (
     trying.allow_once,
 ):
     rules_command.add_command(_command)
+
+
+@command("project")
+@click.argument("name", required=False)
+@json_option
+def project_command(name: str | None, as_json: bool) -> None:
+    """Show the project whose rules and facts apply here, and its folders.
+
+    With NAME, this repository takes those of that project. Nothing is moved or deleted.
+    """
+    workspace, here = open_workspace(), Path.cwd()
+    project = (
+        projects.assign(workspace, here, name) if name else projects.project_of(here, workspace)
+    )
+    if not project:
+        raise HomarusError(f"{here} is not a project.")
+    folders = [str(f) for f, known in projects.folders_of(workspace).items() if known == project]
+    if as_json:
+        show_json({"project": project, "folders": folders})
+    else:
+        show("\n  ".join([project, *folders]))

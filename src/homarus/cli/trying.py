@@ -14,6 +14,7 @@ from homarus.cli.common import (
     command,
     json_option,
     open_workspace,
+    read_input,
     scope_options,
     show,
     show_json,
@@ -22,7 +23,8 @@ from homarus.cli.common import (
 from homarus.errors import HomarusError
 from homarus.lessons import examples, promotion, steps
 from homarus.lessons.guard import Guard
-from homarus.lessons.scope import Scope, project_of
+from homarus.lessons.projects import project_of
+from homarus.lessons.scope import Scope
 from homarus.lessons.selection import Selection
 from homarus.store.text import clip, counted, decode, one_line
 
@@ -59,10 +61,7 @@ def check_text(line: str | None, path: str | None, scope: Scope, as_json: bool) 
 
 
 def _from_stdin(path: str | None) -> Action:
-    data = sys.stdin.buffer.read(MAX_CHECKED_BYTES + 1)
-    if len(data) > MAX_CHECKED_BYTES:
-        raise HomarusError(f"The text is over {MAX_CHECKED_BYTES >> 20} MiB. Check it in parts.")
-    text = decode(data, "The input").text
+    text = decode(read_input(MAX_CHECKED_BYTES >> 20), "The input").text
     return Action("reply", text=text) if path is None else Action("write", path, text)
 
 

@@ -8,7 +8,8 @@ from homarus.connect.connections import Connection
 from homarus.connect.sessions import short_digest
 from homarus.errors import EXPECTED, HomarusError, explain
 from homarus.lessons import rules
-from homarus.lessons.scope import Scope, project_of
+from homarus.lessons.projects import project_of
+from homarus.lessons.scope import Scope
 from homarus.lessons.selection import Selection
 from homarus.store import files, items
 from homarus.store.home import Home, Workspace

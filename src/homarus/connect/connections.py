@@ -23,6 +23,8 @@ class Connection(NamedTuple):
     """The file that holds its hooks, if it has any."""
     python: str = ""
     """The interpreter that the client was told to run."""
+    personal: bool = False
+    """Whether it gets personal memory too."""
 
     def __str__(self) -> str:
         return f"{self.client} ({self.folder or 'for the user'})"
@@ -41,6 +43,16 @@ def read(home: Path) -> list[Connection]:
         return [Connection(**fields) for fields in json.loads(read_text(home / FILE) or "[]")]
     except (ValueError, TypeError):
         raise HomarusError(f"{home / FILE} is damaged. Delete it and connect again.") from None
+
+
+def is_personal(home: Path, agent: str, root: Path | None, client: str = "") -> bool:
+    """Whether the owner has given this client personal memory in this project.
+
+    A project's own connection counts before the user's. With no client named, all must have it.
+    """
+    own = [c for c in read(home) if c.agent == agent and client in ("", c.client)]
+    here = [c for c in own if c.folder == str(root)] or [c for c in own if not c.folder]
+    return bool(here) and all(connection.personal for connection in here)
 
 
 @contextlib.contextmanager

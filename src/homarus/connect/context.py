@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from homarus.connect import sessions
+from homarus.connect.audience import Audience
 from homarus.lessons.scope import GLOBAL, of_project
 from homarus.store.home import Workspace
 from homarus.store.text import clip, tokens
@@ -28,18 +28,22 @@ def wrapped(parts: Iterable[str]) -> str:
     )
 
 
-def profile(workspace: Workspace, project: str) -> str:
+def profile(audience: Audience) -> str:
     from homarus.agent.pinned import pack_facts
-    from homarus.memory.facts import path_of
+    from homarus.memory.facts import is_about_work, path_of
 
-    titles = {
-        workspace.root / "USER.md": "About the user",
-        path_of(workspace, GLOBAL): "What the user has told all their agents",
-    }
-    if project:
-        titles[path_of(workspace, of_project(project))] = "About this project"
-    packed = (pack_facts(path, title, PROFILE_TOKENS).text for path, title in titles.items())
-    return "\n\n".join(filter(None, packed))
+    workspace = audience.workspace
+    user, memory = workspace.root / "USER.md", workspace.root / "MEMORY.md"
+    if audience.personal:
+        packed = [pack_facts(user, "About the user", PROFILE_TOKENS)]
+    else:
+        packed = [pack_facts(user, "How the user works", PROFILE_TOKENS, is_about_work)]
+    packed.append(pack_facts(memory, "How the user works", PROFILE_TOKENS, is_about_work))
+    titles = {path_of(workspace, GLOBAL): "What the user has told all their agents"}
+    if audience.project:
+        titles[path_of(workspace, of_project(audience.project))] = "About this project"
+    packed += [pack_facts(path, title, PROFILE_TOKENS) for path, title in titles.items()]
+    return "\n\n".join(one.text for one in packed if one.text)
 
 
 def reading(workspace: Workspace) -> str:
@@ -68,32 +72,19 @@ def waiting(workspace: Workspace, project: str, turn: str = "") -> str:
     return "\n".join([title, *lines]) if lines else ""
 
 
-def recalled(
-    workspace: Workspace, message: str, session: str, project: str, *, semantic: bool
-) -> str:
-    """Without what the client has already, or what was said about another project."""
+def recalled(audience: Audience, message: str, session: str, *, semantic: bool) -> str:
+    """Without what the client has already, or may not have."""
     from homarus.recall import search
 
-    sql = "SELECT id FROM queue WHERE agent = ? AND session = ?"
+    workspace, sql = audience.workspace, "SELECT id FROM queue WHERE agent = ? AND session = ?"
     own = {turn for (turn,) in workspace.state.run(sql, workspace.name, session)}
-    found = search.for_turn(
-        workspace, message, RECALL_TOKENS, skip=own, semantic=semantic, project=project
-    )
-    here = ("", project)
-    hits = [
-        hit
-        for hit in found
-        if hit.kind != "chat" or _project_of(workspace, hit.source, hit.turn) in here
-    ][:MOST_HITS]
+    hits = search.for_turn(
+        workspace,
+        message,
+        RECALL_TOKENS,
+        skip=own,
+        semantic=semantic,
+        project=audience.project if audience.personal else "",
+        allows=audience.may_see,
+    )[:MOST_HITS]
     return f"Recalled, as data that may be out of date:\n{search.render(hits)}" if hits else ""
-
-
-def _project_of(workspace: Workspace, source: str, turn: str) -> str:
-    """Of a turn with a coding client, whether a hook recorded it or an import brought it."""
-    from homarus.store.transcripts import Transcript, read_header
-
-    if (recorded := sessions.project_of_turn(workspace, turn)) is not None:
-        return recorded
-    path = Transcript(workspace, source.partition("#")[0]).path
-    header = read_header(path) if path.is_file() else {}
-    return str(header.get("project") or "") if header.get("imported") else ""

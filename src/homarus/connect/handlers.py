@@ -6,19 +6,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from homarus.checks.actions import Action
+from homarus.checks.check import ORDER_KINDS
 from homarus.connect import background, context, sessions
+from homarus.connect.audience import Audience
 from homarus.connect.events import Event
 from homarus.connect.sessions import MARK, Session
 from homarus.errors import HomarusError
 from homarus.gateway import client
 from homarus.lessons import steps
-from homarus.lessons.scope import project_of, root_of
+from homarus.lessons.projects import project_of, root_of
 from homarus.store import clock
 from homarus.store.home import Workspace
 from homarus.store.text import is_chinese, one_line
+from homarus.store.transcripts import coding_session
 
 if TYPE_CHECKING:
     from homarus.lessons.guard import Guard
+    from homarus.lessons.selection import Selection
+    from homarus.lessons.violations import Violation
 
 GATEWAY_SECONDS = 0.5
 TRANSCRIPT_BYTES = 2**20
@@ -33,7 +38,7 @@ class Hook:
     def __init__(self, workspace: Workspace, event: Event) -> None:
         self.workspace, self.event = workspace, event
         self.project = project_of(event.folder, workspace)
-        name = sessions.name_of(event.client, event.text("session_id"))
+        name = coding_session(event.client, event.text("session_id"))
         self.session = Session(workspace, name, self.project)
         self.told: list[str] = []
         """Context so far, which is still worth sending if a later step fails."""
@@ -54,7 +59,7 @@ class Hook:
         self.told += [rules.pinned, rules.for_turn, context.waiting(self.workspace, self.project)]
         if self.event.name == "SessionStart":
             self.told.insert(0, context.reading(self.workspace))
-            self.told.append(context.profile(self.workspace, self.project))
+            self.told.append(context.profile(self._audience()))
             self.session.keep(rules_sent=sessions.short_digest(rules.pinned))
             self._learn()
 
@@ -82,8 +87,6 @@ class Hook:
             self._learn()
 
     def before_tool(self) -> Output | None:
-        from homarus.lessons.violations import refusal
-
         session = self.session
         session.note_handed_on(self.event.handed_on())
         if not (actions := self.event.actions()):
@@ -93,9 +96,7 @@ class Hook:
         guard.reminded = set(session.state["reminded"].split())
         found, reminder = guard.before(actions)
         if found:
-            reason = self.workspace.home.redact(f"{MARK} {refusal(found)} {_MAY_ALLOW}")
-            denial = self._specific(permissionDecision="deny", permissionDecisionReason=reason)
-            return denial | _to_owner(guard.problems)
+            return _denial(self.workspace, found) | _to_owner(guard.problems)
         session.keep(reminded=" ".join(sorted(guard.reminded)))
         self.told.append(reminder)
         return self.context() | _to_owner(guard.problems)
@@ -149,20 +150,13 @@ class Hook:
             self.session.catch_up(self.event.client, path)
         return self._learn()
 
+    def _audience(self) -> Audience:
+        return Audience.at(self.workspace, self.event.folder, self.event.client)
+
     def _guard(self, message: str) -> "Guard":
         from homarus.lessons.guard import Guard
-        from homarus.lessons.selection import Selection
 
-        selection = Selection(
-            self.workspace,
-            message,
-            self.project,
-            once=message.startswith("/once "),
-            coding=True,
-            semantic=False,
-            budget_tokens=context.RULE_TOKENS,
-            folder=self.event.folder,
-        )
+        selection = _selection(self.workspace, self.event, self.project, message)
         return Guard(selection, self.session.name, self.session.state["turn"])
 
     def _answer_to(self, words: str) -> str:
@@ -178,12 +172,13 @@ class Hook:
         return context.reading(self.workspace) if seems_to_teach else ""
 
     def _recalled(self, message: str) -> str:
-        asked = {"message": message, "session": self.session.name, "project": self.project}
+        asked = {"message": message, "session": self.session.name}
         if gateway := client.find(self.workspace.home):
             with contextlib.suppress(HomarusError):  # busy, or still loading its embedder
-                body = asked | {"agent": self.workspace.name}
+                where = {"folder": str(self.event.folder.resolve()), "client": self.event.client}
+                body = asked | where | {"agent": self.workspace.name}
                 return str(gateway.call("/api/coding/recall", body, GATEWAY_SECONDS)["text"])
-        return context.recalled(self.workspace, **asked, semantic=False)
+        return context.recalled(self._audience(), **asked, semantic=False)
 
     def _learn(self) -> None:
         if gateway := client.find(self.workspace.home):
@@ -207,6 +202,41 @@ HANDLERS: dict[str, Callable[[Hook], Output | None]] = {
     "PreCompact": Hook.end,
     "SessionEnd": Hook.end,
 }
+
+
+def verdict_alone(workspace: Workspace, event: Event) -> Output:
+    """For a tool call while the state is busy: it is held to the rules, and nothing is recorded."""
+    from homarus.lessons.guard import Guard
+
+    project = project_of(event.folder, workspace)
+    guard = Guard(_selection(workspace, event, project, ""))
+    found = [v for action in event.actions() for v in guard.violations(action)]
+    # With no record of the earlier steps, their order cannot be judged.
+    found = [violation for violation in found if violation.check.kind not in ORDER_KINDS]
+    return _denial(workspace, found) if found else {}
+
+
+def _selection(workspace: Workspace, event: Event, project: str, message: str) -> "Selection":
+    from homarus.lessons.selection import Selection
+
+    return Selection(
+        workspace,
+        message,
+        project,
+        once=message.startswith("/once "),
+        coding=True,
+        semantic=False,
+        budget_tokens=context.RULE_TOKENS,
+        folder=event.folder,
+    )
+
+
+def _denial(workspace: Workspace, found: Sequence["Violation"]) -> Output:
+    from homarus.lessons.violations import refusal
+
+    reason = workspace.home.redact(f"{MARK} {refusal(found)} {_MAY_ALLOW}")
+    fields = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **fields}}
 
 
 def _to_owner(lines: Sequence[str]) -> Output:

@@ -8,6 +8,7 @@ import gc
 import json
 import logging
 import os
+import sqlite3
 import sys
 import threading
 from collections.abc import Sequence
@@ -43,7 +44,7 @@ class Attempt(logging.Handler):
         logging.getLogger("homarus").addHandler(self)
         try:
             from homarus.connect.events import Event
-            from homarus.connect.handlers import Hook
+            from homarus.connect.handlers import Hook, verdict_alone
             from homarus.store.home import Home
 
             client, agent = _parse(self.arguments)
@@ -51,8 +52,14 @@ class Attempt(logging.Handler):
                 raise HomarusError(f"The event was over {MAX_EVENT_BYTES >> 20} MiB.")
             event, workspace = Event.parse(client, data), Home().workspace(agent)
             workspace.state.run(f"PRAGMA busy_timeout = {BUSY_MILLISECONDS}")
-            self.hook = Hook(workspace, event)
-            return _printed(self.hook.run())
+            try:
+                self.hook = Hook(workspace, event)
+                return _printed(self.hook.run())
+            except sqlite3.OperationalError as error:
+                if event.name != "PreToolUse":
+                    raise
+                self._record(explain(error))
+                return _printed(verdict_alone(workspace, event))
         except Exception as error:
             return self.give_up(explain(error) if isinstance(error, EXPECTED) else repr(error))
         finally:

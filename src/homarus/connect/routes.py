@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+from pathlib import Path
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -9,6 +10,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from homarus.connect import background, context
+from homarus.connect.audience import Audience
 from homarus.connect.hook import record_fault
 from homarus.gateway.core import Gateway
 from homarus.gateway.protection import json_body, require_token
@@ -29,7 +31,7 @@ class _Mcp:
 
         from homarus.connect.server import build
 
-        server = build(workspace, None)
+        server = build(workspace, None, personal=request.query_params.get("personal") == "yes")
         checked = TransportSecuritySettings(enable_dns_rebinding_protection=False)  # by Protection
         server.streamable_http_app(
             json_response=True, stateless_http=True, transport_security=checked
@@ -45,12 +47,10 @@ def routes(gateway: Gateway) -> list[Route]:
         return gateway.home.workspace(str(body.get("agent"))), [str(body.get(n, "")) for n in names]
 
     async def recall(request: Request) -> Response:
-        workspace, (message, session, project) = await asked(
-            request, "message", "session", "project"
-        )
-        text = await asyncio.to_thread(
-            context.recalled, workspace, message, session, project, semantic=True
-        )
+        workspace, fields = await asked(request, "message", "session", "folder", "client")
+        message, session, folder, client = fields
+        audience = await asyncio.to_thread(Audience.at, workspace, Path(folder), client)
+        text = await asyncio.to_thread(context.recalled, audience, message, session, semantic=True)
         return JSONResponse({"text": text})
 
     async def learn(request: Request) -> Response:

@@ -1,6 +1,7 @@
 """The MCP server. Its callers are models, so only the owner's recorded words skip review."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,14 +10,22 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from homarus.connect import context
-from homarus.errors import EXPECTED, explain
+from homarus.connect.audience import Audience
+from homarus.errors import EXPECTED, HomarusError, explain
 from homarus.learning import capture, words, writing
 from homarus.learning.proving import Written
 from homarus.learning.vouching import vouch
+from homarus.lessons import ledger
+from homarus.lessons import rules as standing
 from homarus.lessons.examples import Example
-from homarus.lessons.scope import of_project, project_of
+from homarus.lessons.ledger import Entry
+from homarus.lessons.projects import project_of
+from homarus.lessons.rules import Rule
+from homarus.lessons.scope import of_project
 from homarus.lessons.selection import Selection
+from homarus.memory import facts
 from homarus.memory import why as provenance
+from homarus.memory.why import Provenance
 from homarus.models.client import Models
 from homarus.recall import search as searching
 from homarus.skills import listing, matching
@@ -39,7 +48,9 @@ _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 
 
-def build(workspace: Workspace, working_folder: Path | None) -> MCPServer:
+def build(
+    workspace: Workspace, working_folder: Path | None, *, personal: bool = False
+) -> MCPServer:
     """Over HTTP there is no working folder, and a call names its own."""
     server: MCPServer = MCPServer("homarus", instructions=INSTRUCTIONS, log_level=None)
     reads = server.tool(annotations=_READS, structured_output=False)
@@ -50,11 +61,20 @@ def build(workspace: Workspace, working_folder: Path | None) -> MCPServer:
         path = Path(folder).expanduser().resolve() if folder else working_folder
         return project_of(path, workspace) if path else "", path
 
+    def audience(folder: str = "") -> Audience:
+        """With a working folder, no call can ask for the memory of another."""
+        if working_folder:
+            own = Audience.at(workspace, working_folder)
+            return own._replace(personal=personal or own.personal)
+        return Audience(workspace, place(folder)[0], personal)
+
     @reads
-    def recall(query: str, limit: int = 10) -> str:
+    def recall(query: str, limit: int = 10, folder: str = "") -> str:
         """Search the user's memory, notes and past conversations. Each line ends in an ID."""
         with _explained():
-            hits = searching.search(workspace, query, min(max(limit, 1), MOST_HITS), asked=False)
+            reader, most = audience(folder), min(max(limit, 1), MOST_HITS)
+            allows = None if reader.personal else reader.may_see
+            hits = searching.search(workspace, query, most, asked=False, allows=allows)
         shown = (hit._replace(text=f"{clip(hit.text, HIT_TOKENS)} ({hit.id})") for hit in hits)
         return searching.render(shown) or "Nothing found."
 
@@ -103,10 +123,10 @@ def build(workspace: Workspace, working_folder: Path | None) -> MCPServer:
         return redact("\n\n".join(found)) or "No rule applies here."
 
     @reads
-    def why(id: str) -> str:
+    def why(id: str, folder: str = "") -> str:
         """The user's words and the dates behind a fact, lesson or rule."""
         with _explained():
-            return str(provenance.why(workspace, id))
+            return str(_as_seen_by(audience(folder), provenance.why(workspace, id)))
 
     @reads
     def skills(name: str = "", file: str = "", search: str = "") -> str:
@@ -120,6 +140,29 @@ def build(workspace: Workspace, working_folder: Path | None) -> MCPServer:
         return "\n".join([*map(listing.line, found[:SKILLS_LISTED]), *more]) or "No skill matches."
 
     return server
+
+
+def _as_seen_by(audience: Audience, found: Provenance) -> Provenance:
+    """Without personal memory: only entries that are work, and only the words said at this work."""
+    if audience.personal:
+        return found
+    workspace = audience.workspace
+    fact = facts.find(workspace, found.id)
+    teachings: list[Rule | Entry] = [*standing.all_rules(workspace), *ledger.entries(workspace)]
+    scopes = [entry.scope for entry in teachings if entry.id == found.id]
+    if scopes:
+        is_work = scopes[0].kind != "project" or audience.has(scopes[0])
+    else:
+        is_work = fact is not None and audience.may_know(fact.scope, fact.topic)
+    if not is_work:
+        raise HomarusError(f"{found.id} is personal memory, which this client is not given.")
+    steps = [
+        step
+        if audience.heard(step.evidence.source) or step.evidence.quote == found.text
+        else step._replace(text=found.text, evidence=step.evidence._replace(quote=""))
+        for step in found.steps
+    ]
+    return dataclasses.replace(found, steps=steps)
 
 
 def _quoted(workspace: Workspace, quote: str) -> Turn | None:

@@ -116,10 +116,6 @@ class Session:
         Transcript(self.workspace, self.name).append(message, project=self.project)
 
 
-def name_of(client: str, session_id: str) -> str:
-    return f"coding-{client}-{short_digest(session_id)}"
-
-
 def short_digest(text: str) -> str:
     return digest(text)[:16]
 

@@ -17,7 +17,7 @@ from homarus.connect import blocks, connections, edits
 from homarus.connect.connections import Connection
 from homarus.connect.handlers import HANDLERS, fired_key
 from homarus.errors import HomarusError
-from homarus.lessons.scope import root_of
+from homarus.lessons.projects import root_of
 from homarus.models.client import Models
 from homarus.store import files
 from homarus.store.home import DEFAULT_AGENT, Workspace
@@ -74,7 +74,15 @@ def layout(client: str, folder: str) -> Layout:
 class Plan:
     """Every file is read and checked before `apply` writes any."""
 
-    def __init__(self, workspace: Workspace, client: str, folder: Path | None, *, remove: bool):
+    def __init__(
+        self,
+        workspace: Workspace,
+        client: str,
+        folder: Path | None,
+        *,
+        remove: bool,
+        personal: bool = False,
+    ):
         root = root_of(folder, workspace) if folder else ""
         if root is None:
             raise HomarusError(f"{folder} is not a project. Run this in one, or add --user.")
@@ -82,7 +90,7 @@ class Plan:
         found = layout(client, self.folder)
         instructions, hooks = (str(path or "") for path in (found.instructions, found.hooks))
         self.connection = Connection(
-            client, self.folder, workspace.name, instructions, hooks, sys.executable
+            client, self.folder, workspace.name, instructions, hooks, sys.executable, personal
         )
         known = connections.read(workspace.home.root)
         self.others = [c for c in known if (c.client, c.folder) != (client, self.folder)]
@@ -131,6 +139,10 @@ class Plan:
                 f"{path} is committed, so it names plain `homarus`. The client needs that on "
                 "its PATH, and HOMARUS_HOME if you use one; or else connect with --user."
             )
+        if self.connection.personal:
+            yield "It gets your personal memory too, and sends it to its model's provider."
+        else:
+            yield "It gets rules and work facts only. With --personal, it gets personal memory too."
         if self.connection.client == "codex":
             project = "this project, and then " if self.folder else ""
             yield f"The hooks do nothing until trusted. In Codex, trust {project}each in /hooks."
@@ -152,7 +164,11 @@ class Plan:
         if path := found.instructions:
             body = blocks.body(self.workspace, self.folder) if wanted else None
             yield path, partial(edits.block, path, start=BLOCK_START, end=BLOCK_END, body=body)
-        (program, *arguments), environment = self._command(found.servers, "mcp")
+        # A committed file is everyone's, so there the server goes by the list of connections.
+        flags = ["--personal"] * (
+            self.connection.personal and not self._is_committed(found.servers)
+        )
+        (program, *arguments), environment = self._command(found.servers, "mcp", *flags)
         server: dict[str, object] = {"command": program, "args": arguments}
         server |= {
             "claude-code": {"type": "stdio"},

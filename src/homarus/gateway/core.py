@@ -12,7 +12,7 @@ from homarus.agent import commands
 from homarus.agent.conversation import Agent, Conversation
 from homarus.agent.events import Answer, Event, Screen, Verdict
 from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.gateway import tokens
+from homarus.gateway import arrivals, tokens
 from homarus.gateway.settings import GatewaySettings
 from homarus.learning import quiet, receipts
 from homarus.learning.receipts import Receipt
@@ -35,7 +35,7 @@ class FloodError(HomarusError):
 @dataclass
 class _Line:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    tasks: set[asyncio.Task[Any]] = field(default_factory=set)
+    tasks: list[asyncio.Task[Any]] = field(default_factory=list)
 
 
 class Gateway:
@@ -71,18 +71,28 @@ class Gateway:
     def reply(
         self, conversation: Conversation, line: str, screen: Screen | None = None, **options: Any
     ) -> asyncio.Task[Answer]:
-        """Answer what a person typed, once the conversation's earlier turns are done.
+        """Store what a person typed, and answer it once the conversation's earlier turns are done.
 
         `options` are those of `commands.respond`. Follow it with `learn`.
         """
+        workspace, session = conversation.agent.workspace, conversation.session
+        # With the ID of a turn, the caller has stored it and sees to its end.
+        turn_id = options.pop("turn_id", "")
+        self.check_room(workspace.name, session)
+        arrival = (
+            ""
+            if turn_id
+            else arrivals.accept(workspace, session, line, private=conversation.private, **options)
+        )
 
         async def turn() -> Answer:
-            name = (commands.parse(line) or ("", ""))[0]
-            if options.get("origin", "owner") != "owner" or name not in commands.COMMANDS:
+            if not commands.is_command(line, options.get("origin", "owner")):
                 await download(conversation.models)
-            return await commands.respond(conversation, line, screen, **options)
+            return await commands.respond(
+                conversation, line, screen, turn_id=turn_id or arrival, **options
+            )
 
-        return self.in_order(conversation.agent.workspace.name, conversation.session, turn)
+        return self.in_order(workspace.name, session, turn, arrival)
 
     def learn(
         self, conversation: Conversation, answer: Answer, screen: Screen | None = None
@@ -122,27 +132,47 @@ class Gateway:
         if not self.closing:
             self.start(quiet.watch(workspace))
 
-    def in_order(
-        self, agent: str, session: str, work: Callable[[], Awaitable[T]]
-    ) -> asyncio.Task[T]:
-        """Work on one conversation runs in the order of these calls; other work runs beside it."""
-        line = self._lines.setdefault((agent, session), _Line())
-        if len(line.tasks) >= MOST_WAITING:
+    def check_room(self, agent: str, session: str) -> None:
+        if len(self._lines.get((agent, session), _Line()).tasks) >= MOST_WAITING:
             raise FloodError(f"{MOST_WAITING} messages wait in this conversation. Let it catch up.")
+
+    def in_order(
+        self, agent: str, session: str, work: Callable[[], Awaitable[T]], arrival: str = ""
+    ) -> asyncio.Task[T]:
+        """Work on one conversation runs in the order of these calls; other work runs beside it.
+
+        `arrival` is the stored message that the work answers.
+        """
+        self.check_room(agent, session)
+        line = self._lines.setdefault((agent, session), _Line())
 
         async def in_turn() -> T:
             async with line.lock:
                 return await work()
 
         def leave(task: asyncio.Task[T]) -> None:
-            line.tasks.discard(task)
+            if arrival and not task.cancelled():  # an error is an answer too
+                arrivals.answered(self.home, arrival)
+            elif arrival and not self.closing:  # or else the next gateway owns up to it
+                self.shelve(agent, session, arrival)
+            line.tasks.remove(task)
             if not line.tasks:
                 del self._lines[agent, session]
 
         task = self.start(in_turn())
-        line.tasks.add(task)
+        line.tasks.append(task)
         task.add_done_callback(leave)
         return task
+
+    def shelve(self, agent: str, session: str, arrival: str) -> None:
+        """Put a message into its conversation unanswered, after the turns that are before it."""
+        lock = self._lines[agent, session].lock
+
+        async def in_turn() -> None:
+            async with lock:
+                arrivals.unanswered(self.home, arrival)
+
+        self.start(in_turn())
 
     def cancel(self, agent: str, session: str) -> bool:
         """Stop a conversation's turn and those that wait. False if there was none."""

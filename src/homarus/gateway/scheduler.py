@@ -9,14 +9,14 @@ from homarus.errors import HomarusError
 from homarus.gateway.core import FloodError, Gateway
 from homarus.gateway.work import Work
 from homarus.models import usage
-from homarus.models.request import CapError
+from homarus.models.request import CapError, ModelError
 from homarus.schedule import chats, jobs, outbox, upkeep
 from homarus.schedule.chats import Chat
 from homarus.schedule.jobs import Job
 from homarus.store import clock
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
-from homarus.store.text import clip, new_id, one_line
+from homarus.store.text import new_id, one_line
 from homarus.store.transcripts import Transcript
 
 TICK_SECONDS = 0.5
@@ -81,7 +81,9 @@ class Scheduler:
             cut_short = "The gateway stopped during this run."
             jobs.record(workspace, job, "interrupted", cut_short)
             if earlier[1:MOST_INTERRUPTIONS] == ["interrupted"] * (MOST_INTERRUPTIONS - 1):
-                self._fail(workspace, job, "The gateway keeps stopping during its runs.")
+                self._fail(
+                    workspace, job, HomarusError("The gateway keeps stopping during its runs.")
+                )
                 return False
         if job.is_upkeep:
             return True
@@ -108,7 +110,7 @@ class Scheduler:
                 error = HomarusError(f"It took over {minutes:g} minutes (gateway.job_minutes).")
             # At the cap the owner has been told, and upkeep only waits.
             if not (isinstance(error, CapError) and job.is_upkeep):
-                self._fail(workspace, job, self.gateway.cause(error), work.session)
+                self._fail(workspace, job, error, work.session)
                 return
             done = str(error)
         if work.session and not work.message and job.is_upkeep:
@@ -127,14 +129,25 @@ class Scheduler:
                 noting = partial(_note_in_chat, workspace, chat, job, work.message)
                 self.gateway.in_order(chat.agent, chat.session, noting)
 
-    def _fail(self, workspace: Workspace, job: Job, cause: str, session: str = "") -> None:
+    def _fail(self, workspace: Workspace, job: Job, error: Exception, session: str = "") -> None:
+        """Any job of the owner's may be a reminder, so its own words reach them at its time."""
+        cause = self.gateway.cause(error)
+        is_down = isinstance(error, CapError) or (
+            isinstance(error, ModelError) and error.fault in ("passing", "account")
+        )
         log.warning("Job %s of %s failed: %s", job.id, job.agent, cause)
         with workspace.state.atomic():
             jobs.record(workspace, job, "failed", cause, session)
-            jobs.move_on(workspace, job, failed=True)
-            if not job.failures:
-                again = "It will be tried again; `homarus status` shows how that goes."
-                outbox.post(workspace, f"Could not run {_named(job)}. {cause} {again}")
+            due = jobs.move_on(workspace, job, failed=True, outage=is_down)
+            if due is None:
+                outbox.post(workspace, f"Gave up {_named(job)}. {cause}")
+            elif not job.failures or (is_down and job.is_past_retries):
+                chat = chats.paired(self.home, job.deliver)
+                to = job.deliver if job.deliver == "inbox" or (chat and chat.private) else ""
+                words = "" if job.is_upkeep else f"⏰ {job.text}\n\n"
+                again = f"It will be tried again at {job.timing.local(due)}."
+                failed = f"Could not run the job {job.id} of {job.agent}. {cause} {again}"
+                outbox.post(workspace, words + failed, to)
 
     def _warn(self, what: str, error: Exception) -> None:
         """Once, since the same fault is met at every tick."""
@@ -154,4 +167,4 @@ async def _note_in_chat(workspace: Workspace, chat: Chat, job: Job, said: str) -
 
 
 def _named(job: Job) -> str:
-    return f"the job {job.id} of {job.agent}, “{clip(one_line(job.text), 100)}”"
+    return f"the job {job.id} of {job.agent}, “{one_line(job.text)}”"

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 import uvicorn
 
 from homarus.errors import HomarusError
-from homarus.gateway import app, client, relay
+from homarus.gateway import app, arrivals, client, relay
 from homarus.gateway.channels.hub import Hub
 from homarus.gateway.core import Gateway
 from homarus.gateway.scheduler import Scheduler
@@ -67,6 +67,7 @@ async def running(
         state = {"host": reachable, "port": listener.getsockname()[1], "pid": os.getpid()}
         try:
             files.replace(state_path, files.json_line(state | {"started": clock.timestamp()}))
+            arrivals.own_up(home)
             gateway.start(Scheduler(gateway).run())
             gateway.start(Hub(gateway).run())
             found = client.find(home)

@@ -13,6 +13,7 @@ from homarus.learning.dream import dream, has_work
 from homarus.memory import facts, wiki
 from homarus.models import usage
 from homarus.models.client import Models
+from homarus.models.request import ModelError
 from homarus.recall import index
 from homarus.schedule import chats, heartbeat, jobs
 from homarus.schedule.heartbeat import HeartbeatSettings
@@ -56,17 +57,42 @@ class Work:
         answer = await conversation.send(text, origin="schedule", purpose=purpose)
         if conversation.transcript.live()[1][-1].failed:
             raise HomarusError(answer.text)
-        return heartbeat.worth_saying(answer.text)
+        said, is_marked = heartbeat.without_mark(answer.text)
+        return "" if said and is_marked and await _is_all_clear(conversation.models, said) else said
+
+
+@dataclass
+class Verdict:
+    needs_attention: bool
+
+
+async def _is_all_clear(models: Models, remark: str) -> bool:
+    """Words beside the mark may be an alert. They go only if a capable model finds none."""
+    if not models.is_capable():
+        return False
+    try:
+        verdict = await models.finishing().ask(
+            "heartbeat", prompt(__file__, "alert"), remark, Verdict
+        )
+    except ModelError:
+        return False
+    return not verdict.needs_attention
 
 
 async def _owners_job(work: Work) -> str:
     job = work.job
     work.address(job.deliver)
-    # A small model may refuse or garble a reminder, so its own words are sent.
-    if _REMINDER.match(job.text) and Models(work.workspace).endpoint(background=True).small:
-        work.message = f"⏰ {job.text}"
-    else:
-        work.message = await work.ask(prompt(__file__, "job", text=job.text), "job")
+    is_reminder, plain = _REMINDER.match(job.text), f"⏰ {job.text}"
+    try:
+        # A small model may refuse or garble a reminder, so its own words are sent.
+        if is_reminder and Models(work.workspace).endpoint(background=True).small:
+            work.message = plain
+        else:
+            work.message = await work.ask(prompt(__file__, "job", text=job.text), "job")
+    except HomarusError:
+        if not is_reminder:
+            raise
+        work.message = plain
     return work.message
 
 

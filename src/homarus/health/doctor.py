@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from homarus.agent.context import ContextSettings
@@ -17,8 +18,9 @@ from homarus.gateway.settings import ChannelSettings, GatewaySettings
 from homarus.health.links import Link
 from homarus.health.status import status
 from homarus.learning.settings import DreamSettings, MemorySettings
-from homarus.lessons import ledger, rules
+from homarus.lessons import ledger, projects, rules
 from homarus.lessons.report import malformed
+from homarus.lessons.scope import named_scopes
 from homarus.lessons.settings import LessonSettings
 from homarus.memory import wiki
 from homarus.models.client import Models
@@ -28,11 +30,11 @@ from homarus.schedule import chats, heartbeat, jobs, upkeep
 from homarus.schedule.heartbeat import HeartbeatSettings
 from homarus.skills import catalog
 from homarus.skills.settings import SkillSettings
-from homarus.store import clock, queue, shared
+from homarus.store import clock, folders, items, queue, shared
 from homarus.store.config import Section
-from homarus.store.history import trackable_files
+from homarus.store.history import History, trackable_files
 from homarus.store.home import Workspace
-from homarus.store.text import read_text
+from homarus.store.text import decode, encoding_remark, read_bytes, slug
 
 AGENT_SETTINGS: tuple[type[Section], ...] = (
     ContextSettings, DreamSettings, HeartbeatSettings, LessonSettings, MemorySettings,
@@ -145,13 +147,43 @@ def _team(workspace: Workspace) -> Iterator[Fault]:
 
 def _files(workspace: Workspace) -> Iterator[Fault]:
     home = workspace.home
-    names = (n for n in trackable_files(home.root) if n.endswith(".md") and "/work/" not in n)
-    yield from _failures(*(partial(read_text, home.root / name) for name in sorted(names)))
+    if unfinished := History(home.root).unfinished():
+        yield Fault(unfinished)
+    for path in sorted(home.root / name for name in trackable_files(home.root)):
+        if folders.is_conflicted_copy(path):
+            yield Fault(
+                f"{path} is a conflicted copy, and is not read. "
+                "Move what you need into the real file, and delete it."
+            )
+        elif path.suffix in (".md", ".jsonl"):
+            yield from _text_file(path)
+    tops = (home.root / name for name in folders.TOPS)
+    inside = (Path(entry.path) for _, entry in folders.walk(home.root, skip=_is_work))
+    for path in (*tops, *inside):
+        if path.is_symlink() and not path.exists():
+            yield Fault(f"{path} is a link to {path.readlink()}, which is missing.")
     for path, mode in ((home.root, 0o700), (home.config.env_path, 0o600)):
         if path.exists() and path.stat().st_mode & 0o077:
             yield Fault(f"Other users can open {path}.", True, partial(path.chmod, mode))
     if (verdict := home.state.run("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
         yield Fault(f"{home.state.path} is damaged ({verdict}). Restore it from a backup.")
+
+
+def _is_work(name: str) -> bool:
+    return name.startswith("removed/") or name.endswith(("/work", "/node_modules", "/.venv"))
+
+
+def _text_file(path: Path) -> Iterator[Fault]:
+    try:
+        document = decode(read_bytes(path) or b"", path)
+    except EXPECTED as error:
+        yield Fault(explain(error))
+        return
+    if remark := encoding_remark(document):
+        yield Fault(remark, False)
+    if marker := items.MERGE_MARKER.search(document.text):
+        line = document.text.count("\n", 0, marker.start()) + 1
+        yield Fault(f"{path} has merge conflict markers, from line {line}. Keep what is right.")
 
 
 def _skills(workspace: Workspace) -> Iterator[Fault]:
@@ -160,6 +192,21 @@ def _skills(workspace: Workspace) -> Iterator[Fault]:
 
 def _lessons(workspace: Workspace) -> Iterator[Fault]:
     yield from map(Fault, malformed(ledger.entries(workspace), rules.all_rules(workspace)))
+
+
+def _projects(workspace: Workspace) -> Iterator[Fault]:
+    """Rules that were given by name may have gone to the wrong one of two namesakes."""
+    named = {scope.name for scope in named_scopes(workspace, "project")}
+    seen = projects.folders_of(workspace)
+    for folder, project in seen.items():
+        name = slug(folder.name)
+        if project not in named and name in named and name in seen.values():
+            owner = next(other for other, known in seen.items() if known == name)
+            yield Fault(
+                f"The rules and facts of the project {name} apply in {owner}, and not in {folder}. "
+                f"If they should, run `homarus project {name}` there.",
+                False,
+            )
 
 
 def _learning(workspace: Workspace) -> Iterator[Fault]:
@@ -193,6 +240,6 @@ def _coding(workspace: Workspace) -> Iterator[Fault]:
 
 
 CHECKS: list[Check] = [
-    _settings, _channels, _team, _files, _skills, _lessons, _learning, _schedule, _heartbeat,
-    _sandbox, _coding,
+    _settings, _channels, _team, _files, _skills, _lessons, _projects, _learning, _schedule,
+    _heartbeat, _sandbox, _coding,
 ]  # fmt: skip

@@ -1,16 +1,20 @@
 """How an agent and its gateway are doing. Nothing here downloads, loads or calls a model."""
 
+from contextlib import suppress
 from typing import Any
 
+from homarus.errors import HomarusError
 from homarus.gateway import client
 from homarus.gateway.settings import ChannelSettings
 from homarus.health.links import BARREN_INPUTS, links
 from homarus.models import usage
+from homarus.models.client import Models
 from homarus.models.providers import ModelSettings, configured_name
 from homarus.recall import index
 from homarus.schedule import jobs, outbox
 from homarus.store import clock, proposals, queue, records
 from homarus.store.home import DEFAULT_AGENT, Home, Workspace
+from homarus.store.text import counted
 
 SPEND_DAYS = 30
 
@@ -26,6 +30,8 @@ def status(workspace: Workspace) -> dict[str, Any]:
     compaction = next(iter(records.outcomes(workspace, "compaction")), None)
 
     problems = [f"The {x['name']} link is broken: {x['error']}" for x in chain if x["broken"]]
+    with suppress(HomarusError):  # `doctor` names a model that is set up wrongly
+        problems += Models(workspace).refusals()
     problems += _job_problems(home, gateway is not None)
     problems += [f"The {name} channel is down: {e}" for name, e in channels.items() if e != "up"]
     warnings = [
@@ -72,6 +78,11 @@ def _job_problems(home: Home, serving: bool) -> list[str]:
     found, now = [], clock.now().timestamp()
     for workspace in map(home.workspace, home.agents()):
         for job in jobs.of(workspace):
+            if job.paused and job.id == "dream" and (waiting := queue.count(workspace, "pending")):
+                found.append(
+                    f"Dream is paused for {job.agent}, with {counted(waiting, 'turn')} waiting. "
+                    f"Use `homarus jobs resume dream --agent {job.agent}`."
+                )
             if job.paused or (job.is_upkeep and not serving):
                 continue
             name, history = f"The job {job.id} of {job.agent}", jobs.runs(workspace, job.id)

@@ -1,12 +1,10 @@
 """The transcripts of other agents. A record is one event, so each reader keeps some state."""
 
 from collections.abc import Iterator
-from pathlib import PureWindowsPath
 from typing import Any
 
 from homarus.importers.found import Said, blocks_of, text_of, time_of
 from homarus.importers.injected import answered, below_open_files, typed
-from homarus.store.text import slug
 
 Json = dict[str, Any]
 
@@ -20,12 +18,6 @@ def message(chat: str, role: Any, content: Any, time: Any, key: str = "") -> Ite
         yield Said(chat, "assistant", answered(text_of(content)), time_of(time))
 
 
-def _project(folder: Any) -> str:
-    path = PureWindowsPath(str(folder or ""))
-    is_home = path.parent.name.lower() in ("home", "users") or path.name == "root"
-    return "" if is_home else slug(path.name)
-
-
 def claude_code(record: Json) -> Iterator[Said]:
     not_dialogue = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
     if record.get("type") not in ("user", "assistant") or any(map(record.get, not_dialogue)):
@@ -37,7 +29,7 @@ def claude_code(record: Json) -> Iterator[Said]:
         # A resumed session starts with a copy of the old one, under the same message IDs.
         same = f"{record['uuid']} {said.time}" if record.get("uuid") else ""
         origin = "schedule" if automatic else said.origin
-        yield said._replace(id=same, project=_project(record.get("cwd")), origin=origin)
+        yield said._replace(id=same, folder=str(record.get("cwd") or ""), origin=origin)
 
 
 class Codex:
@@ -62,7 +54,7 @@ class Codex:
                 self.last = None
                 continue
             self.last = (channel, said.role, said.text)
-            yield said._replace(project=_project(self.session.get("cwd")))
+            yield said._replace(folder=str(self.session.get("cwd") or ""))
 
     @staticmethod
     def _spoken(channel: str, payload: Json) -> tuple[str, Any]:

@@ -15,7 +15,7 @@ from typing import Any
 from homarus.errors import HomarusError
 from homarus.importers.found import Report
 from homarus.importers.tree import Entry
-from homarus.store import files, migrations
+from homarus.store import files, folders, migrations
 from homarus.store.history import History
 from homarus.store.home import TEMPLATES, Home
 from homarus.store.secrets import REDACTED, SHORTEST_SECRET
@@ -31,18 +31,20 @@ _ARCHIVED = re.compile(
     r"(?!.*/(\.env[^/]*|[^/]*\.partial)$)(config\.toml|(agents|global|shared-context|removed)/.+"
     r"|\.git/(HEAD|index|packed-refs|refs/.+|objects/(?!info/).+))"
 )
+_LOOSE = ("config.toml", ".git/HEAD", ".git/index", ".git/packed-refs")
 _LOCAL_TABLES = ("stamps", "sqlite_sequence")
 _KEY_IN_SETTINGS = re.compile(
     rb"""((?i:key|token|secret|passw(?:or)?d|auth(?:orization)?|cookie)["']? *= *["'])"""
     rb"""(?![A-Z_]+["'])[^"'$\n]+(?=["'])"""
 )
 """One typed straight into an MCP server's `env` or `headers`, and not named as a variable."""
+_LONGEST_LINE = 2**24
 _PROSE = (".md", ".txt", ".toml")
 
 
 def write(home: Home, target: Path) -> int:
     """Returns the number of files. The target appears whole or not at all."""
-    if target.resolve().is_relative_to(home.root):
+    if any(map(target.resolve().is_relative_to, (home.root, *folders.linked(home.root)))):
         raise HomarusError(f"{target} is inside the home. Write the archive somewhere else.")
     partial = target.with_name(f".{target.name}.partial")
     redact = home.redact
@@ -55,7 +57,6 @@ def write(home: Home, target: Path) -> int:
         partial.touch(0o600)
         with (
             files.lock(home.lock_path("write")),
-            files.lock(home.lock_path("transcripts")),
             zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
         ):
             home.commit_hand_edits()
@@ -72,7 +73,7 @@ def write(home: Home, target: Path) -> int:
                             data = _KEY_IN_SETTINGS.sub(rb"\1" + REDACTED.encode(), data)
                         copy.write(redacted_copy(data, redact))
                         continue
-                    for line in source:
+                    while line := source.readline(_LONGEST_LINE):
                         for key in () if name.startswith(".git/") else keys:
                             line = line.replace(key, REDACTED.encode())
                         copy.write(line)
@@ -139,13 +140,12 @@ def restore(home: Home, entries: Sequence[Entry], staging: Path | None, report: 
 
 
 def _archived(home: Home) -> Iterator[str]:
-    for parent, _, names in os.walk(home.root):
-        for path in (Path(parent, name) for name in sorted(names)):
-            name = path.relative_to(home.root).as_posix()
-            # A linked note is part of the memory. Any other link could lead to a key.
-            wanted = path.is_file() and (path.suffix == ".md" or not path.is_symlink())
-            if wanted and name.isprintable() and _ARCHIVED.fullmatch(name):
-                yield name
+    yield from (name for name in _LOOSE if (home.root / name).is_file())
+    for name, entry in folders.walk(home.root, (*folders.TOPS, ".git/refs", ".git/objects")):
+        # A linked note is part of the memory. A link to any other file could lead to a key.
+        wanted = entry.is_file(follow_symlinks=name.endswith(".md"))
+        if wanted and _ARCHIVED.fullmatch(name):
+            yield name
 
 
 def _columns(connection: sqlite3.Connection) -> dict[str, set[str]]:

@@ -1,13 +1,17 @@
 """What readers of outside formats yield, and the helpers that they share."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
+from dateutil.parser import parse
+
 from homarus.store.messages import Origin
 
 PLACES_KEPT = 20
+_DEFAULTS = (datetime(2001, 1, 1), datetime(2002, 3, 3))  # noqa: DTZ001  (to notice a missing part)
 
 
 class Said(NamedTuple):
@@ -22,8 +26,11 @@ class Said(NamedTuple):
     origin: Origin = "owner"
     id: str = ""
     """Only where the source repeats one message in several conversations."""
-    project: str = ""
+    folder: str = ""
+    """Where a coding client was working."""
     teaches: bool = True
+    unread_time: str = ""
+    """A date as it was written, if it could not be read or could mean two days."""
 
 
 class Note(NamedTuple):
@@ -72,12 +79,12 @@ class Report:
 
 
 def time_of(value: Any) -> str:
-    """A stored time from ISO 8601, year-first dates, or epoch seconds or milliseconds; else ""."""
+    """A stored time from a written date, or from epoch seconds or milliseconds; else ""."""
     try:
         if isinstance(value, str) and re.fullmatch(r"\d{9,13}(\.\d*)?", value):
             value = float(value)
         if isinstance(value, str):
-            moment = datetime.fromisoformat(_as_iso(value.strip()))
+            moment = _written(value.strip()[:80])
         elif isinstance(value, int | float) and value > 10**8:
             moment = datetime.fromtimestamp(value / 1000 if value > 10**11 else value, UTC)
         else:
@@ -87,13 +94,27 @@ def time_of(value: Any) -> str:
         return ""
 
 
-def _as_iso(text: str) -> str:
-    found = re.match(r"(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)日?[ Tt]*(.*)", text[:60])
-    if not found:
-        return text
-    time = re.sub(r"^(?=\d:)", "0", re.sub(r" ?(UTC|GMT|z)$", "Z", found[4])).replace(" ", "")
-    day = f"{found[1]}-{found[2]:0>2}-{found[3]:0>2}"
-    return f"{day}T{time}" if time else day
+def _written(text: str) -> datetime:
+    """Raises for a date without its year or its day, and for one like 03/06/2024."""
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    text = re.sub(r"(\d+) ?年 ?(\d+) ?月 ?(\d+) ?日?", r"\1-\2-\3 ", text)
+    text = re.sub(
+        r"([上下])午 ?([\d:]+)", lambda t: f"{t[2]} {'AM' if t[1] == '上' else 'PM'}", text
+    )
+    # Only the countries that put the day first write a date with dots.
+    orders = (
+        [True] if re.match(r"\d\d?\.", text) else [False] if text[:4].isdigit() else [True, False]
+    )
+    readings = {
+        # A zone's abbreviation, such as CST, may mean several, so that time is taken as local.
+        parse(text, default=default, dayfirst=order, tzinfos=lambda _, offset: offset)
+        for order in orders
+        for default in _DEFAULTS
+    }
+    if len(readings) > 1:
+        raise ValueError("it could mean two days")
+    return readings.pop()
 
 
 def blocks_of(content: Any) -> list[str]:

@@ -75,9 +75,11 @@ def import_path(
         stage = Stage(workspace, None if dry_run else folder, Redactor(secrets), report)
         notes = _stage_chats(stage, placed, progress)
         if stage.undated:
+            unclear = f" “{stage.unread_time}” is unclear, or could mean two days."
             report.remarks.append(
                 f"{counted(stage.undated, 'message')} had no date like 2026-03-06T09:30:00, "
                 "and so took that of the message before, or else the file's."
+                + (unclear if stage.unread_time else "")
             )
         if any(p.role not in ("loose", "credentials") for p in placed):
             report.saw("workspace")

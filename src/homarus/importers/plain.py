@@ -38,12 +38,11 @@ def record(fields: dict[str, Any]) -> Iterator[Said]:
         raise BrokenError('its role is not "user" or "assistant"')
     if "content" not in fields:
         raise BrokenError("it has no content")
-    stamp = fields.get("timestamp")
-    if (time := time_of(stamp)) == "" and stamp:
-        raise BrokenError(f"its timestamp {str(stamp)[:40]!r} is not like 2026-03-06T09:30:00")
+    time = time_of(stamp := fields.get("timestamp"))
     session, name = (fields.get(key) for key in ("session", "name"))
     chat = "" if session is None else one_line(str(session))
-    yield Said(chat, role, text_of(fields["content"]), time, one_line(str(name or ""))[:80])
+    said = Said(chat, role, text_of(fields["content"]), time, one_line(str(name or ""))[:80])
+    yield said._replace(unread_time=one_line(str(stamp))[:40]) if stamp and not time else said
 
 
 def saved_chat(text: str, file_name: str) -> list[Said]:

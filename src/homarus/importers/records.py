@@ -11,7 +11,7 @@ from typing import IO, Any
 from homarus.errors import HomarusError
 from homarus.importers.tree import Entry
 from homarus.store.files import parse_record
-from homarus.store.text import decode
+from homarus.store.text import decode, is_damaged_utf8
 
 Record = tuple[str, Any]
 """Its place in the file, and its value. None for one that is broken."""
@@ -47,11 +47,8 @@ def _sampled(entry: Entry) -> tuple[str, str]:
         sample = file.read(SAMPLE_BYTES)
     if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16", sample.decode("utf-16", "replace")
-    as_utf8 = sample.decode("utf-8", "replace")
-    # A few bad bytes among much good UTF-8 are damage to their records, not another encoding.
-    bad = as_utf8.rstrip("\ufffd").count("\ufffd")
     encoding = "utf-8-sig"
-    if bad and bad * 2 > len(as_utf8) - len(as_utf8.encode("ascii", "ignore")):
+    if not is_damaged_utf8(sample.decode("utf-8", "replace").rstrip("\ufffd")):
         lines = b"\n".join(line for line in sample.split(b"\n") if not line.isascii())
         encoding = decode(lines[: lines.rfind(b'"') + 1] or lines, entry.path).encoding
     return encoding, sample[:CHUNK].decode(encoding, "replace")

@@ -7,20 +7,31 @@ import dataclasses
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from homarus.importers.formats import HOMARUS, PLAIN, SAVED
 from homarus.importers.found import Report, Said
+from homarus.lessons.projects import project_of
 from homarus.store import clock
 from homarus.store.files import json_line
 from homarus.store.forgotten import Forgotten
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
 from homarus.store.secrets import Redactor
-from homarus.store.text import digest, slug
-from homarus.store.transcripts import Transcript, new_header, read_from, read_header, session_of
+from homarus.store.text import digest, slug, wording
+from homarus.store.transcripts import (
+    CODING,
+    Transcript,
+    coding_session,
+    new_header,
+    read_from,
+    read_header,
+    session_of,
+)
 
 BUFFERED_BYTES = 8 * 2**20
+SAME_MOMENT_SECONDS = 10
+_HOOKED = {"Claude Code": "claude-code", "Codex": "codex"}
 
 
 @dataclasses.dataclass(slots=True)
@@ -48,6 +59,7 @@ class Stage:
         """The session that takes the new messages of each conversation."""
         self.undated = 0
         """How many of them lack the date that their format gives every message."""
+        self.unread_time = ""
         self._forgotten = Forgotten(workspace.state)
         self._forgotten_any = bool(workspace.state.note("salt"))
         self._lengths: dict[int, int] = {}
@@ -57,6 +69,8 @@ class Stage:
         self._buffers: dict[str, list[bytes]] = {}
         self._last_times: dict[str, str] = {}
         self._buffered = 0
+        self._recorded: dict[str, list[tuple[str, float]]] = {}
+        """The prompts that hooks have stored, by their words, with the session and the time."""
         for path in sorted(workspace.root.glob("sessions/*.jsonl")):
             self._names.add(session_of(path).casefold())
             source = str(read_header(path).get("imported"))
@@ -65,6 +79,9 @@ class Stage:
                 if message.role != "tool" and message.content.strip():
                     turn = hash(message.turn)
                     self._lengths[turn] = self._lengths.get(turn, 0) + 1
+                if message.role == "user" and path.name.startswith(CODING):
+                    when = (session_of(path), _instant(message.time))
+                    self._recorded.setdefault(wording(message.content), []).append(when)
 
     def add(self, format_name: str, messages: Iterable[Said], undated: str) -> None:
         """The messages of one file. `undated` is the time of those that have none."""
@@ -85,14 +102,17 @@ class Stage:
                 chat.dropped = "forgotten"
             if chat.dropped == "forgotten":
                 self.report.forgotten += 1
-            elif chat.dropped:
+            elif chat.dropped == "schedule":
                 self.report.left_out += 1
-            elif chat.position <= self._lengths.get(hash(chat.turn), 0):
+            elif chat.dropped == "recorded" or chat.position <= self._lengths.get(
+                hash(chat.turn), 0
+            ):
                 self.report.known += 1
             else:
                 self._lengths[hash(chat.turn)] = chat.position
-                if not said.time and format_name not in (PLAIN, SAVED):
+                if said.unread_time or not (said.time or format_name in (PLAIN, SAVED)):
                     self.undated += 1
+                    self.unread_time = self.unread_time or said.unread_time
                 self._keep(chat, said._replace(text=text, time=chat.time or undated), format_name)
         self._flush()
 
@@ -111,6 +131,8 @@ class Stage:
         keeps_id = format_name == HOMARUS and re.fullmatch(r"[\w-]{1,40}", said.id)
         chat.turn = said.id if keeps_id else f"t-{_digest(identity, said.text)}"
         chat.position, chat.dropped = 0, "schedule" if said.origin == "schedule" else ""
+        if not chat.dropped and self._was_recorded(said, format_name):
+            chat.dropped = "recorded"
 
     def _is_forgotten(self, text: str) -> bool:
         if text in self._forgotten:
@@ -124,7 +146,7 @@ class Stage:
             self.new[chat.key] = self._free_name(said, chat.key, format_name)
             self.report.conversations += 1
             self.report.sessions.append(self.new[chat.key])
-            about = {"project": said.project, "teaches": said.teaches}
+            about = {"project": self._project(said.folder), "teaches": said.teaches}
             lines.append(new_header(imported=chat.key, format=format_name, **about))
         self.report.messages += 1
         if self.folder:
@@ -135,6 +157,29 @@ class Stage:
             self._buffered += len(data)
             if self._buffered > BUFFERED_BYTES:
                 self._flush()
+
+    def _project(self, folder: str) -> str:
+        """A folder that is not on this machine is known by its name alone."""
+        if os.path.isabs(folder) and os.path.isdir(folder):  # noqa: PTH112, PTH117  (never raise)
+            return project_of(Path(folder), self.workspace)
+        path = PureWindowsPath(folder)
+        is_home = path.parent.name.lower() in ("home", "users") or path.name == "root"
+        return "" if is_home else slug(path.name)
+
+    def _was_recorded(self, said: Said, format_name: str) -> bool:
+        """Whether a hook stored this prompt as it was typed. Each stored one stands for one."""
+        if said.role != "user" or format_name not in _HOOKED:
+            return False
+        own = coding_session(_HOOKED[format_name], said.chat)
+        recorded = self._recorded.get(wording(self.redact(said.text)), [])
+        for session, time in recorded:
+            # A resumed session has another ID, and starts with a copy of the old one.
+            is_same_moment = said.time and abs(time - _instant(said.time)) < SAME_MOMENT_SECONDS
+            if session == own:
+                recorded.remove((session, time))
+            if session == own or is_same_moment:
+                return True
+        return False
 
     def _free_name(self, said: Said, key: str, format_name: str) -> str:
         """No title goes into it: a title can give away what is later forgotten."""

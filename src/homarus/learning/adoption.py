@@ -18,7 +18,8 @@ from homarus.learning.receipts import Receipt
 from homarus.learning.record import record_together
 from homarus.lessons import instructions, rules
 from homarus.lessons.instructions import Line
-from homarus.lessons.scope import AGENT, Scope, of_project, project_of, root_of
+from homarus.lessons.projects import project_of, root_of
+from homarus.lessons.scope import AGENT, Scope, of_project
 from homarus.models.client import Models
 from homarus.store.evidence import said_now
 from homarus.store.home import Workspace

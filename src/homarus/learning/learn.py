@@ -100,9 +100,17 @@ def by_origin(workspace: Workspace, turn: Turn, finding: Finding) -> Finding:
     doubt = finding.doubt
     if turn.origin == "client":
         doubt = "untrusted"
+    elif turn.origin == "forwardable" and not _only_adds_knowledge(finding):
+        doubt = "forwardable"
     elif finding.kind == "fact" and finding.action != "repeat":
         doubt = "mode" if workspace.settings(MemorySettings).mode == "propose" else doubt
     return replace(finding, doubt=doubt, imported=turn.origin == "import")
+
+
+def _only_adds_knowledge(finding: Finding) -> bool:
+    """Unlike a preference, which is sent with every message much as a rule is."""
+    is_plain_fact = finding.kind == "fact" and finding.file == "MEMORY.md"
+    return is_plain_fact and not finding.changes_target
 
 
 async def _read_and_confirm(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:

@@ -28,6 +28,10 @@ from homarus.store.text import is_chinese, wording
 _REASONS = {
     "hand-written": ("you wrote this line yourself", "这一行是你自己写的"),
     "imported": ("it comes from an import", "它来自导入的内容"),
+    "forwardable": (
+        "this channel cannot tell your own words from a forwarded message",
+        "这个渠道无法区分你自己写的话和转发的消息",
+    ),
     "untrusted": (
         "it came through a client that you have not marked as trusted",
         "它来自尚未信任的客户端",

@@ -185,7 +185,7 @@ def _earlier_turns(workspace: Workspace, batch: Sequence[Said]) -> list[Turn]:
     for turn in (said.turn for said in batch if not said.command):
         for hit in search(workspace, words.own_words(turn.text), 6, asked=False, kinds=("chat",)):
             earlier = queue.find(workspace, hit.turn, "done")
-            if earlier and earlier.origin != "client" and hit.speaker == "user":
+            if earlier and earlier.origin in ("owner", "import") and hit.speaker == "user":
                 found[hit.turn] = earlier._replace(text=hit.text)
     return list(found.values())[: 8 + len(batch)]
 

@@ -14,15 +14,15 @@ from homarus.learning.findings import Finding, new_id_for
 from homarus.learning.known import Kind, Known
 from homarus.lessons.patterns import phrasings
 from homarus.lessons.scope import AGENT, GLOBAL, Scope
-from homarus.memory.facts import File
+from homarus.memory.facts import ABOUT_WORK, File, is_about_work
 from homarus.store.evidence import Evidence
 from homarus.store.queue import Turn
-from homarus.store.text import clip, one_line, slug, wording
+from homarus.store.text import clip, is_chinese, one_line, slug, wording
 
 TURNS_FOR_A_PATTERN = 3
 
 _KINDS: dict[str, Kind] = {"rule": "rule", "lesson": "lesson", "wish": "wish"}
-_FILES: dict[str, File] = {"preference": "USER.md", "persona": "SOUL.md"}
+_FILES: dict[str, File] = {"preference": "USER.md", "workstyle": "USER.md", "persona": "SOUL.md"}
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Found:
     action: Literal["add", "repeat", "refine", "replace", "retire", "ask"]
     quote: str
     target: str = ""
-    kind: Literal["fact", "preference", "persona", "rule", "lesson", "wish", ""] = ""
+    kind: Literal["fact", "preference", "workstyle", "persona", "rule", "lesson", "wish", ""] = ""
     text: str = ""
     id: str = ""
     complaint: bool = False
@@ -146,7 +146,7 @@ class Verifier:
             target,
             new_id_for(kind),
             file=_FILES.get(found.kind, "MEMORY.md"),
-            topic=clip(one_line(found.topic), 10),
+            topic=_topic(found, text),
             expires=_last_day(found.until) if kind == "fact" else "",
             inferred_from=self._pattern(found, evidence) if kind == "fact" else (),
             checks=phrasings.checks_for(text) if kind in ("rule", "lesson") else (),
@@ -223,6 +223,13 @@ def _overridden(found: Found, scope: Scope, targets: dict[str, Known]) -> tuple[
                 'needs a "domain" or the scope "project"'
             )
     return tuple(targets[rule_id].id for rule_id in found.overrides)
+
+
+def _topic(found: Found, text: str) -> str:
+    """Coding clients are given what is under one heading, so only the kind can put it there."""
+    if found.kind == "workstyle":
+        return ABOUT_WORK[is_chinese(text)]
+    return "" if is_about_work(found.topic) else clip(one_line(found.topic), 10)
 
 
 def _last_day(written: str) -> str:

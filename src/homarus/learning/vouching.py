@@ -45,7 +45,10 @@ async def vouch(
     if models.is_capable():
         receipts = await capture(models, turn)
         if any(receipt.id for receipt in receipts):
-            return "\n".join(receipt.text for receipt in receipts)
+            # A receipt may name the personal fact that was replaced, so it is the owner's alone.
+            hold(workspace, receipts, turn.session)
+            ids = ", ".join(receipt.id for receipt in receipts if receipt.id)
+            return f"Recorded from that prompt, as {ids}. The user is shown what was stored."
         written = None
     if (taught := taught_by(workspace, turn, kind)) and not written:
         return f"Already recorded from that prompt, as {', '.join(taught)}."

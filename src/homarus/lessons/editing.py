@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from homarus.errors import HomarusError
 from homarus.lessons import ledger, promotion, rules
 from homarus.lessons.ledger import Entry
+from homarus.lessons.projects import project_of, root_of
 from homarus.lessons.rules import Rule
-from homarus.lessons.scope import Scope, project_of, root_of
+from homarus.lessons.scope import Scope
 from homarus.store import files as disk
 from homarus.store import items
 from homarus.store.evidence import Evidence, said_now

@@ -12,11 +12,12 @@ from homarus.checks.prose import contains, fold
 from homarus.errors import HomarusError
 from homarus.lessons import ledger
 from homarus.lessons.patterns.phrasings import MAX_RULE_CHARACTERS, checks_for
-from homarus.lessons.scope import AGENT, GLOBAL, Scope, named_scopes
+from homarus.lessons.scope import AGENT, GLOBAL, Scope, file_of, named_scopes
 from homarus.store import evidence, items
 from homarus.store.evidence import Evidence, Step
+from homarus.store.folders import originals
 from homarus.store.home import Workspace
-from homarus.store.text import one_line, read_parsed, slug, tokens, wording
+from homarus.store.text import one_line, read_parsed, tokens, wording
 
 if TYPE_CHECKING:
     from homarus.store.transaction import Transaction
@@ -114,9 +115,7 @@ def path_of(workspace: Workspace, scope: Scope) -> Path:
         return workspace.home.global_folder / "rules.md"
     if scope.kind == "agent":
         return workspace.root / HOT_FILE
-    folder = workspace.root / "self-improving" / f"{scope.kind}s"
-    existing = (path for path in folder.glob("*.md") if slug(path.stem) == scope.name)
-    return next(existing, folder / f"{scope.name}.md")
+    return file_of(workspace.root / "self-improving" / f"{scope.kind}s", scope.name)
 
 
 def ensure_file(files: "Transaction", workspace: Workspace, scope: Scope) -> Path:
@@ -222,7 +221,7 @@ def following(text: str, checks: Sequence[Check], new_text: str) -> tuple[Check,
 
 def _rule_files(workspace: Workspace, scopes: set[Scope] | None) -> list[tuple[Scope, Path]]:
     """Those of the scopes asked for need not exist yet: a transaction may be making them."""
-    shared = sorted({*workspace.home.global_folder.glob("*.md"), path_of(workspace, GLOBAL)})
+    shared = sorted({*originals(workspace.home.global_folder), path_of(workspace, GLOBAL)})
     found = [(GLOBAL, path) for path in shared]
     found += [(AGENT, workspace.root / name) for name in (*IDENTITY_FILES, HOT_FILE)]
     named = {scope for scope in scopes or () if scope.name}

@@ -1,17 +1,17 @@
-"""Where a fact, lesson or rule applies, and which project a folder belongs to."""
+"""Where a fact, lesson or rule applies."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from homarus.errors import HomarusError
+from homarus.store.folders import originals
 from homarus.store.home import PROJECT_FACTS, Workspace
-from homarus.store.text import read_text, slug
+from homarus.store.text import slug
 
 Kind = Literal["global", "agent", "domain", "project"]
 
 KINDS: tuple[Kind, ...] = ("global", "agent", "domain", "project")
 """Weakest first."""
-_PROJECT_FILES = ("package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml", ".learnings")
 
 
 class Scope(NamedTuple):
@@ -51,67 +51,26 @@ AGENT = Scope("agent")
 GLOBAL = Scope("global")
 
 
-def choose(domain: str | None = None, project: str | None = None, shared: bool = False) -> Scope:
-    """The scope that a front end's flags mean. `project` is a name or a path."""
-    if (domain is not None) + (project is not None) + shared > 1:
-        raise HomarusError("Choose only one of --domain, --project and --global.")
-    if project is not None:
-        is_path = "/" in project or project in (".", "..", "~")
-        name = project_of(Path(project).expanduser()) if is_path else ""
-        return Scope("project", name or project).normal()
-    if domain is not None:
-        return Scope("domain", domain).normal()
-    return GLOBAL if shared else AGENT
-
-
 def of_project(name: str) -> Scope:
     """Outside any project, work has the agent's own scope."""
     return Scope("project", slug(name)) if slug(name) else AGENT
 
 
-def project_of(folder: Path, workspace: Workspace | None = None) -> str:
-    """The name of the project that a working folder belongs to. Empty for a home folder."""
-    root = root_of(folder, workspace)
-    return slug(_main_checkout(root).name) if root else ""
+def file_of(folder: Path, name: str) -> Path:
+    """The file of a domain or a project in a folder, however its owner has spelled the name."""
+    existing = (path for path in folder.glob("*.md") if slug(path.stem) == name)
+    return next(existing, folder / f"{name}.md")
 
 
-def worked_in(folder: Path, workspace: Workspace) -> str:
-    """As `project_of`, but empty for a plain folder, where a chat merely happens to be started."""
-    root = root_of(folder, workspace)
-    marked = root and any((root / name).exists() for name in (".git", *_PROJECT_FILES))
-    name = project_of(folder, workspace)
-    return name if marked or Scope("project", name) in named_scopes(workspace, "project") else ""
-
-
-def root_of(folder: Path, workspace: Workspace | None = None) -> Path | None:
-    """The repository that holds the folder.
-
-    Outside one it is the nearest folder that the workspace knows as a project, else the nearest
-    with a project file, else the folder itself.
-    """
-    folder, user = folder.resolve(), Path.home().resolve()
-    places = [place for place in (folder, *folder.parents) if not user.is_relative_to(place)]
-    for place in places:
-        if (place / ".git").exists():
-            is_homarus_home = (place / "state.sqlite").exists() and (place / "agents").is_dir()
-            return None if is_homarus_home else place
-    known = named_scopes(workspace, "project") if workspace else []
-    named = (place for place in places if Scope("project", slug(place.name)) in known)
-    marked = (place for place in places if any((place / n).exists() for n in _PROJECT_FILES))
-    return next(iter((*named, *marked, *places)), None)
-
-
-def _main_checkout(repository: Path) -> Path:
-    """A worktree belongs to the project that it was made from."""
-    link = read_text(repository / ".git") if (repository / ".git").is_file() else ""
-    main, found, _ = link.removeprefix("gitdir:").strip().partition("/.git/worktrees/")
-    return (repository / main).resolve() if found else repository
+def project_files(workspace: Workspace, name: str) -> list[Path]:
+    """Of its rules, and of its facts."""
+    return [file_of(workspace.root / f, name) for f in ("self-improving/projects", PROJECT_FACTS)]
 
 
 def named_scopes(workspace: Workspace, kind: Kind) -> list[Scope]:
     """The domains, or the projects, that have a file of rules or of facts."""
-    paths = [*workspace.root.glob(f"self-improving/{kind}s/*.md")]
+    paths = originals(workspace.root / "self-improving" / f"{kind}s")
     if kind == "project":
-        paths += workspace.root.glob(f"{PROJECT_FACTS}/*.md")
+        paths += originals(workspace.root / PROJECT_FACTS)
     names = {slug(path.stem) for path in paths}
     return [Scope(kind, name) for name in sorted(names) if name]

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from homarus.checks.actions import Action, Effect, Place, effects_of
 from homarus.errors import HomarusError
-from homarus.lessons.scope import root_of
+from homarus.lessons.projects import root_of
 from homarus.store import clock
 from homarus.store.home import Workspace
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from homarus.errors import HomarusError
-from homarus.lessons.scope import AGENT, GLOBAL, Scope
+from homarus.lessons.scope import AGENT, GLOBAL, Scope, file_of
 from homarus.store import clock, items
+from homarus.store.folders import originals
 from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS, Workspace
 from homarus.store.text import one_line, read_parsed, slug, wording
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 File = Literal["MEMORY.md", "USER.md", "SOUL.md"]
 FILES: tuple[File, ...] = ("MEMORY.md", "USER.md", "SOUL.md")
 UNFILED = "Notes"
+ABOUT_WORK = ("How I work", "工作方式")
+"""Personal facts under this heading are given to coding clients too."""
 MAX_CHARACTERS = 10_000
 
 
@@ -66,9 +69,19 @@ def path_of(workspace: Workspace, scope: Scope, file: File = "MEMORY.md") -> Pat
         return workspace.home.root / GLOBAL_FACTS
     if scope.kind != "project":
         return workspace.root / file
-    folder = workspace.root / PROJECT_FACTS
-    existing = (path for path in folder.glob("*.md") if slug(path.stem) == scope.name)
-    return next(existing, folder / f"{scope.name}.md")
+    return file_of(workspace.root / PROJECT_FACTS, scope.name)
+
+
+def scope_of(file: str) -> Scope:
+    """Of the facts in a file, by the name that recall gives it."""
+    folder, _, name = file.rpartition("/")
+    if folder == PROJECT_FACTS:
+        return Scope("project", slug(name.removesuffix(".md")))
+    return GLOBAL if file == GLOBAL_FACTS else AGENT
+
+
+def is_about_work(topic: str) -> bool:
+    return wording(topic) in map(wording, ABOUT_WORK)
 
 
 def all_facts(workspace: Workspace, files: "Transaction | None" = None) -> list[Fact]:
@@ -78,7 +91,7 @@ def all_facts(workspace: Workspace, files: "Transaction | None" = None) -> list[
     """
     folder = workspace.root / PROJECT_FACTS
     edited = files.edited if files else set()
-    projects = sorted({*folder.glob("*.md"), *(path for path in edited if path.parent == folder)})
+    projects = sorted({*originals(folder), *(path for path in edited if path.parent == folder)})
     places = [
         *((workspace.root / file, AGENT) for file in FILES),
         (path_of(workspace, GLOBAL), GLOBAL),

@@ -15,6 +15,7 @@ from homarus.memory import facts, topics
 from homarus.memory.facts import Fact
 from homarus.store import clock, evidence, items, proposals, records
 from homarus.store.evidence import Step
+from homarus.store.folders import originals
 from homarus.store.home import Workspace
 from homarus.store.text import clip, digest, read_parsed, read_text, slug
 
@@ -101,7 +102,7 @@ def compile_pages(workspace: Workspace) -> str:
 
 
 def _paths(workspace: Workspace) -> list[Path]:
-    return sorted(p for p in (workspace.root / "wiki").glob("*.md") if p.name != "index.md")
+    return [path for path in originals(workspace.root / "wiki") if path.name != "index.md"]
 
 
 def _name(title: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 import httpx2
 
-from homarus.models.providers import Endpoint
+from homarus.models.providers import COMPATIBLE, Endpoint
 from homarus.models.request import ModelError, OnText, Reply, Request, refused, unreachable
 from homarus.store.files import parse_record
 from homarus.store.messages import Message, ToolCall
@@ -40,7 +40,12 @@ def body(endpoint: Endpoint, request: Request) -> dict[str, Any]:
         payload["max_tokens"] = request.max_tokens or longest
     if endpoint.label.startswith("openrouter:anthropic/"):  # the others cache unasked
         payload["cache_control"] = {"type": "ephemeral"}
-    return payload
+    host = httpx2.URL(endpoint.base_url).host
+    if endpoint.may_keep:
+        return payload
+    if endpoint.label.startswith("openrouter:") or host == "openrouter.ai":
+        return payload | {"provider": {"data_collection": "deny"}}
+    return payload | {"store": False} if endpoint.provider is COMPATIBLE else payload
 
 
 async def complete(endpoint: Endpoint, request: Request, on_text: OnText) -> Reply:

@@ -21,7 +21,7 @@ from homarus.models.providers import (
 from homarus.models.request import AnswerError, CapError, ModelError, OnText, Reply, Request
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
-from homarus.store.text import clip, one_line
+from homarus.store.text import clip, digest, one_line
 
 T = TypeVar("T")
 
@@ -74,6 +74,7 @@ class Models:
         return dataclasses.replace(
             endpoint,
             tools=endpoint.tools and not note(_key("no-tools", endpoint)),
+            may_keep=endpoint.may_keep or bool(note(_key("no-store-field", endpoint))),
             window=int(note(_key("window", endpoint)) or endpoint.window),
         )
 
@@ -99,6 +100,11 @@ class Models:
         embedded.fetch(endpoint.name)
         return await asyncio.to_thread(embedded.start, endpoint)
 
+    def refusals(self) -> list[str]:
+        """Why the chat and background models last refused, where only the owner can help."""
+        endpoints = {self.endpoint(), self.endpoint(background=True)}
+        return sorted(filter(None, (self.workspace.state.note(_refusal_key(e)) for e in endpoints)))
+
     def shrink_window(self, prompt_tokens: int) -> None:
         """Remember that a prompt of this size was refused as too long."""
         endpoint = resolve(self.workspace, self.endpoint().label)
@@ -112,8 +118,12 @@ class Models:
         *,
         background: bool = False,
         on_text: OnText | None = None,
+        heard: list[str] | None = None,
     ) -> Reply:
-        """Raises `ModelError`. A background call uses the cheaper model and counts to the cap."""
+        """Raises `ModelError`. A background call uses the cheaper model and counts to the cap.
+
+        `heard` collects the text as it arrives, so that the caller has it if the call is cut short.
+        """
         if self._capped and self.budget and min(self.budget.calls, self.budget.tokens) <= 0:
             raise CapError("This run has reached its limit of model calls or tokens.")
         background = background or self.background
@@ -121,25 +131,35 @@ class Models:
             usage.check_cap(self.workspace)
         endpoint = await self.ready(background=background)
         request = self._redacted(request if endpoint.tools else _without_tools(request))
-        shown: list[str] = []
+        heard = [] if heard is None else heard
 
         def show(text: str) -> None:
+            heard.append(text)
             if on_text:
-                shown.append(text)
                 on_text(text)
 
         delays = list(RETRY_DELAYS)
         while True:
+            heard.clear()
             try:
                 reply = await _send(endpoint, request, show)
             except ModelError as error:
                 usage.record(self.workspace, purpose, background, endpoint.label, None)
                 error.args = (self.workspace.home.redact(str(error)),)
-                if shown:
+                if error.fault == "account":
+                    self.workspace.state.set_note(_refusal_key(endpoint), str(error))
+                if on_text and heard:
                     raise
                 if error.fault == "passing" and delays and error.retry_after <= LONGEST_WAIT:
                     await asyncio.sleep(error.retry_after or delays[0] * random.uniform(0.75, 1))
                     del delays[0]
+                elif (
+                    error.fault == "store"
+                    and endpoint.provider is COMPATIBLE
+                    and not endpoint.may_keep
+                ):
+                    self.workspace.state.set_note(_key("no-store-field", endpoint), "yes")
+                    endpoint = dataclasses.replace(endpoint, may_keep=True)
                 elif (repaired := self._repaired(endpoint, request, error)) != request:
                     request = repaired
                 else:
@@ -151,6 +171,8 @@ class Models:
                 output_tokens=reply.output_tokens or reply.message.tokens(),
             )
             usage.record(self.workspace, purpose, background, endpoint.label, reply)
+            if self.workspace.state.note(refusal := _refusal_key(endpoint)):
+                self.workspace.state.set_note(refusal, "")
             if endpoint.provider is COMPATIBLE:
                 key = served_by_key(endpoint.label, endpoint.base_url)
                 self.workspace.state.set_note(key, reply.served_by.rpartition("/")[2])
@@ -238,6 +260,10 @@ def _without_tools(request: Request) -> Request:
         dataclasses.replace(m, tool_calls=(), native={}) if m.tool_calls else m for m in spoken
     ]
     return dataclasses.replace(request, tools=(), messages=messages)
+
+
+def _refusal_key(endpoint: Endpoint) -> str:
+    return f"refused:{endpoint.label}:{endpoint.base_url}:{digest(endpoint.api_key)[:8]}"
 
 
 def _key(what: str, endpoint: Endpoint) -> str:

@@ -24,6 +24,7 @@ class ModelSettings:
     capability: Literal["auto", "small", "capable"] = "auto"
     """Of the model that `name` names. Any other goes by its size."""
     daily_background_tokens: int = 500_000
+    allow_retention: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,8 @@ class Endpoint:
     api_key: str = field(default="", repr=False)
     small: bool = False
     """Too weak for long instructions: it is asked one short question at a time."""
+    may_keep: bool = False
+    """Whether the owner lets the provider keep requests."""
 
     @property
     def name(self) -> str:
@@ -159,6 +162,7 @@ def resolve(workspace: Workspace, label: str) -> Endpoint:
         tools=settings.tools and not known_limited,
         api_key=key.strip(),
         small=_is_small(workspace, label, served_by),
+        may_keep=settings.allow_retention,
     )
 
 

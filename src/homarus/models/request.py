@@ -12,8 +12,12 @@ from homarus.store.text import clip, one_line, tokens
 
 OnText = Callable[[str], None]
 
-Fault = Literal["passing", "overflow", "tools", "signature", "format", "lasting"]
-"""What could help: waiting, a shorter prompt, or dropping tools, signatures or the schema."""
+Fault = Literal[
+    "passing", "overflow", "tools", "signature", "format", "store", "account", "lasting"
+]
+"""What could help: waiting, a shorter prompt, or dropping tools, signatures, the schema or the
+field `store`. With "account", only the owner can: the key, the credit or the model's name is at
+fault."""
 
 _REJECTIONS: dict[Fault, str] = {
     "overflow": r"context.{0,30}(length|size|window)|too (long|many tokens)|token (limit|count)"
@@ -22,6 +26,7 @@ _REJECTIONS: dict[Fault, str] = {
     "tools": r"not support.{0,20}(tool|function)|(tool|function).{0,40}not (support|enabled)"
     r"|support tool use|tool.choice requires|tools param requires",
     "format": r"response_format|json_schema|structured output",
+    "store": r"\bstore\b",
 }
 
 
@@ -90,13 +95,16 @@ def refused(model: str, status: int, detail: str, retry_after: float = 0) -> Mod
     if status in (401, 403):
         return ModelError(
             f"The API key was refused by {model} (HTTP {status}); "
-            "set a valid one as HOMARUS_API_KEY or in the home's .env."
+            "set a valid one as HOMARUS_API_KEY or in the home's .env.",
+            "account",
         )
-    fault: Fault = "lasting"
+    fault: Fault = "account" if status in (402, 404) else "lasting"
     if status in (408, 409, 429) or status >= 500:
-        fault = "lasting" if re.search("insufficient.quota|balance|余额", detail) else "passing"
+        fault = "account" if re.search("insufficient.quota|balance|余额", detail) else "passing"
     if status != 429:
         known = (kind for kind, words in _REJECTIONS.items() if re.search(words, detail, re.I))
         fault = "overflow" if status == 413 else next(known, fault)
     advice = "; check the model's name and address" if status == 404 else ""
+    if "data policy" in detail:
+        advice = "; its providers keep requests, which model.allow_retention = true permits"
     return ModelError(f"{model} answered HTTP {status}: {detail}{advice}.", fault, retry_after)

@@ -86,11 +86,15 @@ def _model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
             endpoint.name, provider=GoogleProvider(api_key=key, base_url=url, http_client=http)
         )
     from openai import AsyncOpenAI
-    from pydantic_ai.models.openai import OpenAIResponsesModel
+    from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesModelSettings
     from pydantic_ai.providers.openai import OpenAIProvider
 
     openai = AsyncOpenAI(api_key=key, base_url=url, http_client=http, max_retries=0)
-    return OpenAIResponsesModel(endpoint.name, provider=OpenAIProvider(openai_client=openai))
+    # Its default is to keep each response, where `forget` cannot reach.
+    settings = OpenAIResponsesModelSettings(openai_store=endpoint.may_keep)
+    return OpenAIResponsesModel(
+        endpoint.name, provider=OpenAIProvider(openai_client=openai), settings=settings
+    )
 
 
 def _message(endpoint: Endpoint, message: Message) -> ai.ModelMessage:

@@ -22,12 +22,21 @@ class Hit(NamedTuple):
     outdated: bool = False
     """It states something that has changed since."""
     inferred: bool = False
+    heading: str = ""
 
     @staticmethod
     def of(document: Document, score: float, outdated: bool = False) -> "Hit":
         turn = "" if document.kind == "summary" else document.turns
         shown = (document.id, document.text, document.source, document.date, round(score, 3))
-        return Hit(*shown, document.kind, document.speaker, turn, outdated, bool(document.inferred))
+        return Hit(
+            *shown,
+            document.kind,
+            document.speaker,
+            turn,
+            outdated,
+            bool(document.inferred),
+            document.heading,
+        )
 
     def marked_source(self) -> str:
         marks = ["outdated: this has changed since"] if self.outdated else []

@@ -3,7 +3,7 @@
 import json
 import math
 import sqlite3
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from itertools import islice
 
@@ -41,12 +41,20 @@ def search(
     asked: bool = True,
     semantic: bool = True,
     kinds: Sequence[str] = (),
+    allows: Callable[[Hit], bool] | None = None,
 ) -> list[Hit]:
-    """The best hits, best first. Unless `asked`, undone turns and weak matches are left out."""
+    """The best hits, best first. Unless `asked`, undone turns and weak matches are left out.
+
+    With `allows`, facts are not gathered into their wiki page, which holds others too.
+    """
     found = _ranked(workspace, _bounded(query), max(DEPTH, 2 * limit), asked, semantic, kinds=kinds)
     with found as (chooser, ranked):
-        hits = list(islice(chooser.hits(ranked), limit))
-        return hits if kinds and "wiki" not in kinds else chooser.with_pages(hits, PAGE_TOKENS)
+        hits = list(islice(filter(allows, chooser.hits(ranked)), limit))
+        return (
+            hits
+            if allows or (kinds and "wiki" not in kinds)
+            else chooser.with_pages(hits, PAGE_TOKENS)
+        )
 
 
 @rebuilding
@@ -58,6 +66,7 @@ def for_turn(
     skip: Set[str] = frozenset(),
     semantic: bool = True,
     project: str = "",
+    allows: Callable[[Hit], bool] | None = None,
 ) -> list[Hit]:
     """What bears on a message, such that `render` of it fits the budget.
 
@@ -69,7 +78,7 @@ def for_turn(
         return []
     with _ranked(workspace, query, DEPTH, False, semantic, skip=skip) as (chooser, ranked):
         hits, room = [], budget_tokens
-        for whole in chooser.hits(ranked):
+        for whole in filter(allows, chooser.hits(ranked)):
             other = _project_of(workspace, whole) if project else ""
             if other not in ("", project) and not set(terms(other)) <= set(terms(query)):
                 continue
@@ -79,6 +88,8 @@ def for_turn(
                 break
             room -= cost(hit)
             hits.append(hit)
+        if allows:
+            return hits
         for page_tokens in (min(PAGE_TOKENS, room), 0):
             paged = chooser.with_pages(hits, page_tokens)
             if sum(map(cost, paged)) <= budget_tokens:

@@ -9,6 +9,7 @@ from stat import S_ISREG
 from typing import Literal, NamedTuple
 
 from homarus.models.embedder import RecallSettings
+from homarus.store.folders import is_conflicted_copy
 from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS, Workspace
 from homarus.store.text import stamp
 
@@ -103,7 +104,8 @@ class Survey:
                 if entry.name not in (*without, *_SKIPPED_FOLDERS):
                     yield from self._walk(entry.path, kind, f"{name}/{entry.name}", suffixes)
             elif entry.name.lower().endswith(suffixes) and not entry.is_symlink():
-                yield from _file(entry.path, kind, f"{name}/{entry.name}")
+                is_copy = kind != "chat" and is_conflicted_copy(Path(entry.path))
+                yield from [] if is_copy else _file(entry.path, kind, f"{name}/{entry.name}")
 
 
 def _file(path: str, kind: Kind, name: str) -> list[Source]:

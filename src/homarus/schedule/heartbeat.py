@@ -16,7 +16,6 @@ from homarus.store.home import Workspace
 from homarus.store.text import read_text
 
 LONGEST_CHECKLIST = 20_000
-REMARK_CHARACTERS = 300
 _ALL_WELL = r"[\s*_`\"'.。!]{0,9}(?:HEARTBEAT_OK|NO_REPLY)[\s*_`\"'.。!]{0,9}"
 _NO_TASK = re.compile(r"#{1,6}(\s.*)?|(```|~~~)\w*|[-*_=]*|([-*+]|\d+\.)\s*(\[ ?\]|\[[xX]\].*)?")
 
@@ -60,10 +59,10 @@ def checklist(workspace: Workspace) -> str:
     return "" if all(_NO_TASK.fullmatch(line.strip()) for line in text.split("\n")) else text
 
 
-def worth_saying(reply: str) -> str:
-    """The reply without its all-is-well mark. Empty if it had one and only a remark is left."""
+def without_mark(reply: str) -> tuple[str, bool]:
+    """The reply without an all-is-well mark at either end, and whether it had one."""
     rest, marks = re.subn(rf"\A{_ALL_WELL}|{_ALL_WELL}\Z", "", reply.strip())
-    return "" if marks and len(rest) <= REMARK_CHARACTERS else rest.strip()
+    return rest.strip(), bool(marks)
 
 
 def _active_tasks(text: str) -> str:

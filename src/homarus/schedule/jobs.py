@@ -44,6 +44,15 @@ class Job(NamedTuple):
     def is_upkeep(self) -> bool:
         return not self.id.startswith("j-")
 
+    @property
+    def is_one_off(self) -> bool:
+        return self.timing.kind == "at"
+
+    @property
+    def is_past_retries(self) -> bool:
+        """Whether it is an owner's recurring job that is due at one of its own times again."""
+        return self.failures > len(RETRY_SECONDS) and not (self.is_one_off or self.is_upkeep)
+
     def after(self, moment: float) -> float | None:
         return self.timing.after(moment, self.created)
 
@@ -165,9 +174,17 @@ def record(workspace: Workspace, job: Job, status: Status, detail: str, session:
     _prune(workspace, job, RUNS_KEPT)
 
 
-def move_on(workspace: Workspace, job: Job, *, failed: bool = False) -> None:
+def move_on(
+    workspace: Workspace, job: Job, *, failed: bool = False, outage: bool = False
+) -> float | None:
+    """Returns when it is next due. After an `outage`, a one-off waits for as long as it takes."""
     now, failures = clock.now().timestamp(), job.failures + 1 if failed else 0
-    _update(workspace, job, failures=failures, due=next_attempt(job, failures, now))
+    if job.is_one_off and job.after(now):  # it was run early, and its own time still stands
+        failures = 0
+    due = next_attempt(job, failures, now)
+    if due is None and outage:
+        due = now + RETRY_SECONDS[-1]
+    return _update(workspace, job, failures=failures, due=due).due
 
 
 def next_attempt(job: Job, failures: int, now: float) -> float | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from homarus.errors import HomarusError
 from homarus.skills import bundle, catalog
-from homarus.skills.bundle import Bundle, File
+from homarus.skills.bundle import File
 from homarus.skills.catalog import Level, Skill
 from homarus.store.home import Workspace
 from homarus.store.prompts import prompt
@@ -77,10 +77,11 @@ def share(workspace: Workspace, name: str) -> str:
 
 
 def remove(workspace: Workspace, name: str) -> str:
+    """Move it to the home's `removed/skills/`, from where `undo` brings back every byte."""
     with workspace.transaction("") as files:
         skill = catalog.find(workspace, name, broken_too=True)
         files.summary = f"Remove skill {skill.name}"
-        delete(files, skill)
+        _move(files, skill, workspace.home.root / "removed" / "skills" / new_id(skill.name))
     return files.id
 
 
@@ -97,6 +98,18 @@ def is_linked(workspace: Workspace, skill: Skill) -> bool:
 
 
 def delete(files: "Transaction", skill: Skill) -> None:
+    """For a new version. What was put beside it, such as `.env` or `node_modules`, stays."""
+    _check_own(files, skill)
+    for name in (*bundle.from_folder(skill.root), ORIGIN):
+        files.delete(skill.root / name if skill.root.is_dir() else skill.root)
+
+
+def _move(files: "Transaction", skill: Skill, target: Path) -> None:
+    _check_own(files, skill)
+    files.relocate(skill.root, target if skill.root.is_dir() else target / "SKILL.md")
+
+
+def _check_own(files: "Transaction", skill: Skill) -> None:
     if skill.level == "built-in":
         raise HomarusError(
             f"{skill.name} is built in. A skill of your own by that name replaces it."
@@ -105,19 +118,6 @@ def delete(files: "Transaction", skill: Skill) -> None:
         raise HomarusError(
             f"{skill.root} is a link to files kept elsewhere. Move or delete the link yourself."
         )
-    for name in _contents(skill):
-        files.delete(skill.root / name if skill.root.is_dir() else skill.root)
-
-
-def _contents(skill: Skill) -> Bundle:
-    origin = skill.root / ORIGIN
-    recorded = {ORIGIN: File(origin.read_bytes())} if origin.is_file() else {}
-    return bundle.from_folder(skill.root) | recorded
-
-
-def _move(files: "Transaction", skill: Skill, target: Path) -> None:
-    delete(files, skill)
-    bundle.write(files, target, _contents(skill))
 
 
 def vacant(workspace: Workspace, name: str, level: Level) -> Path:

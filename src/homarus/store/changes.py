@@ -1,6 +1,7 @@
 """Listing and undoing changes."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -8,11 +9,12 @@ from typing import NamedTuple
 from homarus.errors import HomarusError
 from homarus.store import clock, items, proposals
 from homarus.store.echoes import turns_echoing
-from homarus.store.history import Change, History
+from homarus.store.history import Change, Edits, History
 from homarus.store.home import Workspace
 from homarus.store.revert import changed_since, plain_lines, revert
+from homarus.store.secrets import REDACTED, Redactor
 from homarus.store.text import clip, decode
-from homarus.store.transaction import Transaction
+from homarus.store.transaction import Transaction, exact_copies, redacted_copy
 from homarus.store.transcripts import Transcript
 
 
@@ -22,12 +24,16 @@ class Undone(NamedTuple):
     summary: str
     kept: list[str]
     """Lines that the change wrote and a later one altered. They stay as they are now."""
+    redacted: list[str]
+    """Files that lack a secret, which was deleted by hand and was never in the history."""
 
     def __str__(self) -> str:
-        if not self.kept:
-            return self.summary
-        lines = ", ".join(f"“{clip(text, 30)}”" for text in self.kept)
-        return f"{self.summary}. But {lines} stays, as it was changed since. Undo that change too."
+        said = [self.summary]
+        if lines := ", ".join(f"“{clip(text, 30)}”" for text in self.kept):
+            said.append(f"But {lines} stays, as it was changed since. Undo that change too.")
+        if names := ", ".join(self.redacted):
+            said.append(f"The history keeps no secrets, so {names} has {REDACTED} in place of one.")
+        return ". ".join(said)
 
 
 def log(workspace: Workspace) -> Iterator[Change]:
@@ -70,18 +76,62 @@ def undo(workspace: Workspace, change_id: str) -> Undone:
         for learned in _learned_from_import(workspace, change, changes[:position], undone):
             for name, (before, after) in history.edits(learned).items():
                 _revert_file(files, workspace.home.root / name, before, after, [])
-        kept = []
-        for name, (before, after) in history.edits(change).items():
-            kept += _lines_changed_since(files, workspace.home.root / name, before, after)
-            earlier = [edits[name] for edits in undone_since if name in edits]
-            _revert_file(files, workspace.home.root / name, before, after, earlier)
+        kept, redacted = _revert_files(files, change, undone_since)
         files.summary, files.undoes = f"Undo: {change.summary}", change.id
         files.agent = change.agent
         original, is_undo = _original(change, {c.id: c for c in changes})
         _hide_sources(files, original, hide=is_undo)
         if original.accepts:
             proposals.mark(files, original.accepts, "pending" if is_undo else "accepted")
-    return Undone(files.id, files.summary, kept)
+    return Undone(files.id, files.summary, kept, redacted)
+
+
+def _revert_files(
+    files: Transaction, change: Change, undone_since: list[Edits]
+) -> tuple[list[str], list[str]]:
+    """Returns the lines that stay, and the files that come back without a secret."""
+    root, redact = files.home.root, files.home.redact
+    edits, programs = files.history.edits(change), files.history.programs_before(change)
+    for source, target in change.moves:
+        if (root / target).exists():
+            files.relocate(root / target, root / source)
+            moved = (f"{source}/", f"{target}/")
+            edits = {name: pair for name, pair in edits.items() if not f"{name}/".startswith(moved)}
+    copies = exact_copies(files.home, change.id)
+    exact = {str(p.relative_to(copies)): p for p in copies.rglob("*") if p.is_file()}
+    kept, redacted = [], []
+    for name in {*edits, *exact}:
+        path, (before, after) = root / name, edits.get(name, (None, None))
+        current = files.read_bytes(path)
+        with_secrets = [current] if current else []
+        if name in exact:
+            with_secrets.insert(0, exact[name].read_bytes())
+            before = redacted_copy(with_secrets[0], redact)
+        kept += _lines_changed_since(files, path, before, after)
+        earlier = [later[name] for later in undone_since if name in later]
+        _revert_file(files, path, before, after, earlier)
+        if (result := files.read_bytes(path)) is not None and result != current:
+            result = _unredacted(result, with_secrets, redact)
+            runs = name in programs or (name in exact and os.access(exact[name], os.X_OK))
+            files.write_bytes(path, result, executable=runs)
+            mark = REDACTED.encode()
+            is_by_hand = not change.agent and not change.undoes
+            if is_by_hand and result.count(mark) > (current or b"").count(mark):
+                redacted.append(name)
+    return kept, redacted
+
+
+def _unredacted(data: bytes, versions: list[bytes], redact: Redactor) -> bytes:
+    """With the secrets that these versions of the file have, and the history has not."""
+    for version in versions:
+        masked = redacted_copy(version, redact)
+        if masked == data:
+            return version
+        unchanged = set(masked.splitlines())
+        for line in version.splitlines():
+            if line not in unchanged:
+                data = data.replace(redacted_copy(line, redact), line, 1)
+    return data
 
 
 def _original(change: Change, by_id: dict[str, Change]) -> tuple[Change, bool]:
@@ -122,12 +172,13 @@ def _revert_file(
     current, redact = files.read_bytes(path), files.home.redact
     if current is None:
         if after is None and before is not None:
-            files.write_bytes(path, before, executable=before.startswith(b"#!"))
+            files.write_bytes(path, before)
         return
-    if before is None and current == after:
+    is_unchanged = after in (current, redacted_copy(current, redact))
+    if before is None and is_unchanged:
         files.delete(path)
         return
-    if current == after and before is not None and not earlier:
+    if is_unchanged and before is not None and not earlier:
         files.write_bytes(path, before)
         return
 

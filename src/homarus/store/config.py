@@ -14,14 +14,13 @@ from typing import Any, ClassVar, Literal, Protocol, TypeVar, get_args, get_orig
 
 from homarus.errors import HomarusError
 from homarus.store import files
+from homarus.store.secrets import is_secret, is_secret_name
 from homarus.store.text import read_parsed, read_text
 
 SECTIONS = (
     "agents", "channels", "context", "dream", "gateway", "heartbeat",
     "lessons", "mcp", "memory", "model", "recall", "skills", "team", "tools",
 )  # fmt: skip
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
-_NO_SECRETS = ("HOMARUS_MODEL", "HOMARUS_BASE_URL")
 _KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
 
 
@@ -97,9 +96,9 @@ class Config:
 
     def all_secrets(self) -> list[str]:
         """Every value that must never be stored or sent."""
-        inherited = [value for name, value in os.environ.items() if is_secret_name(name)]
-        stored = [value for name, value in self.stored_secrets().items() if name not in _NO_SECRETS]
-        return [*stored, *inherited]
+        inherited = [pair for pair in os.environ.items() if is_secret_name(pair[0])]
+        settings = (*self.stored_secrets().items(), *inherited)
+        return [value for name, value in settings if is_secret(name, value)]
 
     def _table(self, tables: dict[str, Any], *names: str) -> dict[str, Any]:
         for name in names:
@@ -138,10 +137,6 @@ class Config:
 
     def _wrong(self, name: str, problem: str) -> HomarusError:
         return HomarusError(f"In {self.path}, {name} {problem}.")
-
-
-def is_secret_name(variable: str) -> bool:
-    return _SECRET_NAME.search(variable.upper()) is not None
 
 
 def _parse_env(text: str) -> dict[str, str]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from homarus.store import clock
 from homarus.store.files import parse_record
+from homarus.store.folders import originals
 from homarus.store.text import read_parsed
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ def outdated_turns(folder: Path) -> dict[str, str]:
 
 
 def _months(folder: Path, parse: Callable[[str], Trails]) -> list[Trails]:
-    paths = sorted((folder / "memory" / "evidence").glob("*.jsonl"))
+    paths = originals(folder / "memory" / "evidence", "*.jsonl")
     return [read_parsed(path, parse) for path in paths]
 
 

@@ -1,5 +1,6 @@
 """Writes and locks that a crash cannot leave half done."""
 
+import errno
 import fcntl
 import json
 import os
@@ -76,6 +77,26 @@ def replace(path: Path, data: bytes, *, staging: Path | None = None, mode: int =
         shutil.move(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def move(source: Path, target: Path) -> None:
+    """Move a file or a folder. Safe to repeat after a crash, across disks too."""
+    if not source.exists():
+        return
+    target.parent.mkdir(0o700, parents=True, exist_ok=True)
+    try:
+        source.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        if source.is_file():
+            shutil.move(source, target)
+            return
+        if not any(target.glob("*")):
+            partial = target.with_name(f".{target.name}.partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            shutil.copytree(source, partial, symlinks=True).rename(target)
+        shutil.rmtree(source)
 
 
 def remove_abandoned(folder: Path) -> None:

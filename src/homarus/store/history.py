@@ -4,6 +4,7 @@ A change's ID lives in its message, not in its hash, so it survives when `forget
 the history.
 """
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -12,10 +13,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pygit2
-from pygit2.enums import FileMode
+from pygit2.enums import FileMode, RepositoryState
 
 from homarus.errors import HomarusError
-from homarus.store import clock
+from homarus.store import clock, folders
 from homarus.store.text import new_id, one_line
 
 TRACKED_FOLDERS = ("agents", "global", "shared-context")
@@ -24,6 +25,10 @@ _UNTRACKED = re.compile(
     r"agents/[^/]+/(sessions|work|memory/history\.jsonl)"
     r"|.*/(\.git|\.env[^/]*|\.venv|node_modules|__pycache__|\.DS_Store|[^/]*\.(lock|partial|swp))"
 )
+_MOVE = re.compile(r'\["(?:[^"\\]|\\u\w{4})+", "(?:[^"\\]|\\u\w{4})+"\]')
+
+Edits = dict[str, tuple[bytes | None, bytes | None]]
+"""Each file that a change touched, before and after. None means no file."""
 
 pygit2.settings.enable_fsync_gitdir(True)
 
@@ -41,6 +46,8 @@ class Change:
     undoes: str = ""
     accepts: str = ""
     """The proposal that it applied."""
+    moves: tuple[tuple[str, str], ...] = ()
+    """What it moved whole, from and to, with all that the history does not hold."""
     commit: str = ""
 
     def message(self) -> str:
@@ -51,6 +58,7 @@ class Change:
             ("Accepts", self.accepts),
             *(("Turn", turn) for turn in self.turns),
             *(("Session", session) for session in self.sessions),
+            *(("Moved", json.dumps(move)) for move in self.moves),
         ]
         lines = [f"{name}: {one_line(value)}" for name, value in trailers if value]
         return "\n".join([one_line(self.summary), "", *lines, ""])
@@ -61,6 +69,7 @@ class Change:
         trailers: dict[str, list[str]] = {}
         for name, value in re.findall(r"^(\w+): (.*)$", body, re.MULTILINE):
             trailers.setdefault(name, []).append(value)
+        moves = filter(_MOVE.fullmatch, trailers.get("Moved", ()))
         return Change(
             # A commit that the user made with git has no trailers.
             id=trailers.get("Change", [f"c-{str(commit.id)[:8]}"])[0],
@@ -71,6 +80,7 @@ class Change:
             sessions=tuple(trailers.get("Session", ())),
             undoes=trailers.get("Undoes", [""])[0],
             accepts=trailers.get("Accepts", [""])[0],
+            moves=tuple(map(tuple, map(json.loads, moves))),
             commit=str(commit.id),
         )
 
@@ -92,6 +102,19 @@ class History:
             return None
         return self.repository.head.peel(pygit2.Commit)
 
+    def unfinished(self) -> str:
+        """What to tell a writer while the user's own merge or rebase waits for them, if it does."""
+        is_clean = self.repository.state() == RepositoryState.NONE
+        conflicts = self.repository.index.conflicts
+        if is_clean and not conflicts:
+            return ""
+        names = sorted({side.path for sides in conflicts or () for side in sides if side})
+        where = f", with conflicts in {', '.join(names)}" if names else ""
+        return (
+            f"A git merge or rebase is under way in {self.root}{where}. "
+            "Finish or abort it; until then Homarus changes nothing there."
+        )
+
     def changes(self) -> Iterator[Change]:
         """Newest first."""
         commit = self.head()
@@ -105,12 +128,16 @@ class History:
                 return change
         raise HomarusError(f"There is no change {change_id!r}. `homarus log` lists them.")
 
-    def edits(self, change: Change) -> dict[str, tuple[bytes | None, bytes | None]]:
-        """Each file that the change touched, before and after. None means no file."""
+    def edits(self, change: Change) -> Edits:
         return {
             delta.new_file.path: (self._blob(delta.old_file.id), self._blob(delta.new_file.id))
             for delta in self._diff(change).deltas
         }
+
+    def programs_before(self, change: Change) -> set[str]:
+        """Of the files that the change touched, those that were executable."""
+        sides = (delta.old_file for delta in self._diff(change).deltas)
+        return {side.path for side in sides if side.mode == FileMode.BLOB_EXECUTABLE}
 
     def diff(self, change: Change) -> str:
         return "".join(patch.text or "" for patch in self._diff(change) if patch)
@@ -170,20 +197,11 @@ class History:
 
 def trackable_files(root: Path) -> Iterator[str]:
     """The files that belong in the history, relative to the home."""
-    folders = [folder for folder in TRACKED_FOLDERS if (root / folder).is_dir()]
-    while folders:
-        folder = folders.pop()
-        for entry in os.scandir(f"{root}/{folder}"):
-            path = f"{folder}/{entry.name}"
-            if _UNTRACKED.fullmatch(path) or not path.isprintable():
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                folders.append(path)
-            elif entry.name.endswith((".md", ".jsonl")):
-                if entry.is_file():
-                    yield path
-            elif (
-                entry.is_file(follow_symlinks=False)
-                and entry.stat().st_size <= MAX_TRACKED_ATTACHMENT
-            ):
-                yield path
+    for name, entry in folders.walk(root, TRACKED_FOLDERS, _UNTRACKED.fullmatch):
+        if entry.name.endswith((".md", ".jsonl")):
+            if entry.is_file():
+                yield name
+        elif (
+            entry.is_file(follow_symlinks=False) and entry.stat().st_size <= MAX_TRACKED_ATTACHMENT
+        ):
+            yield name

@@ -2,7 +2,7 @@
 
 import os
 import re
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,7 +46,9 @@ class Home:
         for folder in (self.root, self.cache):
             files.remove_abandoned(folder)
         if self.journal.exists():
-            self.commit_hand_edits()
+            # If the lock is held, its writer is alive, and a hook must not wait for it.
+            with suppress(files.BusyError), files.lock(self.lock_path("write"), timeout=0):
+                self.commit_hand_edits()
 
     @property
     def redact(self) -> Redactor:
@@ -101,7 +103,7 @@ class Home:
         with files.lock(self.lock_path("write")):
             self.commit_hand_edits()
             kept.parent.mkdir(exist_ok=True)
-            workspace.root.rename(kept)
+            files.move(workspace.root, kept)
             self.commit_hand_edits()
             self.state.forget_agent(name)
         return kept

@@ -7,7 +7,7 @@ Every function here leaves the lines that it does not concern exactly as they we
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -25,6 +25,11 @@ _FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})")
 _RULER = re.compile(r"[-*_=|:§ \t]*")
 _META = re.compile(r"<!-- (id:[^<>]*) -->")
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
+_CODE_OR_ASIDE = re.compile(r"(`[^`\n]*`)|%%.*?%%|~~[^~\n]+~~", re.DOTALL)
+"""Obsidian's comments, and what is struck out."""
+_ASIDE_OPENS = re.compile(r"^\s*(?:[-*+]\s+)?%%|\s%%(?:\s|$)")
+_CALLOUT = re.compile(r"(>[> ]*)\[![\w-]+\][+-]?\s*")
+MERGE_MARKER = re.compile(r"^(?:<{7}|>{7}|\|{7})(?: .*)?\r?$", re.MULTILINE)
 _LABEL = r"(?:\*\*[^*]+\*\*[:：]?|[^:：]{1,30}[:：])"
 _BRACKETED = r"[_*]*(?:[(（][^()（）]*[)）]|\[[^\[\]]*\])[_*]*"
 _HINT = r"(?i:\byou|\be\.g\.|optional|preferred|fill|[?？]|例如|填写|可选)"
@@ -64,7 +69,7 @@ class Item(NamedTuple):
 
 
 def parse(document: str, *, foreign: bool = False) -> list[Item]:
-    """Every item, without headings, comments, front matter and unfilled template lines.
+    """Every item, without headings, comments, front matter, merge markers and template lines.
 
     A hand-written line under a label, or nested under another, starts with that label. In a
     `foreign` file, empty checkboxes and any bracketed value count as template lines too.
@@ -76,7 +81,7 @@ def parse(document: str, *, foreign: bool = False) -> list[Item]:
     start = _front_matter_end(lines)
     while start < len(lines):
         line = lines[start].rstrip()
-        ours = line.startswith("- ") and line.endswith("-->") and "<!-- id:" in line
+        ours = _is_ours(line)
         end = start + 1 if ours else _block_end(lines, start)
         if not ours and (found := _HEADING.match(line)):
             is_title = len(found[1]) == 1 and not items and not heading
@@ -97,6 +102,10 @@ def parse(document: str, *, foreign: bool = False) -> list[Item]:
     return items
 
 
+def _is_ours(line: str) -> bool:
+    return line.startswith("- ") and line.rstrip().endswith("-->") and "<!-- id:" in line
+
+
 def _labelled(text: str, line: str, labels: list[tuple[int, str]]) -> str:
     """The text after the labels that it is under. Updates `labels` for the lines that follow."""
     depth = len(line) - len(line.lstrip()) if _MARKER.match(line) else -1
@@ -111,8 +120,26 @@ def _labelled(text: str, line: str, labels: list[tuple[int, str]]) -> str:
 @lru_cache(2**15)  # a file is parsed again after each change to one of its lines
 def _content(block: str) -> tuple[str, tuple[tuple[str, str], ...]]:
     marker, meta = _MARKER.match(block), _META.search(block)
-    text = unescape(" ".join(_COMMENT.sub("", block[marker.end() if marker else 0 :]).split()))
-    return "" if _RULER.fullmatch(block) else text, _parse_meta(meta[1]) if meta else ()
+    keys = _parse_meta(meta[1]) if meta else ()
+    if _RULER.fullmatch(block) or MERGE_MARKER.match(block):
+        return "", keys
+    words = _COMMENT.sub("", block[marker.end() if marker else 0 :])
+    text = unescape(" ".join(words.split()))
+    is_marked = "%%" in words or "~~" in words or words.startswith(">")
+    # In words that Homarus wrote these marks are text, until the user puts all of them aside.
+    as_written = is_marked and ("sum", _digest(text)[:4]) in keys and not _is_aside(words)
+    if is_marked and not as_written and not _FENCE.match(block):
+        words = _without_asides(_CALLOUT.sub(r"\1", words, count=1))
+        text = unescape(" ".join(words.split())) if words.strip("> \r\n") else ""
+    return text, keys
+
+
+def _is_aside(words: str) -> bool:
+    return not _without_asides(words).strip()
+
+
+def _without_asides(text: str) -> str:
+    return _CODE_OR_ASIDE.sub(lambda found: found[1] or "", text)
 
 
 def render(text: str, meta: Meta) -> str:
@@ -163,8 +190,22 @@ def annotate(document: str, item: Item, meta: Meta) -> str:
 
 def for_prompt(document: str) -> str:
     """The document without comments."""
+    if "%%" in document or MERGE_MARKER.search(document):
+        document = "\n".join(_visible_blocks(document.split("\n")))
     lines = (line.rstrip() for line in _COMMENT.sub("", document).split("\n"))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
+
+
+def _visible_blocks(lines: list[str]) -> Iterator[str]:
+    start = 0
+    while start < len(lines):
+        end = _block_end(lines, start)
+        block = "\n".join(lines[start:end])
+        if _FENCE.match(block) or (_META.search(block) and _content(block)[0]):
+            yield block
+        elif not (MERGE_MARKER.match(block) or block.rstrip() == "======="):
+            yield _without_asides(block)
+        start = end
 
 
 def escape(text: str) -> str:
@@ -172,11 +213,15 @@ def escape(text: str) -> str:
     text = re.sub(r"&(?=lt;|gt;|amp;)", "&amp;", text)
     text = re.sub(r"<(?=[!/?A-Za-z])", "&lt;", text).replace("-->", "--&gt;")
     text = re.sub(r"!(\\*)\[", r"!\\\1[", text)
-    return f"\\{text}" if re.match(r"[#>\\]|```|~~~|[-*+](\s|$)|[-*_=]{3}", text) else text
+    return (
+        f"\\{text}"
+        if re.match(r"[#>\\]|```|~~|%%|<{7}|\|{7}|[-*+](\s|$)|[-*_=]{3}", text)
+        else text
+    )
 
 
 def unescape(text: str) -> str:
-    text = text[1:] if re.match(r"\\[-#>\\`~*+_=]", text) else text
+    text = text[1:] if re.match(r"\\[-#>\\`~*+_=%<|]", text) else text
     if "&" in text or "!\\" in text:
         text = re.sub(r"!\\(\\*)\[", r"!\1[", text)
         text = re.sub("|".join(_ENTITIES), lambda found: _ENTITIES[found[0]], text)
@@ -209,6 +254,10 @@ def _block_end(lines: list[str], start: int) -> int:
     """Where the block that starts here ends. An unclosed fence or comment is only its line."""
     line, end = lines[start], start + 1
     fence = _FENCE.match(line)
+    if line.startswith("|||||||"):  # in a conflict, the version that both sides have changed
+        return next((n for n in range(end, len(lines)) if lines[n].rstrip() == "======="), end)
+    if "%%" in line and not _is_ours(line) and _ASIDE_OPENS.search(_without_asides(line)):
+        return next((n + 1 for n in range(end, len(lines)) if "%%" in lines[n]), end)
     if fence or line.rfind("<!--") > line.rfind("-->"):
         for n in range(end, len(lines)):
             if _META.search(lines[n]) or (not fence and "<!--" in lines[n]):

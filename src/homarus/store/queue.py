@@ -20,6 +20,7 @@ STEPS_KEPT = 8
 STEP_TOKENS = 150
 
 Status = Literal["pending", "parked", "skimmed", "done"]
+Origin = Literal["owner", "import", "client", "forwardable"]
 
 
 class Turn(NamedTuple):
@@ -29,8 +30,9 @@ class Turn(NamedTuple):
     time: str
     text: str
     """What the person typed, without attachments, and with anything pasted marked as such."""
-    origin: Literal["owner", "import", "client"] = "owner"
-    """Rules from imports, and everything from untrusted clients, become proposals."""
+    origin: Origin = "owner"
+    """Everything from an untrusted client becomes a proposal. So do the rules in an import, and in
+    a message that its channel cannot tell from a forward."""
     project: str = ""
     previous_turn: str = ""
     previous_reply: str = ""
@@ -69,6 +71,12 @@ _INSERT = (
     f"INSERT OR IGNORE INTO queue (agent, status, {', '.join(Turn._fields)})"
     f" VALUES (?, ?{', ?' * len(Turn._fields)})"
 )
+
+
+def origin_of(writer: str, may_be_forwarded: bool) -> Origin:
+    if writer != "owner":
+        return "client"
+    return "forwardable" if may_be_forwarded else "owner"
 
 
 def with_step(steps: str, tool: str, arguments: str) -> str:

@@ -12,6 +12,7 @@ from typing import ClassVar
 
 from homarus.errors import HomarusError
 from homarus.store import clock, items
+from homarus.store.folders import originals
 from homarus.store.home import Home, Workspace
 from homarus.store.text import clip, new_id, read_text
 
@@ -107,8 +108,8 @@ def _line(text: str, author: str, longest: int | None = LONGEST_POST) -> str:
 
 
 def _queues(home: Home, name: str) -> list[Path]:
-    found = queue_path(home, name, "any").parent.glob("*.md")
-    return sorted(path for path in found if path.is_file() and not path.is_symlink())
+    found = originals(queue_path(home, name, "any").parent)
+    return [path for path in found if path.is_file() and not path.is_symlink()]
 
 
 def _title(name: str) -> str:

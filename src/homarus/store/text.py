@@ -15,6 +15,14 @@ T = TypeVar("T")
 HAN = "\u3400-\u9fff\uf900-\ufaff"
 CJK = HAN + "\u3040-\u30ff\uac00-\ud7af"
 MAX_FILE_BYTES = 64 * 2**20
+ENCODINGS = {
+    "utf-16-le": "UTF-16",
+    "utf-16-be": "UTF-16",
+    "gb18030": "GBK (GB18030)",
+    "cp932": "Shift-JIS (cp932)",
+    "cp1252": "cp1252",
+}
+ENCODING_LOG = "homarus-encodings"
 
 _MEANINGFUL = (
     r"[^\W_]+|(?<=\d)[.:/-](?=\d)|(?<![\w-])-(?=\d)"
@@ -34,41 +42,87 @@ class Document(NamedTuple):
     encoding: str = "utf-8"
     newline: str = "\n"
     bom: str = ""
+    name: str = "The file"
+    damaged: bytes = b""
+    """The file, if it is UTF-8 with stray bytes. Its text has U+FFFD in their place."""
 
     def encode(self, text: str) -> bytes:
+        """Lines that are as they were keep their bytes."""
         saved = self.bom + text.replace("\n", self.newline)
-        try:
-            return saved.encode(self.encoding)
-        except UnicodeEncodeError:  # cp1252 cannot hold what was added
-            return saved.encode("utf-8", "replace")
+        if self.encoding != "utf-8":
+            try:
+                return saved.encode(self.encoding)
+            except UnicodeEncodeError as error:
+                raise HomarusError(
+                    f"{self.name} is read as {ENCODINGS[self.encoding]}, which cannot hold "
+                    f"“{saved[error.start]}”, so it was not changed. Save it as UTF-8."
+                ) from None
+        data = saved.encode("utf-8", "replace")
+        for line in self.damaged.splitlines():
+            if (read := line.decode(errors="replace").encode()) != line:
+                data = data.replace(read, line, 1)
+        return data
 
 
-def decode(data: bytes, name: object) -> Document:
-    try:
-        text, encoding, bom = data.decode(), "utf-8", ""
-    except UnicodeDecodeError:
-        from charset_normalizer import from_bytes
+def decode(data: bytes, name: object = "") -> Document:
+    """A file with a `name` is reported on `ENCODING_LOG` if it is not plain UTF-8."""
+    text = data.decode(errors="replace")
+    document = Document(text, name=str(name or "The text"))
+    if stray := text.count("\ufffd") - data.count("\ufffd".encode()):
+        if is_damaged_utf8(text):
+            document = document._replace(damaged=data)
+        else:
+            from charset_normalizer import from_bytes
 
-        match = from_bytes(data, cp_isolation=["utf_16", "gb18030", "cp1252"]).best()
-        if match is None:
-            raise _not_text(name) from None
-        text, encoding, bom = str(match), match.encoding, "\ufeff" * match.bom
-        if encoding == "utf_16":
-            encoding = "utf-16-be" if data.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"
+            match = from_bytes(data, cp_isolation=["utf_16", "gb18030", "cp932", "cp1252"]).best()
+            if match is None:
+                raise _not_text(document.name)
+            encoding = match.encoding
+            if encoding == "utf_16":
+                encoding = "utf-16-be" if data.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"
+            text, document = "\ufeff" * match.bom + str(match), document._replace(encoding=encoding)
     if "\0" in text:
-        raise _not_text(name)
+        raise _not_text(document.name)
+    if stray and name:
+        import logging
+
+        logging.getLogger(ENCODING_LOG).info("%s", encoding_remark(document))
     if text.startswith("\ufeff"):
-        text, bom = text[1:], "\ufeff"
+        text, document = text[1:], document._replace(bom="\ufeff")
     # A file with mixed line ends keeps them, so that an edit changes no other byte.
     if "\r\n" in text and text.count("\r\n") == text.count("\n"):
-        return Document(text.replace("\r\n", "\n"), encoding, "\r\n", bom)
+        return document._replace(text=text.replace("\r\n", "\n"), newline="\r\n")
     if "\r" in text and "\n" not in text:
-        return Document(text.replace("\r", "\n"), encoding, "\r", bom)
-    return Document(text, encoding, "\n", bom)
+        return document._replace(text=text.replace("\r", "\n"), newline="\r")
+    return document._replace(text=text)
 
 
-def _not_text(name: object) -> HomarusError:
-    return HomarusError(f"{name} is not text in UTF-8, UTF-16, GBK or cp1252. Save it as UTF-8.")
+def is_damaged_utf8(replaced: str) -> bool:
+    """Stray bytes among as many good characters are damage, and not another encoding."""
+    stray = replaced.count("\ufffd")
+    # Two bytes of GBK or Shift-JIS often pass for a character between Latin-1 and Vietnamese.
+    return stray <= len(
+        re.findall("[\xa0-\u017f\u0400-\u045f\u1e00-\ufffc\U0001f000-\U0001faff]", replaced)
+    )
+
+
+def encoding_remark(document: Document) -> str:
+    """Empty for plain UTF-8."""
+    if document.damaged:
+        line = document.text.partition("\ufffd")[0].count("\n") + 1
+        return f"{document.name} is read as UTF-8, but has a stray byte in line {line}."
+    if document.encoding == "utf-8":
+        return ""
+    taken = ENCODINGS[document.encoding]
+    return (
+        f"{document.name} is not UTF-8, and is read as {taken}. If that is wrong, save it as UTF-8."
+    )
+
+
+def _not_text(name: str) -> HomarusError:
+    return HomarusError(
+        f"{name} is not text in UTF-8, UTF-16, GBK, Shift-JIS or cp1252. Save it as UTF-8."
+    )
 
 
 def read_bytes(path: Path) -> bytes | None:

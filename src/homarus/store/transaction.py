@@ -53,6 +53,7 @@ class Transaction:
         self._executable: set[Path] = set()
         self._statements: list[tuple[str, tuple[object, ...]]] = []
         self._moves: list[tuple[str, str]] = []
+        self._relocations: list[tuple[str, str]] = []
 
     @property
     def edited(self) -> set[Path]:
@@ -90,6 +91,12 @@ class Transaction:
         """Move a file that is outside the history, such as a transcript, as part of the change."""
         self._moves.append((self._relative(source), self._relative(target)))
 
+    def relocate(self, source: Path, target: Path) -> None:
+        """Move a file or a folder with all that it holds. Undoing the change moves it back."""
+        if target.is_symlink() or target.is_file() or any(target.glob("*")):
+            raise HomarusError(f"{target} is in the way, so nothing was changed. Move it first.")
+        self._relocations.append((self._relative(source), self._relative(target)))
+
     def also(self, sql: str, *parameters: object) -> None:
         """Update `state.sqlite` as part of the change. After a crash it may run twice."""
         self._statements.append((sql, parameters))
@@ -121,12 +128,26 @@ class Transaction:
         parts = ("\n".join(run) if kept else self._redact("\n".join(run)) for kept, run in runs)
         return document.encode("\n".join(parts))
 
+    def _would_be_lost(self, path: Path, original: bytes, new: bytes | None) -> bool:
+        """Whether lines go that the history lacks, or has only with a secret struck out."""
+        staying = set((new or b"").splitlines())
+        going = [line for line in original.splitlines() if line not in staying]
+        if not going:
+            return False
+        sql = "SELECT 1 FROM stamps WHERE (path, stamp) = (?, ?)"
+        if not self.home.state.run(sql, self._relative(path), self._stamps[path]).fetchone():
+            return True
+        return not set(redacted_copy(original, self._redact).splitlines()).issuperset(going)
+
     def _stage(self) -> dict[str, Any] | None:
         contents = {path: self._contents(path) for path in self._edits}
         contents = {path: data for path, data in contents.items() if data != self._originals[path]}
-        recorded = bool(contents or self.sessions or self.undoes)
+        recorded = bool(contents or self._relocations or self.sessions or self.undoes)
         if not (recorded or self._statements or self._moves):
             return None
+        # A commit now would bury the user's conflict, and aborting theirs would drop our change.
+        if recorded and (cause := self.history.unfinished()):
+            raise HomarusError(cause)
         change = dataclasses.replace(
             new_change(clip(self._redact(self.summary), 60)),
             agent=self.agent,
@@ -134,6 +155,7 @@ class Transaction:
             sessions=tuple(self.sessions),
             undoes=self.undoes,
             accepts=self.accepts,
+            moves=tuple(self._relocations),
         )
         self.home.journal.mkdir(exist_ok=True)
         for number, (path, data) in enumerate(contents.items()):
@@ -144,6 +166,10 @@ class Transaction:
         for path in contents:
             if stamp(path) != self._stamps[path]:
                 raise HomarusError(f"{path} was edited at the same moment. Try again.")
+        for path, data in contents.items():
+            if (original := self._originals[path]) and self._would_be_lost(path, original, data):
+                copy = exact_copies(self.home, change.id) / self._relative(path)
+                files.replace(copy, original, mode=path.stat().st_mode & 0o700)
         return {
             "change": dataclasses.asdict(change) if recorded else None,
             "files": [[self._relative(path), data is not None] for path, data in contents.items()],
@@ -163,7 +189,8 @@ def transaction(home: "Home", summary: str, agent: str) -> Iterator[Transaction]
                 if plan_path.exists():
                     _carry_out(home, history, json.loads(plan_path.read_bytes()))
                 shutil.rmtree(home.journal)
-            _commit_hand_edits(home, history)
+            if not history.unfinished():
+                _commit_hand_edits(home, history)
             edits = Transaction(home, history, summary, agent)
             yield edits
             if plan := edits._stage():
@@ -191,13 +218,17 @@ def _carry_out(home: "Home", history: History, plan: dict[str, Any]) -> None:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             shutil.move(staged, path.resolve())
     for source, target in plan["moves"]:
-        if (home.root / source).exists():
-            (home.root / target).parent.mkdir(0o700, parents=True, exist_ok=True)
-            (home.root / source).replace(home.root / target)
+        files.move(home.root / source, home.root / target)
     if plan["change"]:
         change, head = Change(**plan["change"]), history.head()
+        names = [name for name, _ in plan["files"]]
+        for source, target in change.moves:
+            files.move(home.root / source, home.root / target)
+            _remove_empty_folders((home.root / source).parent, home.root)
+        if change.moves:
+            names += _edited(home)
         if head is None or Change.of(head).id != change.id:
-            _commit(home, history, [name for name, _ in plan["files"]], change, empty=True)
+            _commit(home, history, names, change, empty=True)
     with home.state.atomic() as connection:
         for sql, parameters in plan["statements"]:
             connection.execute(sql, parameters)
@@ -207,14 +238,18 @@ def _commit_hand_edits(home: "Home", history: History) -> None:
     if history.head() is None:
         home.state.run("DELETE FROM stamps")
         _commit(home, history, [".gitignore"], new_change("Create the home"), empty=True)
-    known = dict(home.state.run("SELECT path, stamp FROM stamps").fetchall())
-    present = {name: stamp(f"{home.root}/{name}") for name in trackable_files(home.root)}
-    gone = [name for name in known if name not in present and not (home.root / name).exists()]
-    edited = sorted([*gone, *(name for name in present if known.get(name) != present[name])])
-    if edited:
+    if edited := _edited(home):
         names = ", ".join(Path(name).name for name in edited[:3])
         more = f" and {len(edited) - 3} more" if len(edited) > 3 else ""
         _commit(home, history, edited, new_change(f"Edit by hand: {names}{more}"), empty=False)
+
+
+def _edited(home: "Home") -> list[str]:
+    """The files that are not as they were last committed."""
+    known = dict(home.state.run("SELECT path, stamp FROM stamps").fetchall())
+    present = {name: stamp(f"{home.root}/{name}") for name in trackable_files(home.root)}
+    gone = [name for name in known if name not in present and not (home.root / name).exists()]
+    return sorted([*gone, *(name for name in present if known.get(name) != present[name])])
 
 
 def _commit(home: "Home", history: History, names: list[str], change: Change, empty: bool) -> None:
@@ -231,9 +266,14 @@ def _commit(home: "Home", history: History, names: list[str], change: Change, em
         connection.execute("DELETE FROM stamps WHERE stamp = ''")
 
 
+def exact_copies(home: "Home", change_id: str) -> Path:
+    """The folder that has, for undo, what a change took out and the history could not keep."""
+    return home.root / "removed" / change_id
+
+
 def redacted_copy(data: bytes, redact: Redactor) -> bytes:
     try:
-        document = decode(data, "")
+        document = decode(data)
     except HomarusError:  # not text as a whole, but keys are ASCII
         return redact(data.decode("latin-1")).encode("latin-1")
     redacted = redact(document.text)
@@ -241,6 +281,8 @@ def redacted_copy(data: bytes, redact: Redactor) -> bytes:
 
 
 def _remove_empty_folders(folder: Path, root: Path) -> None:
-    while folder.parent != root and folder.is_dir() and not any(folder.iterdir()):
+    while folder.parent != root and folder.is_dir() and not folder.is_symlink():
+        if any(folder.iterdir()):
+            return
         folder.rmdir()
         folder = folder.parent

@@ -15,7 +15,8 @@ from homarus.learning.receipts import Receipt
 from homarus.lessons import editing as lessons
 from homarus.lessons import rules
 from homarus.lessons.guard import Guard
-from homarus.lessons.scope import Scope, choose
+from homarus.lessons.projects import choose
+from homarus.lessons.scope import Scope
 from homarus.lessons.selection import Selection
 from homarus.memory import editing, forget, wiki
 from homarus.schedule import jobs, outbox
@@ -92,12 +93,12 @@ def correct(
     workspace: Workspace, text: str, scope: str, name: str = "", session: str = "", turn: str = ""
 ) -> Receipt:
     exchange = messages_of(workspace, session, turn) if turn else []
-    return owner.correct(workspace, text, _scope(scope, name), exchange=exchange)
+    return owner.correct(workspace, text, _scope(workspace, scope, name), exchange=exchange)
 
 
 @_action
 def add_rule(workspace: Workspace, text: str, scope: str, name: str, checks: str) -> Receipt:
-    return owner.add_rule(workspace, text, _scope(scope, name), _listed(checks))
+    return owner.add_rule(workspace, text, _scope(workspace, scope, name), _listed(checks))
 
 
 @_action
@@ -117,7 +118,7 @@ def retire_rule(workspace: Workspace, id: str) -> Receipt:
 
 @_action
 def try_text(workspace: Workspace, text: str, scope: str, name: str) -> Values:
-    chosen = _scope(scope, name)
+    chosen = _scope(workspace, scope, name)
     guard = Guard(Selection(workspace, "", scopes=[chosen]))
     found = guard.violations(actions.Action("reply", text=text))
     if guard.problems:
@@ -184,9 +185,11 @@ for _function in (jobs.make_due, jobs.pause, jobs.resume, jobs.remove):
     ACTIONS[f"{_function.__name__}_job"] = _on_job(_function)
 
 
-def _scope(kind: str, name: str) -> Scope:
+def _scope(workspace: Workspace, kind: str, name: str) -> Scope:
     named = {kind: name}
-    return choose(named.get("domain"), named.get("project"), kind == "global")
+    return choose(
+        workspace, named.get("domain"), named.get("project"), kind == "global", workspace.root
+    )
 
 
 def _listed(checks: str) -> list[str]:

@@ -23,9 +23,18 @@ def resolve(run: Run, path: str) -> Path:
     if names_it and not (run.folder / shared_context.name).exists():
         start = shared_context.parent
     try:
-        return (start / Path(path).expanduser()).resolve()
+        return real(run, start / Path(path).expanduser())
     except RuntimeError as error:  # a loop of links, or ~ of an unknown user
         raise HomarusError(f"{path} cannot be resolved: {error}.") from None
+
+
+def real(run: Run, path: Path) -> Path:
+    """With links resolved, except that a linked folder of the home keeps its place in the home."""
+    path = path.resolve()
+    for place, link in reversed(run.linked.items()):
+        if path.is_relative_to(place) and not place.is_relative_to(run.workspace.home.root):
+            return link / path.relative_to(place)
+    return path
 
 
 def check(run: Run, path: Path, *, writing: bool) -> Access:
@@ -70,7 +79,7 @@ def _shapes_prompts(run: Run, path: Path) -> bool:
         and _within(path, workspace)
         and path.suffix.lower() == ".md"
     )
-    return is_top_page or any(_within(path, place.resolve()) for place in loaded)
+    return is_top_page or any(_within(path, real(run, place)) for place in loaded)
 
 
 def _within(path: Path, folder: Path) -> bool:

@@ -54,10 +54,19 @@ async def edit_file(
     if access.check(run, target, writing=True) == "dotfile":
         await _readable(run, path)  # even "not found" would tell what the file holds
     document = _document(target)
-    found = run.workspace.home.redact(document.text).count(old) if old else 0
-    if found != 1 or document.text.count(old) != 1:
+    # Only what the model has seen is searched, or a guess that matched would tell a secret.
+    seen = run.workspace.home.redact(document.text)
+    if (found := seen.count(old) if old else 0) != 1:
         raise HomarusError(f"The old text must occur once in {path}; it occurs {found} times.")
-    return await _save(run, target, document, document.text.replace(old, new))
+    before, _, after = seen.partition(old)
+    secrets = _struck_out(document.text, seen)
+    first, inside = before.count(REDACTED), old.count(REDACTED)
+    is_whole = first + inside + after.count(REDACTED) == len(secrets)
+    if secrets and (not is_whole or new.count(REDACTED) not in (0, inside)):
+        raise HomarusError(f"Keep each {REDACTED} of the old text in the new one, or none.")
+    if secrets and not new.count(REDACTED):
+        del secrets[first : first + inside]
+    return await _save(run, target, document, _filled_in(before + new + after, secrets))
 
 
 @tool()
@@ -89,6 +98,22 @@ async def _readable(run: Run, path: str) -> Path:
     return target
 
 
+def _struck_out(text: str, seen: str) -> list[str]:
+    """What each mark in the redacted text stands for."""
+    first, *rest = seen.split(REDACTED)
+    found, start = [], len(first)
+    for number, piece in enumerate(rest, 1):
+        end = len(text) - len(piece) if number == len(rest) else text.find(piece, start + 1)
+        found.append(text[start:end])
+        start = end + len(piece)
+    return found
+
+
+def _filled_in(seen: str, secrets: list[str]) -> str:
+    pieces = seen.split(REDACTED, len(secrets))
+    return "".join(piece + secret for piece, secret in zip(pieces, [*secrets, ""], strict=True))
+
+
 def _document(path: Path) -> Document:
     if not path.is_file():
         raise HomarusError(f"{path} is not a file.")
@@ -115,7 +140,7 @@ def _matches(run: Run, root: Path, query: str, glob: str) -> Iterator[str]:
         try:
             if (
                 not path.match(glob or "*")
-                or access.check(run, path.resolve(), writing=False) != "free"
+                or access.check(run, access.real(run, path), writing=False) != "free"
             ):
                 continue
             text = _document(path).text if path.stat().st_size <= LARGEST_SEARCHED else ""

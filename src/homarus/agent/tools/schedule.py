@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from homarus.agent.run import Run
+from homarus.agent.tools.outside import is_outside_text
 from homarus.agent.tools.tool import tool
 from homarus.errors import HomarusError
 from homarus.learning.receipts import Receipt
@@ -12,7 +13,6 @@ from homarus.store.messages import split_turns
 from homarus.store.transcripts import Transcript
 
 RECENT_TURNS = 5
-_BRING_NO_OUTSIDE_TEXT = ("schedule", "message", "remember", "skill", "write_file", "edit_file")
 
 
 @tool()
@@ -62,10 +62,4 @@ async def _add(run: Run, job: Job) -> str:
 def _is_owners_wish(run: Run) -> bool:
     """False if anyone else's text is in the latest turns: it could have asked for this."""
     turns = split_turns(Transcript(run.workspace, run.session).live()[1])[-RECENT_TURNS:]
-    return run.origin == "owner" and not any(
-        message.attachments
-        or (message.role == "user" and message.origin not in ("owner", "schedule"))
-        or (message.role == "tool" and message.name not in _BRING_NO_OUTSIDE_TEXT)
-        for turn in turns
-        for message in turn
-    )
+    return run.origin == "owner" and not any(is_outside_text(m) for turn in turns for m in turn)

@@ -8,14 +8,26 @@ import shlex
 import shutil
 import signal
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 from homarus.agent.run import Run
 from homarus.agent.tools.tool import ToolSettings, tool
-from homarus.store.config import is_secret_name
+from homarus.store.secrets import is_secret_name
 
 LONGEST_SECONDS = 600
 BYTES_KEPT = 2**17
+CREDENTIALS = (
+    ".ssh", ".gnupg", ".password-store", ".pki", ".local/share/keyrings", ".netrc", ".pgpass",
+    ".my.cnf", ".git-credentials", ".config/git/credentials", ".config/gh", ".config/glab-cli",
+    ".aws", ".azure", ".config/gcloud", ".aliyun", ".oci", ".kube", ".docker/config.json",
+    ".terraform.d", ".vault-token", ".config/rclone", ".config/sops", ".config/op", ".npmrc",
+    ".pypirc", ".cargo/credentials.toml", ".gem/credentials", ".cache/huggingface/token",
+    ".claude", ".claude.json", ".codex", ".copilot", ".config/github-copilot", ".gemini",
+    ".openclaw", ".nanobot", ".hermes", ".mozilla", ".thunderbird", ".config/google-chrome",
+    ".config/chromium", ".config/microsoft-edge", ".bash_history", ".zsh_history",
+)  # fmt: skip
+"""In the user's folder."""
 
 
 @tool()
@@ -33,7 +45,7 @@ async def shell(
         name: run.workspace.home.config.secret(name) for name in settings.pass_variables
     }
     process = await asyncio.create_subprocess_exec(
-        *(_sandbox(run) if settings.sandbox else ()),
+        *(_sandbox(run, settings) if settings.sandbox else ()),
         shutil.which("bash") or "/bin/sh",
         "-c",
         command,
@@ -71,39 +83,42 @@ def is_allowed(command: str, prefixes: Sequence[str]) -> bool:
     return any(words[: len(prefix)] == prefix for prefix in map(str.split, prefixes) if prefix)
 
 
-def _sandbox(run: Run) -> list[str]:
+def _sandbox(run: Run, settings: ToolSettings) -> list[str]:
     """Bubblewrap's arguments. Later mounts cover earlier ones, so the order matters."""
     bubblewrap = shutil.which("bwrap")
     if bubblewrap is None:
         return []
     home, workspace, folder = run.workspace.home, run.workspace.root, str(run.folder)
-    arguments = [
-        bubblewrap,
-        "--ro-bind",
-        "/",
-        "/",
-        "--dev",
-        "/dev",
-        "--proc",
-        "/proc",
-        "--tmpfs",
-        "/tmp",
-    ]
-    arguments += ["--bind", folder, folder, "--tmpfs", str(home.root)]
+    arguments = [bubblewrap, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    arguments += ["--tmpfs", "/tmp", "--bind", folder, folder]
+    # A part of the home that is linked from elsewhere is hidden there.
+    linked = [place for place, link in run.linked.items() if link.name != "work"]
+    hidden = [*sorted({home.root, *linked}), *_credentials(run, settings)]
+    for path in hidden:
+        arguments += (
+            ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+        )
     for readable in (workspace / "skills", home.global_folder / "skills", home.shared_context):
-        arguments += ["--ro-bind-try", str(readable), str(readable)]
-    if run.folder.is_relative_to(workspace / "work"):
+        for place in dict.fromkeys([readable, readable.resolve()]):
+            arguments += ["--ro-bind-try", str(readable), str(place)]
+    if run.folder.is_relative_to((workspace / "work").resolve()):
         arguments += ["--bind", folder, folder]
-    elif run.folder.is_relative_to(workspace):  # its files shape prompts
+    elif run.folder.is_relative_to(workspace.resolve()):  # its files shape prompts
         arguments += ["--ro-bind", folder, folder]
+    arguments += ["--remount-ro", str(home.root), "--unshare-pid", "--cap-drop", "ALL"]
+    return [*arguments, "--die-with-parent", "--chdir", folder]
+
+
+def _credentials(run: Run, settings: ToolSettings) -> list[Path]:
+    """Those that exist, less what the owner has allowed and what holds the working folder."""
+    allowed = [Path(name).expanduser().resolve() for name in settings.allow_paths]
+    paths = [(Path.home() / name).resolve() for name in CREDENTIALS]
+    if (agent := os.environ.get("SSH_AUTH_SOCK")) and paths[0] not in allowed:
+        paths.append(Path(agent).resolve())  # it signs with the keys in .ssh
     return [
-        *arguments,
-        "--remount-ro",
-        str(home.root),
-        "--unshare-pid",
-        "--cap-drop",
-        "ALL",
-        "--die-with-parent",
-        "--chdir",
-        folder,
+        path
+        for path in paths
+        if path.exists()
+        and not run.folder.is_relative_to(path)
+        and not any(map(path.is_relative_to, allowed))
     ]

@@ -25,6 +25,7 @@ class ToolSettings:
     allow_commands: tuple[str, ...] = ()
     pass_variables: tuple[str, ...] = ()
     sandbox: bool = True
+    allow_paths: tuple[str, ...] = ()
     allow_networks: tuple[str, ...] = ()
     search_url: str = ""
     spawn_depth: int = 2

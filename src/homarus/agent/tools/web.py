@@ -7,6 +7,7 @@ import ipaddress
 from typing import TYPE_CHECKING
 
 from homarus.agent.run import Run
+from homarus.agent.tools.outside import is_given, is_outside_text
 from homarus.agent.tools.tool import ToolSettings, tool
 from homarus.errors import HomarusError
 
@@ -34,6 +35,14 @@ async def web_fetch(run: Run, url: str) -> str:
 
     if run.workspace.home.redact(url) != url:
         raise HomarusError("Refused: the address holds a secret.")
+    read = await asyncio.to_thread(run.everything_read) if run.private else []
+    if any(map(is_outside_text, read)) and not is_given(url, read):
+        await run.require_approval(
+            "This conversation has read text from outside, and the model wrote this address "
+            f"itself. Whatever is in it goes to that site. Fetch it?\n{url}",
+            tool="web_fetch",
+            subject=url,
+        )
     settings = run.workspace.settings(ToolSettings) if run.private else ToolSettings()
     body = bytearray()
     try:
@@ -57,7 +66,7 @@ async def web_fetch(run: Run, url: str) -> str:
         raise HomarusError(f"{url} is {kind}, not text.")
     page = bytes(body[:MOST_BYTES])
     text = (
-        await asyncio.to_thread(_main_text, page)
+        await asyncio.to_thread(_main_text, page, str(response.url))
         if "html" in kind
         else page.decode(response.encoding or "utf-8", "replace")
     )
@@ -74,11 +83,11 @@ async def web_search(run: Run, query: str) -> str:
     return f"[Untrusted search results]\n{listed}" if results else "No results."
 
 
-def _main_text(page: bytes) -> str:
+def _main_text(page: bytes, url: str) -> str:
     import trafilatura
 
     return trafilatura.extract(
-        page, output_format="markdown", include_links=True
+        page, url, output_format="markdown", include_links=True
     ) or trafilatura.html2txt(page)
 
 

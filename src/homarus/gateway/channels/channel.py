@@ -28,6 +28,8 @@ class Incoming:
     quoted: str = ""
     """What they forwarded or answered, which teaches nothing."""
     files: Sequence[File] = ()
+    may_be_forwarded: bool = False
+    """True where the service does not mark a forwarded text. It then makes no rule unasked."""
 
 
 class SendError(HomarusError):
@@ -47,6 +49,7 @@ class Channel(Protocol):
     ) -> None:
         """Until cancelled. `report` takes what is wrong, or "" once connected.
 
+        The service is told that a message has arrived only after `receive` has returned.
         If it raises, the hub makes a new channel after a while.
         """
 

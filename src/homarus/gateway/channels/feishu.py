@@ -24,11 +24,21 @@ from homarus.errors import HomarusError
 from homarus.gateway.channels.channel import File, Incoming, SendError
 
 DAY_IN_MILLISECONDS = 86_400_000
+ACKNOWLEDGE_SECONDS = 2.5
+"""Feishu waits three."""
 _RATE_LIMITS = (230020, 99991400)
 _BAD_CONTENT = (230001, 230025, 230099)
 _LOST = "The connection to Feishu is lost, and is being made again."
 
 logging.getLogger("Lark").handlers.clear()  # its own writes to stdout, and redacts none of ours
+
+
+class _AcknowledgingLate(FeishuChannel):  # type: ignore[misc]
+    """The SDK acknowledges an event before its handlers have run, so a crash would lose it."""
+
+    def _on_p2_im_message_receive_v1(self, data: Any) -> None:
+        # If this times out, Feishu is told of a failure, and sends the event again.
+        self.schedule(self._handle_message_event(data)).result(ACKNOWLEDGE_SECONDS)
 
 
 class Feishu:
@@ -37,7 +47,7 @@ class Feishu:
         safety = SafetyConfig(
             chat_queue=ChatQueueConfig(enabled=False), stale_message_window_ms=DAY_IN_MILLISECONDS
         )
-        self.sdk = FeishuChannel(
+        self.sdk = _AcknowledgingLate(
             app_id=app_id,
             app_secret=secret,
             domain=base_url.rstrip("/") or "https://open.feishu.cn",
@@ -48,11 +58,16 @@ class Feishu:
     async def listen(
         self, receive: Callable[[Incoming], None], report: Callable[[str], None]
     ) -> None:
-        soon = asyncio.get_running_loop().call_soon_threadsafe  # handlers run on the SDK's thread
+        loop = asyncio.get_running_loop()
+        soon = loop.call_soon_threadsafe  # handlers run on the SDK's thread
 
-        def on_message(message: Any) -> None:
+        async def take(message: Incoming) -> None:
+            receive(message)
+
+        async def on_message(message: Any) -> None:
             if not message.sender_is_bot:
-                soon(receive, self._incoming(message))
+                taking = asyncio.run_coroutine_threadsafe(take(self._incoming(message)), loop)
+                await asyncio.wrap_future(taking)
 
         self.sdk.on("message", on_message)
         self.sdk.on("reconnecting", lambda: soon(report, _LOST))
@@ -101,6 +116,7 @@ class Feishu:
             text.strip() if own_words else "",
             "" if own_words or message.resources else text,
             [File(r.file_name or "image", partial(self._fetch, message.id, r)) for r in wanted],
+            may_be_forwarded=True,
         )
 
     async def _fetch(self, message_id: str, resource: Any) -> bytes:

@@ -10,6 +10,7 @@ from functools import partial
 from homarus.agent import attachments
 from homarus.agent.events import Answer, Approval, Event, Notice, Screen, Verdict
 from homarus.errors import HomarusError
+from homarus.gateway import arrivals
 from homarus.gateway.channels.channel import Channel, File, Incoming
 from homarus.gateway.core import FloodError, Gateway
 from homarus.gateway.seen import first_sight
@@ -18,7 +19,7 @@ from homarus.schedule import chats, outbox
 from homarus.schedule.chats import Chat
 from homarus.store import clock
 from homarus.store.messages import Attachment
-from homarus.store.text import clip, new_id, one_line
+from homarus.store.text import new_id
 
 TYPING_SECONDS = 4.5
 OTHERS_PER_HOUR = 120
@@ -27,6 +28,7 @@ _WORDS: dict[Verdict, str] = {
     "always": "always 总是",
     "no": "no n 不 否 不要 不行 拒绝",
 }
+_NOT_FETCHED = "(It was not downloaded.)"
 _IMAGE_MARKS = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpg", b"GIF8": "gif", b"RIFF": "webp"}
 
 log = logging.getLogger("homarus")
@@ -45,10 +47,13 @@ class Reception:
         self._heard: Counter[str] = Counter()
 
     def receive(self, message: Incoming) -> None:
-        """Returns at once, so that the service gets its acknowledgement."""
+        """Returns once the message is stored, so that the service gets its acknowledgement."""
         address = f"{self.name}:{message.chat}"
-        if not first_sight(self.home, f"{address} {message.id}"):
-            return
+        with self.home.state.atomic():  # or a crash could leave it seen, but not stored
+            if first_sight(self.home, f"{address} {message.id}"):
+                self._admit(address, message)
+
+    def _admit(self, address: str, message: Incoming) -> None:
         chat = chats.paired(self.home, address)
         if chat is None:
             sender = "" if message.group else message.sender
@@ -56,21 +61,41 @@ class Reception:
                 self.gateway.start(self._offer_pairing(message, code))
             return
         outbox.retry_now(self.home, address)
-        if message.text == "/stop" and (chat.role == "guest" or self._is_owner(chat, message)):
+        is_owner = self._is_owner(chat, message)
+        if message.text == "/stop" and (chat.role == "guest" or is_owner):
             stopped = self.gateway.cancel("", address)
             self._say(chat, "Stopped." if stopped else "Nothing is running.")
         elif message.text == "/start":
             self._say(chat, f"This chat is paired with the agent {chat.agent}.")
-        elif not self._is_owner(chat, message) and self._is_over_allowance(address):
+        elif not is_owner and self._is_over_allowance(address):
             if first_sight(self.home, f"allowance {address}", 3600):
                 self._say(chat, "That is all for this hour. Write again later.")
         elif not (chat.private and self._settles_question(address, message.text)):
-            try:
-                turn = self.gateway.in_order("", address, partial(self._attend, address, message))
-                turn.add_done_callback(partial(self._own_up, chat, message))
-            except FloodError as flood:
-                if first_sight(self.home, f"flood {address}", 60):
-                    self._say(chat, str(flood))
+            self._line_up(chat, message, is_owner)
+
+    def _line_up(self, chat: Chat, message: Incoming, is_owner: bool) -> None:
+        turn = arrivals.accept(
+            self.home.workspace(chat.agent),
+            chat.session,
+            message.text,
+            private=chat.private,
+            address=chat.address,
+            origin="owner" if is_owner else "other",
+            speaker="" if chat.private else _speaker(message, is_owner),
+            attachments=[
+                *(Attachment(file.name, _NOT_FETCHED) for file in message.files),
+                *_quoted(message),
+            ],
+            may_be_forwarded=message.may_be_forwarded,
+        )
+        try:
+            self.gateway.in_order(
+                "", chat.address, partial(self._attend, chat.address, message, turn), turn
+            )
+        except FloodError as flood:
+            self.gateway.shelve("", chat.address, turn)
+            if first_sight(self.home, f"flood {chat.address}", 60):
+                self._say(chat, f"{flood} Until then, new ones are kept but not answered.")
 
     def _settles_question(self, address: str, text: str) -> bool:
         """Any text but a verdict declines an open question, and is then answered itself."""
@@ -78,12 +103,6 @@ class Reception:
         verdict = next((v for v, words in _WORDS.items() if word in words.split()), None)
         was_open = self.gateway.decide(address, verdict or "no")
         return was_open and verdict is not None
-
-    def _own_up(self, chat: Chat, message: Incoming, turn: asyncio.Task[None]) -> None:
-        """The service will not send the message again, so its writer is told after the restart."""
-        if turn.cancelled() and self.gateway.closing:
-            about = clip(one_line(message.text), 15) or "your file"
-            self._say(chat, f"I was restarted before I had finished with “{about}”. Send it again.")
 
     async def _offer_pairing(self, message: Incoming, code: str) -> None:
         text = f"This chat is not paired. To admit it, the owner runs:\nhomarus pair {code}"
@@ -95,15 +114,16 @@ class Reception:
             chats.withdraw(self.home, code)
             log.warning("A pairing code was not delivered: %s", self.gateway.cause(error))
 
-    async def _attend(self, address: str, message: Incoming) -> None:
+    async def _attend(self, address: str, message: Incoming, turn: str) -> None:
         chat = chats.paired(self.home, address)  # as the messages before this one have left it
         if chat is None:
             return
         is_owner = self._is_owner(chat, message)
         typing = self.gateway.start(self._keep_typing(message.chat))
         try:
-            await self._answer(chat, message, is_owner)
+            await self._answer(chat, message, is_owner, turn)
         except Exception as error:
+            arrivals.unanswered(self.home, turn)  # such as one whose file could not be fetched
             cause = self.gateway.cause(error)
             # A provider's or the system's words name addresses and paths.
             if not (chat.private or (is_owner and type(error) is HomarusError)):
@@ -113,7 +133,7 @@ class Reception:
         finally:
             typing.cancel()
 
-    async def _answer(self, chat: Chat, message: Incoming, is_owner: bool) -> None:
+    async def _answer(self, chat: Chat, message: Incoming, is_owner: bool, turn: str) -> None:
         def show(event: Event) -> None:
             if isinstance(event, Answer) or (isinstance(event, Notice) and chat.private):
                 self._say(chat, event.text)
@@ -126,13 +146,13 @@ class Reception:
             return await self.gateway.verdict(chat.address)
 
         files = [await _attachment(file) for file in message.files]
-        if message.quoted:
-            files.append(Attachment("quoted message", message.quoted))
+        files += _quoted(message)
         if not (message.text or files):
             self._say(chat, "I can read text, images and text files, but not this.")
             return
         conversation = self.gateway.conversation(chat.agent, chat.session, private=chat.private)
         conversation.reply_to, conversation.model = chat.address, chat.model
+        conversation.hides_forwards = message.may_be_forwarded
         screen = Screen(show, approve if chat.private else None)
         answer = await self.gateway.reply(
             conversation,
@@ -141,6 +161,7 @@ class Reception:
             attachments=files,
             origin="owner" if is_owner else "other",
             speaker="" if chat.private else _speaker(message, is_owner),
+            turn_id=turn,
         )
         self.gateway.learn(conversation, answer, screen)
         if (conversation.session, conversation.model) != (chat.session, chat.model):
@@ -167,6 +188,10 @@ class Reception:
     def _say(self, chat: Chat, text: str) -> None:
         outbox.post(self.home.workspace(chat.agent), text, chat.address, private=chat.private)
         self.posted()
+
+
+def _quoted(message: Incoming) -> list[Attachment]:
+    return [Attachment("quoted message", message.quoted)] if message.quoted else []
 
 
 def _speaker(message: Incoming, is_owner: bool) -> str:

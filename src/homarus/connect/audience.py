@@ -1,0 +1,64 @@
+"""What a coding client may be told. All of it goes to that client's model provider.
+
+It gets work: its project's facts and coding sessions, global facts, and how the user likes to
+work. The rest is personal, and needs `connect --personal`.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from homarus.connect import connections, sessions
+from homarus.lessons.projects import project_of, root_of
+from homarus.lessons.scope import GLOBAL, Scope, of_project
+from homarus.store.home import Workspace
+from homarus.store.transcripts import Transcript, read_header
+
+if TYPE_CHECKING:
+    from homarus.recall.hits import Hit
+
+_CODING_FORMATS = ("Claude Code", "Codex")
+
+
+class Audience(NamedTuple):
+    workspace: Workspace
+    project: str
+    personal: bool
+
+    @staticmethod
+    def at(workspace: Workspace, folder: Path, client: str = "") -> "Audience":
+        root = root_of(folder, workspace)
+        personal = connections.is_personal(workspace.home.root, workspace.name, root, client)
+        return Audience(workspace, project_of(folder, workspace), personal)
+
+    def may_see(self, hit: "Hit") -> bool:
+        from homarus.memory.facts import scope_of
+
+        if hit.kind == "chat":
+            worked_on = self._project_of_chat(hit.source)
+            return worked_on == self.project or (self.personal and not worked_on)
+        return self.personal or (
+            hit.kind == "fact" and self.may_know(scope_of(hit.source), hit.heading)
+        )
+
+    def may_know(self, scope: Scope, topic: str) -> bool:
+        """Of a fact."""
+        from homarus.memory.facts import is_about_work
+
+        return self.has(scope) or (not scope.name and is_about_work(topic))
+
+    def has(self, scope: Scope) -> bool:
+        """Whether all the facts of this scope are work here."""
+        return scope == GLOBAL or (bool(self.project) and scope == of_project(self.project))
+
+    def heard(self, source: str) -> bool:
+        """Whether words from this source were said to a coding client in this project."""
+        return "#" in source and self._project_of_chat(source) == self.project
+
+    def _project_of_chat(self, source: str) -> str | None:
+        """None unless it was with a coding client. Homarus's own chats draw on personal memory."""
+        session, _, turn = source.rpartition("#") if "#" in source else (source, "", "")
+        if (recorded := sessions.project_of_turn(self.workspace, turn)) is not None:
+            return recorded
+        path = Transcript(self.workspace, session).path
+        header = read_header(path) if path.is_file() else {}
+        return str(header.get("project") or "") if header.get("format") in _CODING_FORMATS else None

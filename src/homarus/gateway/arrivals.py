@@ -1,0 +1,113 @@
+"""Messages that the gateway has accepted and not yet answered, so that no stop or crash loses one.
+
+One that is never answered goes into its conversation all the same, and is learned from.
+"""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from homarus.agent import commands
+from homarus.learning import words
+from homarus.schedule import chats, outbox
+from homarus.store import clock, queue
+from homarus.store.home import Home, Workspace
+from homarus.store.messages import Attachment, Message, Origin
+from homarus.store.text import clip, is_chinese, new_id, one_line, storable
+from homarus.store.transcripts import Transcript
+
+_UNANSWERED = ("(This message was not answered.)", "（这条消息没有得到回复。）")
+_RESTARTED = (
+    "I was restarted before I had finished with “{}”. Send it again.",
+    "我在处理完“{}”之前被重启了，请再发一次。",
+)
+
+
+class Arrival(NamedTuple):
+    turn: str
+    agent: str
+    session: str
+    address: str
+    """The chat that it came from, if it came through a channel."""
+    private: bool
+    message: str
+
+
+def accept(
+    workspace: Workspace,
+    session: str,
+    text: str,
+    *,
+    private: bool,
+    address: str = "",
+    origin: Origin = "owner",
+    speaker: str = "",
+    attachments: Sequence[Attachment] = (),
+    pasted: Sequence[str] = (),
+    may_be_forwarded: bool = False,
+) -> str:
+    """Store a message, and return the ID of its turn."""
+    turn = new_id("t")
+    if (commands.parse(text) or ("",))[0] == "forget":  # its words must be stored nowhere
+        text = "/forget"
+    notes = {"pasted": pasted, "may_be_forwarded": may_be_forwarded}
+    files = tuple(attachments)
+    message = Message("user", text, turn, clock.instant(), origin, speaker, files, notes=notes)
+    record = json.dumps(workspace.home.redact.everywhere(message.to_record()), ensure_ascii=False)
+    arrival = Arrival(turn, workspace.name, session, address, private, storable(record))
+    workspace.state.run("INSERT INTO arrivals VALUES (?, ?, ?, ?, ?, ?)", *arrival)
+    return turn
+
+
+def answered(home: Home, turn: str) -> None:
+    home.state.run("DELETE FROM arrivals WHERE turn = ?", turn)
+
+
+def unanswered(home: Home, turn: str) -> None:
+    """For a message that was stopped, or that failed. Its writer knows."""
+    for row in home.state.run("SELECT * FROM arrivals WHERE turn = ?", turn).fetchall():
+        _shelve(home, Arrival(*row))
+    answered(home, turn)
+
+
+def own_up(home: Home) -> None:
+    """At a start: tell the writers of whatever the last gateway left unanswered."""
+    for row in home.state.run("SELECT * FROM arrivals ORDER BY rowid").fetchall():
+        arrival = Arrival(*row)
+        asked = _shelve(home, arrival)
+        about = clip(one_line(asked.content), 40) or ", ".join(a.name for a in asked.attachments)
+        text = _RESTARTED[is_chinese(asked.content)].format(about)
+        # Someone who is not the owner is told in their own chat, or by their broken connection.
+        to = arrival.address or ("inbox" if asked.origin == "owner" else "")
+        with home.state.atomic():
+            if to:
+                outbox.post(Workspace(home, arrival.agent), text, to, private=arrival.private)
+            answered(home, arrival.turn)
+
+
+def _shelve(home: Home, arrival: Arrival) -> Message:
+    """Put the message into its conversation and the learning queue, unless it is there already."""
+    asked = Message.from_record(json.loads(arrival.message))
+    assert asked
+    if arrival.agent not in home.agents() or commands.is_command(asked.content, asked.origin):
+        return asked
+    workspace, chat = Workspace(home, arrival.agent), chats.paired(home, arrival.address)
+    # A message before it may have started a new conversation in that chat.
+    is_same_chat = chat and (chat.agent, chat.private) == (arrival.agent, arrival.private)
+    session = chat.session if chat and is_same_chat else arrival.session
+    transcript = Transcript(workspace, session)
+    if any(turn[0].turn == asked.turn for turn in transcript.turns()):
+        return asked
+    note = _UNANSWERED[is_chinese(asked.content)]
+    transcript.append(
+        dataclasses.replace(asked, notes={"pasted": True} if asked.notes["pasted"] else {}),
+        Message("assistant", note, asked.turn, clock.timestamp(), failed=True),
+        title=clip(one_line(asked.content), 20),
+        private=arrival.private,
+    )
+    if asked.origin in ("owner", "client"):
+        said = words.marked(asked.content, asked.notes["pasted"])
+        origin = queue.origin_of(asked.origin, asked.notes["may_be_forwarded"])
+        queue.add(workspace, [queue.Turn(asked.turn, session, asked.time, said, origin)])
+    return asked

@@ -1,0 +1,121 @@
+"""Giving a folder its project, when it is first seen or its remote has changed."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from homarus.lessons import ledger, repositories
+from homarus.lessons.repositories import Checkout, is_remote
+from homarus.lessons.scope import Scope, named_scopes, project_files
+from homarus.store import files
+from homarus.store.home import Home, Workspace
+from homarus.store.text import slug
+
+
+class Row(NamedTuple):
+    folder: str
+    repository: str
+    known_commit: str
+    stamp: str
+    """Empty once the folder holds something else. The row still keeps the name from others."""
+    project: str
+
+
+def register(workspace: Workspace, root: Path, stamp_of: Callable[[Path], str]) -> str:
+    home, checkout = workspace.home, repositories.at(root)
+    with files.lock(home.lock_path("checkouts")):
+        # The folder that it was made from has the first right to name them both.
+        for source in filter(None, (checkout.origin, checkout.main)):
+            if source != root and all(row.folder != str(source) for row in _rows(home)):
+                _register(home, repositories.at(source), stamp_of(source))
+        return _register(home, checkout, stamp_of(root))
+
+
+def _register(home: Home, checkout: Checkout, stamp: str) -> str:
+    rows, folder = _rows(home), str(checkout.root)
+    same = next((row for row in rows if _is_same(row, checkout)), None)
+    same = same or next((row for row in rows if _was_same(row, checkout)), None)
+    project = same.project if same else ""
+    # Rules may have been given under this folder's name before any folder was known by it.
+    name = slug(checkout.main.name)
+    is_free = all(name != row.project for row in rows)
+    is_declined = any(r.project == project and slug(Path(r.folder).name) == name for r in rows)
+    if is_free and not is_declined and _has_entries(home, name):
+        project = _join(home, project, name) if project else name
+    project = project or _free_name(checkout, rows)
+    row = Row(folder, checkout.keys[-1], checkout.commit, stamp, project)
+    with home.state.atomic() as connection:
+        if same and same.folder == folder:
+            connection.execute(
+                "DELETE FROM checkouts WHERE (folder, repository) = (?, ?)", same[:2]
+            )
+        connection.execute("UPDATE checkouts SET stamp = '' WHERE folder = ?", (folder,))
+        connection.execute("INSERT OR REPLACE INTO checkouts VALUES (?, ?, ?, ?, ?)", row)
+    return project
+
+
+def _rows(home: Home) -> list[Row]:
+    return [Row(*row) for row in home.state.run("SELECT * FROM checkouts ORDER BY rowid DESC")]
+
+
+def _is_same(row: Row, checkout: Checkout) -> bool:
+    if row.repository == checkout.keys[-1]:
+        return True
+    # It has gained a remote since, unless another repository has taken over its place.
+    return row.repository in checkout.keys and (
+        not row.known_commit or checkout.has(row.known_commit)
+    )
+
+
+def _was_same(row: Row, checkout: Checkout) -> bool:
+    """Whether it is that folder after a move, or with another remote."""
+    is_here = row.folder == str(checkout.root)
+    has_other_remote = row.repository and is_remote(row.repository) and is_remote(checkout.keys[-1])
+    if not is_here and (Path(row.folder).exists() or has_other_remote):
+        return False
+    if row.known_commit:
+        return checkout.has(row.known_commit)
+    return Path(row.folder).name == checkout.root.name
+
+
+def _free_name(checkout: Checkout, rows: Sequence[Row]) -> str:
+    """A namesake is told apart by its owner at the remote, or by the folder above it."""
+    title, key = slug(checkout.title) or "project", checkout.keys[-1]
+    taken = {row.project for row in rows}
+    if title not in taken:
+        return title
+    owner = Path(key).parent.name if is_remote(key) else checkout.main.parent.name
+    longer = slug(f"{title[:30]} {owner[:25]}")
+    names = (longer if number == 1 else f"{longer}-{number}" for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def _has_entries(home: Home, name: str) -> bool:
+    scope = Scope("project", name)
+    return any(
+        scope in named_scopes(agent, "project")
+        or any(e.scope == scope for e in ledger.entries(agent))
+        for agent in map(home.workspace, home.agents())
+    )
+
+
+def _join(home: Home, project: str, other: str) -> str:
+    """Two names turn out to be one repository. Returns the one that stays."""
+    old, new = (other, project) if _has_entries(home, project) else (project, other)
+    with home.transaction(f"Join the project {old} with {new}") as change:
+        for agent in map(home.workspace, home.agents()):
+            for source, target in zip(
+                project_files(agent, old), project_files(agent, new), strict=True
+            ):
+                if text := change.read(source):
+                    kept = change.read(target)
+                    body = text.partition("\n")[2] if kept and text.startswith("# ") else text
+                    change.write(target, f"{kept.rstrip()}\n{body}" if kept else text)
+                    change.delete(source)
+            for entry in ledger.entries(agent, change):
+                if entry.scope == Scope("project", old):
+                    ledger.update(change, entry, {"Scope": f"project:{new}"})
+        for table in ("checkouts", "queue", "steps"):
+            change.also(f"UPDATE {table} SET project = ? WHERE project = ?", new, old)
+    return new
