@@ -1,4 +1,5 @@
 import asyncio
+import re
 import subprocess
 import sys
 import threading
@@ -6,10 +7,12 @@ from concurrent.futures import Future
 
 import pytest
 from fakes.chat_service import eventually
+from fakes.telegram import FakeTelegram
 
 from homarus.gateway import client, scheduler, server
 from homarus.gateway.channels import hub
 from homarus.gateway.core import Gateway
+from homarus.schedule import outbox
 
 
 class Served:
@@ -93,3 +96,35 @@ def tick(home, model):
         asyncio.run(work())
 
     return run
+
+
+@pytest.fixture
+def unpaired(request, home, gateway, monkeypatch):
+    monkeypatch.setattr(outbox, "RETRY_SECONDS", (0.01,) * 4)
+    monkeypatch.setattr(hub, "RECONNECT_SECONDS", (0.01,))
+    service = getattr(request, "param", FakeTelegram)()
+    home.config.set(f"channels.{service.name}", "base_url", service.url)
+    for name, value in service.environment:
+        home.config.set_secret(name, value)
+    gateway.start()
+    yield service
+    gateway.stop()
+    service.close()
+    assert service.refusals == []
+
+
+@pytest.fixture
+def pair(unpaired, homarus):
+    def pair_chat(sender, *options, group=False):
+        unpaired.say(sender, "Hello", group=group)
+        offer = unpaired.read(unpaired.GROUP if group else sender).text
+        homarus("pair", re.search(r"homarus pair (\w+)", offer)[1].lower(), *options)
+
+    return pair_chat
+
+
+@pytest.fixture
+def chat(unpaired, pair):
+    """The service, with the owner paired."""
+    pair(unpaired.OWNER, "--owner")
+    return unpaired

@@ -12,7 +12,7 @@ from fakes.learner import learner
 from fakes.model import call, failure, text_of
 from fakes.telegram import TOKEN, FakeTelegram, visible_text
 
-from homarus.gateway.channels import hub, reception
+from homarus.gateway.channels import reception
 from homarus.gateway.channels.splitting import LONGEST_PIECE, first_piece
 from homarus.gateway.channels.telegram_html import to_html
 from homarus.schedule import outbox
@@ -21,38 +21,6 @@ from homarus.store import queue
 CANARY = "heliotrope-4417"
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(200))
 on_both = pytest.mark.parametrize("unpaired", [FakeTelegram, FakeFeishu], indirect=True)
-
-
-@pytest.fixture
-def unpaired(request, home, gateway, monkeypatch):
-    monkeypatch.setattr(outbox, "RETRY_SECONDS", (0.01,) * 4)
-    monkeypatch.setattr(hub, "RECONNECT_SECONDS", (0.01,))
-    service = getattr(request, "param", FakeTelegram)()
-    home.config.set(f"channels.{service.name}", "base_url", service.url)
-    for name, value in service.environment:
-        home.config.set_secret(name, value)
-    gateway.start()
-    yield service
-    gateway.stop()
-    service.close()
-    assert service.refusals == []
-
-
-@pytest.fixture
-def pair(unpaired, homarus):
-    def pair_chat(sender, *options, group=False):
-        unpaired.say(sender, "Hello", group=group)
-        offer = unpaired.read(unpaired.GROUP if group else sender).text
-        homarus("pair", re.search(r"homarus pair (\w+)", offer)[1].lower(), *options)
-
-    return pair_chat
-
-
-@pytest.fixture
-def chat(unpaired, pair):
-    """The service, with the owner paired."""
-    pair(unpaired.OWNER, "--owner")
-    return unpaired
 
 
 def ask(chat, text, sender=None, **options):

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 import time_machine
+from fakes.disk import everything
 from fakes.learner import learner
 from fakes.model import call
 
@@ -13,24 +14,6 @@ from homarus.agent import commands
 from homarus.agent.events import Screen
 
 SECRET = "QX-88417"
-
-
-def everything(home):
-    """Every byte under the home, with git's objects unpacked."""
-    objects = subprocess.run(
-        ["git", "cat-file", "--batch-all-objects", "--batch"],
-        cwd=home.root,
-        capture_output=True,
-        check=True,
-    ).stdout
-    # Through another process: closing a database file here would drop SQLite's locks on it.
-    stored = subprocess.run(
-        ["find", ".", "-print", "-type", "f", "-exec", "cat", "{}", "+"],
-        cwd=home.root,
-        capture_output=True,
-        check=True,
-    ).stdout
-    return (objects + stored).decode(errors="replace")
 
 
 @pytest.fixture
@@ -67,7 +50,9 @@ def test_no_byte_is_left_and_everything_else_stays(homarus, home, workspace, spr
     before = [change["id"] for change in homarus.json("log")]
     assert SECRET in everything(home)
     target = {"value": SECRET.lower(), "id": spread, "words": "my locker code"}[named_by]
-    assert "no trace" in homarus("forget", target, "--yes").stdout
+    rule = homarus.json("rules", "list")[0]["id"]
+    more = ["--all"] if named_by == "value" else ["--also", rule]
+    assert "no trace" in homarus("forget", target, *more, "--yes").stdout
     assert "88417" not in everything(home)
     assert [change["id"] for change in homarus.json("log")] == before
     assert homarus.facts() == ["I keep bees", "I own a canoe"]
@@ -144,7 +129,7 @@ def test_what_only_the_history_or_a_page_name_holds_is_erased(homarus, home):
     homarus("remember", "My old alias was Nightjar")
     homarus("undo", homarus.json("log")[0]["id"])
     homarus("forget", "Nightjar", "--yes")
-    homarus("forget", "Zanzibar", "--yes")
+    homarus("forget", "Zanzibar", "--all", "--yes")
     assert not any(word in everything(home).lower() for word in ("nightjar", "zanzibar"))
 
 
@@ -208,7 +193,7 @@ def test_other_spellings_and_tool_arguments_go(homarus, home, model, secret, wri
 def test_a_code_that_another_fact_uses_stays_and_the_user_is_told(homarus, workspace):
     homarus("remember", "My email is tom@example.com")
     homarus("remember", "My secret account uses tom@example.com")
-    assert "tom@example.com stays" in homarus("forget", "secret account", "--yes").stderr
+    assert "My email is tom@example.com" in homarus("forget", "secret account", "--yes").stdout
     assert homarus.facts() == ["My email is tom@example.com"]
 
 

@@ -278,7 +278,9 @@ class Conversation:
         told = []
         for target in dict.fromkeys(targets):
             try:
-                told.append(Receipt(await ask_and_erase(self.agent.workspace, target, screen)))
+                told.append(
+                    Receipt(await ask_and_erase(self.agent.workspace, target, screen, said.id))
+                )
             except HomarusError as error:
                 told.append(Receipt(str(error)))
         return told

@@ -104,9 +104,15 @@ def agent_name() -> str:
 
 
 def open_workspace() -> "Workspace":
+    from homarus.store.forgotten import may_have_returned
     from homarus.store.home import Home
 
-    return Home().workspace(agent_name())
+    workspace = Home().workspace(agent_name())
+    if may_have_returned(workspace.home):
+        from homarus.memory.forget import erase_returned
+
+        erase_returned(workspace)
+    return workspace
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,8 @@
 """`remember`, `why`, `forget` and `wiki`."""
 
+from collections.abc import Iterator
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +11,7 @@ from homarus.cli.common import (
     command,
     json_option,
     open_workspace,
+    printable,
     show,
     show_json,
     tell,
@@ -17,6 +20,9 @@ from homarus.cli.common import (
 from homarus.errors import HomarusError
 from homarus.lessons.projects import choose
 from homarus.store import items
+
+if TYPE_CHECKING:
+    from homarus.memory.forgetting.pieces import Piece
 
 
 # A fact may start with a dash, as in "-5 °C is…".
@@ -67,25 +73,45 @@ def why_command(entry_id: str, as_json: bool) -> None:
 
 @command("forget")
 @click.argument("target", metavar="TEXT|ID")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@click.option("--all", "every", is_flag=True, help="Take everything that holds the text.")
+@click.option("--also", multiple=True, metavar="ID", help="Take this one of the other matches too.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask, and keep the other matches.")
 @json_option
-def forget_command(target: str, yes: bool, as_json: bool) -> None:
-    """Erase something from files, transcripts, the index and the history. Cannot be undone."""
+def forget_command(
+    target: str, every: bool, also: tuple[str, ...], yes: bool, as_json: bool
+) -> None:
+    """Erase something, the words that taught it and all copies of it. Cannot be undone."""
     from homarus.memory import forget
 
-    workspace = open_workspace()
-    plan = forget.plan(workspace, target)
-    if not plan.matches:
-        raise HomarusError("Nothing matches that, so nothing was erased. Try `homarus recall`.")
-    tell(str(plan))
-    if not yes and not can_ask():
-        raise HomarusError("Nothing was erased, as nobody can confirm here. Add --yes to erase it.")
+    workspace, ticked, seen = open_workspace(), [*also], None
     if not yes:
-        click.confirm("Erase all this? It cannot be undone.", abort=True, err=True)
-    erasure = forget.erase(workspace, plan)
-    if erasure.remaining:
+        shown = forget.preview(workspace, target, every=every)
+        tell(str(shown))
+        if not can_ask():
+            how = "--yes" if shown.meant else "its ID, or --all, and --yes"
+            raise HomarusError(f"Nothing was erased, as nobody can confirm here. Give {how}.")
+        ticked, seen = [*also, *_tick([p for p in shown.others if p.id not in also])], shown.seen
+        if not (shown.meant or ticked):
+            raise HomarusError("Nothing was chosen, so nothing was erased.")
+        click.confirm("Erase it? It cannot be undone.", abort=True, err=True)
+    erasure = forget.forget(workspace, target, ticked=ticked, every=every, seen=seen)
+    if yes:
+        tell("\n".join(f"Erased {forget.described(piece)}" for piece in erasure.erased))
+    if erasure.failed:
         raise HomarusError(str(erasure))
-    show_json(vars(erasure)) if as_json else show(str(erasure))
+    show_json(erasure.as_json()) if as_json else show(str(erasure))
+
+
+def _tick(others: "list[Piece]") -> Iterator[str]:
+    from homarus.memory.forget import described
+
+    for piece in others:
+        question = printable(f"{described(piece)}\nErase this? (q keeps all the rest)")
+        answer = click.prompt(question, "n", type=click.Choice("ynq", False), err=True)
+        if answer == "q":
+            return
+        if answer == "y":
+            yield piece.id
 
 
 @command("wiki")

@@ -84,16 +84,24 @@ class Session:
         """Queue the prompts in the client's own transcript that no hook recorded."""
         workspace, forgotten = self.workspace, Forgotten(self.workspace.state)
         known = "SELECT 1 FROM coding_prompts WHERE agent = ? AND digest = ?"
-        turn, reply = "", AT_WORK
+        turn, reply, imported = "", AT_WORK, self._imported(client)
         for prompt, time, answer in _exchanges(client, path):
             words, earlier, turn = self.owners_words(prompt), turn, ""
             recorded = workspace.state.run(known, workspace.name, _key(words)).fetchone()
-            if words and not recorded and words not in forgotten:
+            if words and not recorded and words not in forgotten and _key(words) not in imported:
                 turn = f"t-{_key(words)}"
                 said = Turn(turn, self.name, time, words, "owner", self.project, earlier, reply)
                 if self._record(said) and answer:
                     self._append("assistant", answer, turn, time)
             reply = answer or AT_WORK
+
+    def _imported(self, client: str) -> set[str]:
+        """The keys of the prompts that `import` has stored from this session."""
+        from homarus.store.transcripts import read_from, read_header
+
+        found = self.workspace.root.glob(f"sessions/{client}-*.jsonl")
+        own = (file for file in found if read_header(file).get("session") == self.name)
+        return {_key(m.content) for file in own for _, m in read_from(file) if m.role == "user"}
 
     def _record(self, turn: Turn) -> bool:
         """False if it was recorded before."""

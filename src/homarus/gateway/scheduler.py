@@ -8,12 +8,14 @@ from functools import partial
 from homarus.errors import HomarusError
 from homarus.gateway.core import FloodError, Gateway
 from homarus.gateway.work import Work
+from homarus.memory import forget
 from homarus.models import usage
 from homarus.models.request import CapError, ModelError
 from homarus.schedule import chats, jobs, outbox, upkeep
 from homarus.schedule.chats import Chat
 from homarus.schedule.jobs import Job
 from homarus.store import clock
+from homarus.store.forgotten import may_have_returned
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
 from homarus.store.text import new_id, one_line
@@ -57,6 +59,8 @@ class Scheduler:
 
     def _look_after(self, workspace: Workspace) -> None:
         try:
+            if may_have_returned(self.home):
+                self.gateway.start(asyncio.to_thread(forget.erase_returned, workspace))
             upkeep.repair(workspace)
             usage.check_cap(workspace)
         except CapError as cap:

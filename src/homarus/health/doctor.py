@@ -147,6 +147,7 @@ def _team(workspace: Workspace) -> Iterator[Fault]:
 
 def _files(workspace: Workspace) -> Iterator[Fault]:
     home = workspace.home
+    yield from _failures(partial(folders.check_links, home.root))
     if unfinished := History(home.root).unfinished():
         yield Fault(unfinished)
     for path in sorted(home.root / name for name in trackable_files(home.root)):
@@ -157,20 +158,11 @@ def _files(workspace: Workspace) -> Iterator[Fault]:
             )
         elif path.suffix in (".md", ".jsonl"):
             yield from _text_file(path)
-    tops = (home.root / name for name in folders.TOPS)
-    inside = (Path(entry.path) for _, entry in folders.walk(home.root, skip=_is_work))
-    for path in (*tops, *inside):
-        if path.is_symlink() and not path.exists():
-            yield Fault(f"{path} is a link to {path.readlink()}, which is missing.")
     for path, mode in ((home.root, 0o700), (home.config.env_path, 0o600)):
         if path.exists() and path.stat().st_mode & 0o077:
             yield Fault(f"Other users can open {path}.", True, partial(path.chmod, mode))
     if (verdict := home.state.run("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
         yield Fault(f"{home.state.path} is damaged ({verdict}). Restore it from a backup.")
-
-
-def _is_work(name: str) -> bool:
-    return name.startswith("removed/") or name.endswith(("/work", "/node_modules", "/.venv"))
 
 
 def _text_file(path: Path) -> Iterator[Fault]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from homarus.checks.prose import fenced_lines
 from homarus.lessons import ledger
+from homarus.memory import facts
 from homarus.store import items
 from homarus.store.text import wording
 
@@ -114,7 +115,7 @@ def with_sections(document: str, sections: dict[str, list[str]]) -> str:
     appended = []
     for heading, lines in sections.items():
         if wording(heading) in present:
-            document = items.add(document, lines, heading)
+            document = facts.added(document, lines, heading)
         else:
             appended.append(items.add("", lines, heading))
     return "\n".join([document.rstrip("\n") + "\n", *appended]) if appended else document

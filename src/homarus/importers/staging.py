@@ -147,6 +147,8 @@ class Stage:
             self.report.conversations += 1
             self.report.sessions.append(self.new[chat.key])
             about = {"project": self._project(said.folder), "teaches": said.teaches}
+            if format_name in _HOOKED:  # so that its hooks do not store the same again
+                about["session"] = coding_session(_HOOKED[format_name], said.chat)
             lines.append(new_header(imported=chat.key, format=format_name, **about))
         self.report.messages += 1
         if self.folder:

@@ -213,12 +213,17 @@ def archive(files: "Transaction", old: Sequence[Entry]) -> None:
         moved = sorted((entry for entry in old if entry.path == path), key=lambda e: e.start)
         lines = files.read(path).split("\n")
         for entry in reversed(moved):
-            blank = entry.start > 0 and not lines[entry.start - 1].strip()
-            del lines[entry.start - blank : entry.start + entry.text.count("\n") + 1]
+            cut_out(lines, entry)
         files.write(path, "\n".join(lines))
         target = path.parent / "archive" / path.name
         kept = files.read(target) or "# Archive\n"
         files.write(target, "".join([kept, *(f"\n{entry.text.rstrip()}\n" for entry in moved)]))
+
+
+def cut_out(lines: list[str], entry: Entry) -> None:
+    """Take an entry out of its file's lines, with the blank line above it."""
+    blank = entry.start > 0 and not lines[entry.start - 1].strip()
+    del lines[entry.start - blank : entry.start + entry.text.count("\n") + 1]
 
 
 def _current(files: "Transaction", entry: Entry) -> Entry:

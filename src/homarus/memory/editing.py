@@ -35,7 +35,7 @@ def add(
     title = "" if scope == AGENT else f"# Facts for {scope.name or 'every agent'}\n"
     line = items.render(step.text, meta)
     files.edit(
-        facts.path_of(workspace, scope, file), lambda old: items.add(old or title, line, topic)
+        facts.path_of(workspace, scope, file), lambda old: facts.added(old or title, line, topic)
     )
     earlier = [step._replace(evidence=said) for said in inferred_from]
     evidence.record(files, scope.folder(workspace), *earlier, step)
@@ -61,7 +61,7 @@ def refile(files: Transaction, fact: Fact, topic: str) -> None:
     if wording(fact.topic) != wording(topic):
         document = files.read(fact.path)
         lines = document.split("\n")[fact.item.start : fact.item.end]
-        files.write(fact.path, items.add(items.replace(document, fact.item, None), lines, topic))
+        files.write(fact.path, facts.added(items.replace(document, fact.item, None), lines, topic))
 
 
 def edit_line(workspace: Workspace, path: Path, line_id: str, text: str, *, seen: str) -> str:

@@ -4,6 +4,8 @@ Personal facts are in `MEMORY.md`, `USER.md` and `SOUL.md`. Each project has a f
 and one more holds the facts that every agent knows.
 """
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -82,6 +84,16 @@ def scope_of(file: str) -> Scope:
 
 def is_about_work(topic: str) -> bool:
     return wording(topic) in map(wording, ABOUT_WORK)
+
+
+def added(document: str, lines: str | Sequence[str], topic: str) -> str:
+    """With these lines. No file ends under `ABOUT_WORK`, or whatever is appended would be work."""
+
+    def closed(text: str) -> str:
+        last = re.findall(r"^#{2,6} +(.*)", text, re.MULTILINE)[-1:]
+        return f"{text.rstrip()}\n\n## {UNFILED}\n" if last and is_about_work(last[0]) else text
+
+    return closed(items.add(document if topic else closed(document), lines, topic))
 
 
 def all_facts(workspace: Workspace, files: "Transaction | None" = None) -> list[Fact]:

@@ -1,272 +1,202 @@
-"""Erasing something from the whole home: files, transcripts, state, index and git history.
+"""`forget`: erasing what was meant and all that was made from it, and saying what is left.
 
-Each step replaces whole files, and the fact's own line goes last. A run that is cut short
-therefore loses nothing else, and running it again finishes the job.
+Every front end shows a `preview`, lets the owner tick what merely matches, and calls `forget`.
 """
 
-import dataclasses
-import json
-import shutil
-from collections.abc import Iterator
+import logging
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 
 from homarus.errors import HomarusError
-from homarus.memory.identifying import identify
-from homarus.memory.traces import GONE, Traces, is_distinctive, template_lines
-from homarus.recall import index
-from homarus.store import files, rewrite
-from homarus.store.forgotten import Forgotten
-from homarus.store.home import Home, Workspace
-from homarus.store.messages import Message
-from homarus.store.terms import terms
-from homarus.store.text import clip, counted, decode, one_line
+from homarus.memory.forgetting import erasing, scan
+from homarus.memory.forgetting.choosing import Choice, around, choose
+from homarus.memory.forgetting.pieces import Piece
+from homarus.memory.forgetting.scan import Untouched
+from homarus.memory.forgetting.stock import Stock
+from homarus.store import files
+from homarus.store.forgotten import PURGED, Forgotten
+from homarus.store.history import History
+from homarus.store.home import Workspace
+from homarus.store.proposals import StaleError
+from homarus.store.text import clip, counted, digest, one_line
 
-_NOT_CONTENT = {
-    ".git",
-    "cache",
-    "locks",
-    ".env",
-    ".gitignore",
-    "config.toml",
-    "connections.json",
-    "gateway.json",
-}
-_NOT_TEXT = {
-    "id",
-    "agent",
-    "kind",
-    "status",
-    "origin",
-    "time",
-    "date",
-    "day",
-    "step",
-    "tool",
-    "turn",
-}
-_MODELS_WORDS = {
-    ("queue", "previous_reply"),
-    ("queue", "previous_steps"),
-    ("coding_sessions", "previous_reply"),
-    ("coding_sessions", "steps"),
-    ("receipts", "text"),
-    ("steps", "subject"),
-    ("steps", "text"),
-    ("steps", "old"),
-}
+LINES_SHOWN = 30
 
 
 @dataclass(frozen=True)
-class Plan:
-    traces: Traces
-    matches: list[tuple[str, str]]
-    """Each place, and the text that would go from it."""
-    spared: list[str]
-    """Codes in it that other entries use too, and which therefore stay."""
+class Preview:
+    meant: list[Piece]
+    made: list[Piece]
+    """The chats that taught it, and the replies that were made from it."""
+    others: list[Piece]
+    """What merely matches. It stays unless it is ticked."""
+    files: Untouched
+    seen: str
+    """Changes when any of this does."""
 
     def __str__(self) -> str:
-        lines = [f"{place}: {clip(one_line(text), 40)}" for place, text in self.matches[:40]]
-        more = [f"… and {len(self.matches) - 40} more"] if len(self.matches) > 40 else []
-        spared = [
-            f"{code} stays, as another entry uses it; forget it by name." for code in self.spared
-        ]
-        return "\n".join(lines + more + spared)
+        if not self.meant:
+            return "\n".join(["That fits several things:", *_listed(self.others)])
+        lines = ["This will be erased, with its versions and copies:", *_listed(self.meant)]
+        if self.made:
+            lines += ["So will the words that taught it, and the replies:", *_listed(self.made)]
+        if self.others:
+            lines += ["These only match, and stay unless you choose them:", *_listed(self.others)]
+        return "\n".join([*lines, *_about_files(self.files)])
 
 
 @dataclass(frozen=True)
 class Erasure:
-    matches: int
-    remaining: list[str]
-    """Where the closing scan still found it."""
+    erased: list[Piece]
+    kept: list[Piece]
+    files: Untouched
+    left: dict[str, bool]
+    """Where a scan still finds the words, and whether that is a copy which should have gone."""
+    elsewhere: list[str]
+
+    @property
+    def failed(self) -> bool:
+        return any(self.left.values())
+
+    def as_json(self) -> dict[str, object]:
+        kept = [piece.id for piece in self.kept]
+        return {
+            "matches": len(self.erased),
+            "erased": [as_json(piece) for piece in self.erased],
+            "kept": [as_json(piece) for piece in self.kept],
+            "remaining": [*kept, *self.files.holding, *self.left, *self.elsewhere],
+            "unsearched": self.files.opaque,
+        }
 
     def __str__(self) -> str:
-        if self.remaining:
-            places = ", ".join(self.remaining)
-            return f"Erased, but a scan still finds it in {places}. Edit that by hand."
-        places = counted(self.matches, "place")
-        return f"Erased from {places}. A scan of the home and its history finds no trace."
-
-
-def plan(workspace: Workspace, target: str) -> Plan:
-    """What forgetting an ID or a text would erase. Changes nothing."""
-    home = workspace.home
-    home.commit_hand_edits()
-    traces, spared = identify(workspace, target.strip())
-    matches = []
-    for path in _content_files(home):
-        place = str(path.relative_to(home.root))
-        matches += [(place, text) for text in _cut_path(traces, path)[1]]
-    matches += [("state.sqlite", text) for *_, text in _state_cells(home, traces)]
-    if not matches and _history_holds(home, traces):
-        matches.append(("git history", target))
-    return Plan(traces, matches, spared)
-
-
-def erase(workspace: Workspace, confirmed: Plan) -> Erasure:
-    home, traces = workspace.home, confirmed.traces
-    with files.lock(home.lock_path("write")), files.lock(home.lock_path("transcripts")):
-        home.commit_hand_edits()
-        home.journal.mkdir()
-        _erase_state(home, traces)
-        rewrite.rewrite(
-            home.root,
-            cut_file=lambda name, data: _cut_bytes(traces, name, data),
-            cut_name=traces.cut_name,
-            gives_away=traces.echoed_in,
-        )
-        Forgotten(home.state).add(traces.phrases)
-        for path in sorted(
-            _content_files(home), key=lambda p: (p.suffix == ".md", p.name.isupper())
-        ):
-            data, erased = _cut_path(traces, path)
-            if erased:
-                # Not "Yes.", which would then be left out of every import.
-                Forgotten(home.state).add(t for t in erased if len(t) > 40 or traces.echoed_in(t))
-                files.replace(path, data, staging=home.journal)
-        for path in sorted(_content_paths(home), reverse=True):
-            if traces.cut_name(path.name) != path.name:
-                path.rename(path.with_name(traces.cut_name(path.name)))
-        shutil.rmtree(home.journal)
-        home.commit_hand_edits()
-        index.erase(home)
-        home.state.run("VACUUM")
-        home.state.run("PRAGMA wal_checkpoint(TRUNCATE)")
-        return Erasure(len(confirmed.matches), _scan(home, traces))
-
-
-def _content_paths(home: Home) -> Iterator[Path]:
-    for top in home.root.iterdir():
-        if top.name not in _NOT_CONTENT and not top.name.startswith("state.sqlite"):
-            yield from top.rglob("*") if top.is_dir() else [top]
-
-
-def _content_files(home: Home) -> Iterator[Path]:
-    inside = (p for p in _content_paths(home) if ".git" not in p.relative_to(home.root).parts)
-    return (p for p in inside if p.is_file() and (p.suffix == ".md" or not p.is_symlink()))
-
-
-def _cut_path(traces: Traces, path: Path) -> tuple[bytes, list[str]]:
-    """A file's new contents, and the texts that went."""
-    data = path.read_bytes()
-    if "sessions" in path.parts[-4:] and path.suffix == ".jsonl":
-        return _cut_transcript(traces, data)
-    cut = _cut_bytes(traces, path.name, data)
-    if cut == data:
-        return data, []
-    kept = set(decode(cut, path).text.split("\n"))
-    lines = (line for line in decode(data, path).text.split("\n") if line not in kept)
-    return cut, [line.partition("<!-- id:")[0] for line in lines] or [path.name]
-
-
-def _cut_bytes(traces: Traces, name: str, data: bytes) -> bytes:
-    try:
-        document = decode(data, name)
-    except HomarusError:  # not text; the closing scan names it if it holds a trace
-        return data
-    cut = traces.cut_file(name, document.text)
-    return data if cut == document.text else document.encode(cut)
-
-
-def _cut_transcript(traces: Traces, data: bytes) -> tuple[bytes, list[str]]:
-    """The user's sentences that state it, every reply to them, and any reply that echoes it."""
-    lines, erased, turns = [], [], set()
-    for line in data.splitlines(True):
-        record = files.parse_record(line)
-        if record is None:
-            torn = line.decode(errors="replace")
-            erased += [torn] if traces.stated_in(torn) else []
-            lines += [] if traces.stated_in(torn) else [line]
-            continue
-        message = Message.from_record(record)
-        spoken = message is not None and message.role != "assistant"
-        cut = traces.cut_json(record, traces.stated_in if spoken else traces.echoed_in)
-        if message and not spoken and message.turn in traces.answers:
-            cut["content"] = traces.cut(
-                cut["content"], partial(_has_any, traces.answers[message.turn])
+        lines = []
+        if self.kept:
+            lines += ["These only match, and were kept. To erase one, forget its ID:"]
+            lines += _listed(self.kept)
+        lines += _about_files(self.files)
+        if missed := ", ".join(place for place, is_copy in self.left.items() if is_copy):
+            lines.append(f"A scan still finds it in {missed}. Run this again, or edit that.")
+        if mentions := ", ".join(place for place, is_copy in self.left.items() if not is_copy):
+            lines.append(
+                f"Some of its words are still in {mentions}, in other text. "
+                "`homarus forget WORDS --all` takes those too."
             )
-        if message and message.role == "user" and cut["content"] != message.content:
-            turns.add(message.turn)
-        elif message and message.role == "assistant" and (cut != record or message.turn in turns):
-            calls = tuple(dataclasses.replace(c, arguments="{}") for c in message.tool_calls)
-            content = GONE if message.turn in turns and message.content else cut["content"]
-            cut = dataclasses.replace(
-                message, content=content, tool_calls=calls, native={}, notes={}
-            ).to_record()
-        if cut != record:
-            keys = ("content", "summary", "title", "tool_calls", "attachments", "notes", *record)
-            erased.append(str(next(record[key] for key in keys if record.get(key) != cut.get(key))))
-        lines.append(line if cut == record else files.json_line(cut))
-    return b"".join(lines), erased
+        lines += self.elsewhere
+        done = f"Erased {counted(len(self.erased), 'thing')}."
+        if not lines:
+            return f"{done} A scan of the home and its history finds no trace."
+        return "\n".join([done, *lines])
 
 
-def _has_any(wanted: set[str], text: str) -> bool:
-    return not wanted.isdisjoint(terms(text))
+def preview(
+    workspace: Workspace, target: str, *, every: bool = False, asked_in: str = ""
+) -> Preview:
+    """What forgetting an ID or a text would do. Changes nothing. Raises if nothing matches."""
+    workspace.home.commit_hand_edits()
+    stock = Stock(workspace)
+    choice = _chosen(stock, target, every, asked_in)
+    named = scan.untouched(workspace.home, stock.places, choice)
+    return Preview(choice.meant, choice.made, choice.others, named, _digest(choice))
 
 
-def _state_cells(home: Home, traces: Traces) -> list[tuple[str, str, int, str]]:
-    columns = home.state.run(
-        "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE"
-        " t.type = 'table' AND c.type = 'TEXT' AND t.name "
-        "NOT IN ('usage', 'forgotten', 'hidden', 'stamps', 'notes')"
-    ).fetchall()
-    return [
-        (table, column, row, text)
-        for table, column in columns
-        if column not in _NOT_TEXT
-        for row, text in home.state.run(f'SELECT rowid, "{column}" FROM "{table}"').fetchall()
-        if isinstance(text, str)
-        and (traces.echoed_in if (table, column) in _MODELS_WORDS else traces.stated_in)(text)
-    ]
+def forget(
+    workspace: Workspace,
+    target: str,
+    *,
+    ticked: Collection[str] = (),
+    every: bool = False,
+    seen: str | None = None,
+    asked_in: str = "",
+) -> Erasure:
+    """Erase what the ID or the text means, and those of the other matches whose IDs are `ticked`.
 
-
-def _erase_state(home: Home, traces: Traces) -> None:
-    for turn in traces.answers:
-        home.state.run("UPDATE queue SET previous_reply = ? WHERE previous_turn = ?", GONE, turn)
-    for table, column, row, text in _state_cells(home, traces):
-        if table in ("proposals", "approvals", "receipts", "steps", "adoptions"):
-            home.state.run(f"DELETE FROM {table} WHERE rowid = ?", row)
-            continue
-        record = files.parse_record(text)
-        cut = (
-            json.dumps(traces.cut_json(record), ensure_ascii=False)
-            if record
-            else traces.cut(text, traces.echoed_in)
-        )
-        home.state.run(f'UPDATE OR REPLACE "{table}" SET "{column}" = ? WHERE rowid = ?', cut, row)
-
-
-def _holds(traces: Traces, data: bytes) -> bool:
-    """In raw bytes, less the lines that every home has."""
-    text = data.decode(errors="replace")
-    lines = (line for line in text.split("\n") if line not in template_lines())
-    return traces.stated_in(text) and traces.stated_in("\n".join(lines))
-
-
-def _history_holds(home: Home, traces: Traces) -> bool:
-    return any(_holds(traces, data) for data in rewrite.contents(home.root))
-
-
-def _scan(home: Home, traces: Traces) -> list[str]:
-    """Where any of it is left: as `plan` would find it, and then in raw bytes.
-
-    The raw scan knows nothing of the formats that the erasing relied on. It leaves out common
-    words and dates, which those formats use themselves.
+    With `every`, all that holds the text is meant. With the `seen` of a preview, nothing is erased
+    if that has changed. `asked_in` is the turn that asked for this, and may repeat the words.
     """
-    found = [str(p.relative_to(home.root)) for p in _content_files(home) if _cut_path(traces, p)[1]]
-    raw = Traces(filter(is_distinctive, traces.phrases))
-    for path in home.root.rglob("*"):
-        name = path.relative_to(home.root)
-        # Closing any handle on an open database would drop this process's locks on it.
-        readable = ".git" not in name.parts and not path.name.startswith(home.state.path.name)
-        if readable and path.is_file() and _holds(raw, bytes(name) + b"\n" + path.read_bytes()):
-            found.append(str(name))
-    if _state_cells(home, traces) or _holds(raw, home.state.connection.serialize()):
-        found.append(home.state.path.name)
-    log = Path(f"{home.state.path}-wal")
-    if log.exists() and log.stat().st_size:
-        found.append(f"{log.name} (in use: run this again)")
-    if _history_holds(home, raw):
-        found.append("git history")
-    return list(dict.fromkeys(found))
+    home = workspace.home
+    with files.lock(home.lock_path("write")):
+        if cause := History(home.root).unfinished():
+            raise HomarusError(cause)
+        home.commit_hand_edits()
+        stock = Stock(workspace)
+        choice = _chosen(stock, target, every, asked_in)
+        if seen not in (None, _digest(choice)):
+            raise StaleError("The matches have changed, so nothing was erased. Look at them again.")
+        if unknown := set(ticked) - {piece.id for piece in (*choice.meant, *choice.others)}:
+            raise HomarusError(f"{min(unknown)} is not among the matches, so nothing was erased.")
+        if more := [piece for piece in choice.others if piece.id in ticked]:
+            choice = around(stock, [*choice.meant, *more], choice.typed, asked_in)
+        if not choice.meant:
+            how = "Nothing was erased. Give the ID of the one that you mean, or --all."
+            raise HomarusError(
+                "\n".join(["That fits several things:", *_listed(choice.others), how])
+            )
+        return _erase(stock, choice)
+
+
+def erase_returned(workspace: Workspace) -> None:
+    """After a git pull has brought back the history as it was, erase the same things again."""
+    home = workspace.home
+    with files.lock(home.lock_path("write")):
+        history = History(home.root)
+        if history.unfinished() or not history.includes(home.state.note(PURGED).split()):
+            return
+        home.commit_hand_edits()
+        stock, forgotten = Stock(workspace), Forgotten(home.state)
+        if returned := [p for p in (*stock.entries, *stock.lines()) if p.id in forgotten]:
+            erasure = _erase(stock, around(stock, returned))
+            logging.getLogger("homarus").warning(
+                "Git brought back something that you had forgotten, so it was erased again. %s",
+                " ".join(erasure.elsewhere),
+            )
+
+
+def described(piece: Piece) -> str:
+    kind = {"version": "earlier version", "chat": "you said" if piece.said else "reply"}
+    text = f"“{clip(one_line(piece.text), 40)}”"
+    checks = f" [{piece.detail}]" if piece.kind == "rule" and piece.detail else ""
+    return f"{piece.id}  {kind.get(piece.kind, piece.kind)}: {text}{checks} ({piece.place})"
+
+
+def as_json(piece: Piece) -> dict[str, str]:
+    return {"id": piece.id, "kind": piece.kind, "text": piece.text, "place": piece.place}
+
+
+def _chosen(stock: Stock, target: str, every: bool, asked_in: str) -> Choice:
+    choice = choose(stock, target.strip(), every=every, asked_in=asked_in)
+    if not (choice.meant or choice.others):
+        named = scan.untouched(stock.workspace.home, stock.places, choice)._replace(opaque=[])
+        nothing = "Nothing matches that, so nothing was erased."
+        raise HomarusError("\n".join([nothing, *_about_files(named)]))
+    return choice
+
+
+def _erase(stock: Stock, choice: Choice) -> Erasure:
+    home = stock.workspace.home
+    named = scan.untouched(home, stock.places, choice)
+    first = erasing.erase(home, choice, stock.places)
+    if first and History(home.root).repository.remotes:
+        home.state.set_note(PURGED, f"{home.state.note(PURGED)} {first}".strip())
+    left = scan.leftovers(home, choice)
+    erased = [*choice.meant, *choice.made]
+    return Erasure(erased, choice.others, named, left, list(scan.beyond_reach(home)))
+
+
+def _digest(choice: Choice) -> str:
+    return digest(ascii(sorted((p.id, p.text) for p in (*choice.meant, *choice.others))))
+
+
+def _listed(pieces: Sequence[Piece]) -> list[str]:
+    more = [f"  … and {len(pieces) - LINES_SHOWN} more"] if pieces[LINES_SHOWN:] else []
+    return [*(f"  {described(piece)}" for piece in pieces[:LINES_SHOWN]), *more]
+
+
+def _about_files(named: Untouched) -> Iterator[str]:
+    sentences = (
+        "These files have some of its words. They are yours, and `forget` does not edit them:",
+        "These files are not text, so they were not searched:",
+    )
+    for sentence, names in zip(sentences, named, strict=True):
+        if names:
+            more = [f"… and {len(names) - LINES_SHOWN} more"] if names[LINES_SHOWN:] else []
+            yield "\n  ".join([sentence, *sorted(names)[:LINES_SHOWN], *more])

@@ -68,12 +68,12 @@ def record(files: "Transaction", folder: Path, *steps: Step) -> None:
 
 def trail(folder: Path, entry_id: str) -> list[Step]:
     """In the order recorded."""
-    return [step for month in _months(folder, _by_id) for step in month.get(entry_id, ())]
+    return [step for month in _months(folder, parse) for step in month.get(entry_id, ())]
 
 
 def trails(folder: Path) -> Trails:
     every: Trails = {}
-    for month in _months(folder, _by_id):
+    for month in _months(folder, parse):
         for entry_id, steps in month.items():
             every.setdefault(entry_id, []).extend(steps)
     return every
@@ -91,12 +91,12 @@ def outdated_turns(folder: Path) -> dict[str, str]:
     return outdated
 
 
-def _months(folder: Path, parse: Callable[[str], Trails]) -> list[Trails]:
+def _months(folder: Path, read: Callable[[str], Trails]) -> list[Trails]:
     paths = originals(folder / "memory" / "evidence", "*.jsonl")
-    return [read_parsed(path, parse) for path in paths]
+    return [read_parsed(path, read) for path in paths]
 
 
-def _by_id(text: str) -> Trails:
+def parse(text: str) -> Trails:
     steps: Trails = {}
     for line in text.split("\n"):
         found = parse_record(line)
@@ -115,4 +115,4 @@ def _by_id(text: str) -> Trails:
 
 def _changed(text: str) -> Trails:
     marked = re.compile('"event": "(?:superseded|retired|outdated)"').search
-    return _by_id("\n".join(filter(marked, text.split("\n"))))
+    return parse("\n".join(filter(marked, text.split("\n"))))

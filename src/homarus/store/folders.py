@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from homarus.errors import HomarusError
+
 TOPS = ("agents", "global", "shared-context", "removed")
 
 _FOREIGN = re.compile(r"(?:agents|removed)/[^/]+/work/.+|.*/(?:node_modules|\.venv|\.git)/.+")
@@ -44,10 +46,18 @@ def walk(
 
 def linked(root: Path) -> dict[Path, Path]:
     """Where each linked part of the home really is, and its place in the home. Outermost first."""
-    patterns = ("*", "agents/*", "global/*", "agents/*/*")
-    links = (path for pattern in patterns for path in root.glob(pattern) if path.is_symlink())
-    real = {path.resolve(): path for path in links if path.is_dir()}
+    real = {path.resolve(): path for path in _links(root) if path.is_dir()}
     return {place: path for place, path in real.items() if not root.is_relative_to(place)}
+
+
+def check_links(root: Path) -> None:
+    """A linked part that is away, as on a disk that is not mounted, must not pass for deleted."""
+    for path in _links(root):
+        if not path.exists() and path.name != "work":
+            raise HomarusError(
+                f"{path} is a link to {path.readlink()}, which is missing. "
+                "Bring that back, or delete the link."
+            )
 
 
 def is_conflicted_copy(path: Path) -> bool:
@@ -61,3 +71,8 @@ def is_conflicted_copy(path: Path) -> bool:
 def originals(folder: Path, pattern: str = "*.md") -> list[Path]:
     """The files that match, in order, without conflicted copies."""
     return sorted(path for path in folder.glob(pattern) if not is_conflicted_copy(path))
+
+
+def _links(root: Path) -> Iterator[Path]:
+    patterns = ("*", "agents/*", "global/*", "agents/*/*")
+    return (path for pattern in patterns for path in root.glob(pattern) if path.is_symlink())

@@ -3,8 +3,20 @@
 import os
 from collections.abc import Iterable
 
+from homarus.store.home import Home
 from homarus.store.state import State
-from homarus.store.text import digest, wording
+from homarus.store.text import digest, stamp, wording
+
+_UNFINISHED = ("MERGE_HEAD", "rebase-merge", "rebase-apply")
+PURGED = "purged-commits"
+"""The note that lists commits which `forget` has replaced, and which a remote may still have."""
+
+
+def may_have_returned(home: Home) -> bool:
+    """Quick, and true once after each merge, rebase or reset in a home that has such commits."""
+    moved = home.state.note(PURGED) and stamp(home.root / ".git" / "ORIG_HEAD")
+    waiting = any((home.root / ".git" / name).exists() for name in _UNFINISHED)
+    return bool(moved) and not waiting and home.state.first_time(f"pulled:{moved}")
 
 
 class Forgotten:

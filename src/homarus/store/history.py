@@ -7,7 +7,7 @@ the history.
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -121,6 +121,13 @@ class History:
         while commit is not None:
             yield Change.of(commit)
             commit = commit.parents[0] if commit.parents else None
+
+    def includes(self, commits: Iterable[str]) -> bool:
+        """Whether any of these commits is in the history."""
+        head, known = self.head(), [commit for commit in commits if commit in self.repository]
+        return head is not None and any(
+            self.repository.merge_base(head.id, c) == pygit2.Oid(hex=c) for c in known
+        )
 
     def find(self, change_id: str) -> Change:
         for change in self.changes():

@@ -46,6 +46,8 @@ class Item(NamedTuple):
     start: int
     end: int
     """Its lines are `document.split("\\n")[start:end]`."""
+    label: str = ""
+    """The start of its text, where that comes from the lines that it is under."""
 
     def get(self, key: str, default: str = "") -> str:
         return next((value for name, value in self.meta if name == key), default)
@@ -92,10 +94,11 @@ def parse(document: str, *, foreign: bool = False) -> list[Item]:
             skipped = not meta and (
                 _PLACEHOLDER.fullmatch(text) or (foreign and _TEMPLATE_LINE.fullmatch(text))
             )
+            own = text
             if text and (not meta or ("by", "hand") in meta):
                 text = _labelled(text, line, labels)
             if text and not skipped:
-                items.append(Item(text, meta, heading, start, end))
+                items.append(Item(text, meta, heading, start, end, text.removesuffix(own)))
         elif start and _MARKER.match(lines[start - 1]):
             labels = [label for label in labels if label[0] >= 0]  # a blank line ends the list
         start = end
@@ -140,6 +143,16 @@ def _is_aside(words: str) -> bool:
 
 def _without_asides(text: str) -> str:
     return _CODE_OR_ASIDE.sub(lambda found: found[1] or "", text)
+
+
+def has_keys(line: str) -> bool:
+    return _META.search(line) is not None
+
+
+def of_line(line: str) -> Item:
+    """A line that has keys, read by itself, even where it is commented out."""
+    keys = _META.search(line)
+    return Item(_content(line)[0], _parse_meta(keys[1]) if keys else (), "", 0, 1)
 
 
 def render(text: str, meta: Meta) -> str:

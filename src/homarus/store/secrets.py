@@ -40,7 +40,7 @@ _LABELLED = (
 _LABEL_HINTS = ("key", "secret", "token", "pass", "pwd", "密", "令")
 _BEARER = r"((?i:bearer) )(?=[\w.+/=~-]{0,64}\d)[\w.+/=~-]{12,}"
 _STAND_IN = (
-    r"(?i)\$\{.*|\$\(.*|(?-i:\$[A-Z_]+|\$[a-z_]+)|\$\d|[{<\[].*|%[(\w]\w*\)?[s%]?|[*x.…•_?-]+"
+    r"(?i)\$\{.*|\$\(.*|(?-i:\$[A-Z_]+|\$[a-z_]+)|\$\d|(?:[{<\[]|&lt;).*|%[(\w]\w*\)?[s%]?|[*x.…•_?-]+"
     r"|your.*|:\w+|(?:~|\.\.?)?/\w+/.*|(?:db_?|the_?)?(?:pass(?:word|wd|phrase)?|密码)"
 )
 """What is written where a secret would go: a variable, a placeholder or a file's path."""

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import pygit2
 
 from homarus.errors import HomarusError
-from homarus.store import files
+from homarus.store import files, folders
 from homarus.store.history import Change, History, new_change, trackable_files
 from homarus.store.secrets import Redactor
 from homarus.store.text import Document, clip, decode, read_bytes, stamp
@@ -181,6 +181,7 @@ class Transaction:
 @contextmanager
 def transaction(home: "Home", summary: str, agent: str) -> Iterator[Transaction]:
     with files.lock(home.lock_path("write")):
+        folders.check_links(home.root)
         plan_path = home.journal / "plan.json"
         try:
             history = History(home.root)

@@ -24,8 +24,6 @@ from homarus.skills import manage
 from homarus.store import changes
 from homarus.store.history import History
 from homarus.store.home import Workspace
-from homarus.store.proposals import StaleError
-from homarus.store.text import digest
 from homarus.web.pages import Values, messages_of, path_of
 
 Action = Callable[..., Receipt | Values | None]
@@ -66,19 +64,13 @@ def edit_line(workspace: Workspace, file: str, id: str, text: str, seen: str) ->
 
 @_action
 def plan_forgetting(workspace: Workspace, target: str) -> Values:
-    plan = forget.plan(workspace, target)
-    if not plan.matches:
-        raise HomarusError("Nothing matches that, so nothing was erased.")
-    return {"target": target, "matches": plan.matches, "seen": _digest(plan)}
+    return {"target": target, "shown": forget.preview(workspace, target)}
 
 
 @_action
-def erase(workspace: Workspace, target: str, seen: str) -> Receipt:
-    plan = forget.plan(workspace, target)
-    if _digest(plan) != seen:
-        raise StaleError("The matches have changed, so nothing was erased. Look at them again.")
-    erasure = forget.erase(workspace, plan)
-    if erasure.remaining:
+def erase(workspace: Workspace, target: str, seen: str, ticked: str = "") -> Receipt:
+    erasure = forget.forget(workspace, target, ticked=ticked.split(), seen=seen)
+    if erasure.failed:
         raise HomarusError(str(erasure))
     return Receipt(str(erasure))
 
@@ -194,10 +186,6 @@ def _scope(workspace: Workspace, kind: str, name: str) -> Scope:
 
 def _listed(checks: str) -> list[str]:
     return [line for line in checks.split("\n") if line.strip()]
-
-
-def _digest(plan: forget.Plan) -> str:
-    return digest(ascii(sorted(plan.matches)))
 
 
 def _receipt(workspace: Workspace, change: str) -> Receipt | None:

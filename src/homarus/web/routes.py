@@ -188,6 +188,8 @@ class _Site:
         largest = self.gateway.settings.max_body_mib * 2**20
         async with request.form(max_files=MOST_FILES, max_part_size=largest) as form:
             fields = {k: v.replace("\r\n", "\n") for k, v in form.items() if isinstance(v, str)}
+            if "ticked" in fields:  # one for each box
+                fields["ticked"] = " ".join(map(str, form.getlist("ticked")))
             files = [file for file in form.getlist("files") if isinstance(file, UploadFile)]
             return fields, [(file.filename, await file.read()) for file in files if file.filename]
 

@@ -1,0 +1,178 @@
+"""The things that can be forgotten, each with the words behind it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from homarus.errors import HomarusError
+from homarus.lessons import ledger, rules
+from homarus.memory import facts
+from homarus.memory.forgetting.places import Place, template_lines
+from homarus.store import changes, evidence, items, proposals
+from homarus.store.evidence import Evidence, Step
+from homarus.store.history import History
+from homarus.store.home import Home, Workspace
+from homarus.store.text import decode, digest, read_text, wording
+
+Kind = Literal["fact", "rule", "lesson", "version", "line", "chat", "job", "proposal", "history"]
+ENTRIES = ("fact", "rule", "lesson", "version")
+GENERATED = ("d-", "w-", "k-", "o-", "x-")
+"""The IDs of log lines, wiki lines, corrections, occasions and examples: copies, all of them."""
+
+_KINDS: dict[str, Kind] = {"f-": "fact", "r-": "rule"}
+_STRUCTURE = re.compile(r"#+ \d{4}-\d\d-\d\d|## (?:r-|[A-Z]{3,4}-)\S+|<!-- \w+:(?:start|end) -->")
+
+
+@dataclass(frozen=True)
+class Piece:
+    id: str
+    kind: Kind
+    text: str
+    place: str
+    current: bool = True
+    versions: tuple[str, ...] = ()
+    """Its other wordings."""
+    said: tuple[Evidence, ...] = ()
+    """The user's words that taught it or, of a chat, that are meant."""
+    told: tuple[str, ...] = ()
+    """Of a chat: the sentences of its replies, tool calls and attachments that are meant."""
+    linked: str = ""
+    """A rule and the lesson that it grew from are one thing. A version names its entry."""
+    topic: str = ""
+    label: str = ""
+    """The start of its text, where the items beside it have that too."""
+    detail: str = field(default="", compare=False)
+    """What else of it may hold the words, such as a rule's checks."""
+
+    @property
+    def is_written(self) -> bool:
+        """Whether it stands somewhere as a line of its own, from which copies are made."""
+        return self.kind not in ("chat", "history")
+
+    @property
+    def own_texts(self) -> tuple[str, ...]:
+        return tuple(text.removeprefix(self.label) for text in self.texts)
+
+    @property
+    def searched(self) -> str:
+        return " \n ".join([self.text, self.detail, *self.told])
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return (self.text, *self.versions)
+
+
+def entries(workspace: Workspace, places: Sequence[Place]) -> list[Piece]:
+    """The facts, rules and lessons of every agent, with those that were retired or undone."""
+    home, trails = workspace.home, _trails(workspace, places)
+    found: dict[tuple[str, str], Piece] = {}
+    for piece in _in_force(home, places):
+        steps = trails.get(piece.id, [])
+        if piece.kind == "lesson" and all(step.text != piece.text for step in steps):
+            # Other tools number their lessons alike, so this trail may be a namesake's.
+            steps = [step for step in steps if not re.fullmatch(r".*-\d+", step.id)]
+        found[piece.id, piece.place] = _with_steps(piece, steps)
+    in_force = {piece.id for piece in found.values()}
+    for entry_id in trails.keys() - in_force:
+        steps = trails[entry_id]
+        kind = _KINDS.get(entry_id[:2], "lesson")
+        piece = Piece(entry_id, kind, steps[-1].text, "no longer in force", current=False)
+        found[entry_id, ""] = _with_steps(piece, steps)
+    earlier = (v for piece in found.values() for v in _versions(piece, trails.get(piece.id, [])))
+    return [*found.values(), *earlier]
+
+
+def lines(place: Place, text: str) -> Iterator[Piece]:
+    """What a person or another agent wrote in a file: items, headings, labels and comments."""
+    if ".learnings/" in place.name:
+        return
+    rest = dict(enumerate(text.split("\n")))
+    for item in items.parse(text):
+        own = [rest.pop(number) for number in range(item.start, item.end)]
+        if not item.get("id").startswith(GENERATED) and own[0] not in template_lines():
+            yield Piece(
+                item.id("f"), "line", item.text, place.name, topic=item.heading, label=item.label
+            )
+    for line in map(str.strip, rest.values()):
+        if wording(line) and line not in template_lines() and not _STRUCTURE.fullmatch(line):
+            yield Piece(f"f-{digest(wording(line))[:8]}", "line", line, place.name)
+
+
+def in_state(home: Home) -> Iterator[Piece]:
+    for job_id, agent, text in home.state.run("SELECT id, agent, text FROM jobs").fetchall():
+        if job_id.startswith("j-"):
+            yield Piece(job_id, "job", text, f"a job of {agent}")
+    for agent in map(home.workspace, home.agents()):
+        for waiting in proposals.with_status(agent):
+            text = str(waiting.payload.get("text") or waiting.summary)
+            place = f"in review for {agent.name}"
+            yield Piece(
+                waiting.id, "proposal", text, place, said=waiting.evidence, detail=waiting.diff
+            )
+
+
+def readable(places: Iterable[Place], role: str) -> Iterator[tuple[Place, str]]:
+    """A file that is not text is left to the closing scan."""
+    for place in places:
+        if place.role == role:
+            with suppress(HomarusError):
+                yield place, read_text(place.path)
+
+
+def _in_force(home: Home, places: Sequence[Place]) -> Iterator[Piece]:
+    for agent in map(home.workspace, home.agents()):
+        for rule in rules.all_rules(agent):
+            checks = " ".join(map(str, rule.checks))
+            name = str(rule.path.relative_to(home.root))
+            yield Piece(rule.id, "rule", rule.text, name, detail=checks)
+        for fact in facts.all_facts(agent):
+            if not fact.id.startswith("r-"):
+                name = str(fact.path.relative_to(home.root))
+                yield Piece(
+                    fact.id, "fact", fact.text, name, topic=fact.topic, label=fact.item.label
+                )
+    for place, text in readable((p for p in places if ".learnings/" in p.name), "notes"):
+        for lesson in ledger.parse(text):
+            is_open = lesson.status in ledger.OPEN and "/archive/" not in place.name
+            versions = tuple(occasion.text for occasion in lesson.occasions)
+            yield Piece(
+                lesson.id, "lesson", lesson.summary, place.name, is_open, versions,
+                linked=lesson.fields.get("rule", ""), detail=" ".join(lesson.sections.values()),
+            )  # fmt: skip
+
+
+def _trails(workspace: Workspace, places: Sequence[Place]) -> evidence.Trails:
+    texts = [text for _, text in readable(places, "evidence")]
+    history = History(workspace.home.root)
+    every = list(history.changes())
+    undone = changes.undone_by(every)
+    for change in (change for change in every if change.id in undone):
+        for name, (before, after) in history.edits(change).items():
+            if "/evidence/" in name and after:
+                texts.append(decode(after.removeprefix(before or b"")).text)
+    trails: evidence.Trails = defaultdict(list)
+    for text in texts:
+        for entry_id, steps in evidence.parse(text).items():
+            trails[entry_id] += steps
+    return dict(trails)
+
+
+def _with_steps(piece: Piece, steps: Sequence[Step]) -> Piece:
+    versions = dict.fromkeys([*piece.versions, *(step.text for step in steps)])
+    # The words that ended it are about what came after it.
+    said = tuple(step.evidence for step in steps if step.event != "retired")
+    return replace(piece, versions=tuple(v for v in versions if v != piece.text), said=said)
+
+
+def _versions(piece: Piece, steps: Sequence[Step]) -> Iterator[Piece]:
+    """An earlier wording can be forgotten alone, while its entry stays."""
+    earlier = {step.text for step in steps if wording(step.text) != wording(piece.text)}
+    for text in sorted(earlier) if piece.current else ():
+        said = tuple(step.evidence for step in steps if step.text == text)
+        version_id = f"v-{digest(piece.id + text)[:8]}"
+        yield Piece(
+            version_id, "version", text, f"of {piece.id}", False, said=said, linked=piece.id
+        )

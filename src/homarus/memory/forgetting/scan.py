@@ -1,0 +1,115 @@
+"""Where the words still are: in files that `forget` does not edit, and beyond its reach."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pygit2
+
+from homarus.errors import HomarusError
+from homarus.memory.forgetting import erasing, places
+from homarus.memory.forgetting.choosing import Choice
+from homarus.memory.forgetting.notes import Cutter
+from homarus.memory.forgetting.phrases import Phrases, is_distinctive
+from homarus.memory.forgetting.places import Place
+from homarus.recall.sources import Survey
+from homarus.store import folders, rewrite
+from homarus.store.history import History
+from homarus.store.home import Home
+from homarus.store.text import decode
+
+CHUNK = 8 * 2**20
+OVERLAP = 2**16
+
+
+class Untouched(NamedTuple):
+    holding: list[str]
+    """Working files, skills and outside notes that hold the words."""
+    opaque: list[str]
+    """Files that are not text, and so may hold them unseen."""
+
+
+def untouched(home: Home, every: Sequence[Place], choice: Choice) -> Untouched:
+    named = {place.name: place for place in every if place.role in ("foreign", "skill")}
+    for agent in map(home.workspace, home.agents()):
+        outside = (s.path for s in Survey(agent).sources if not s.path.startswith(f"{home.root}/"))
+        named |= {path: Place(path, Path(path), "foreign") for path in outside}
+    found = Untouched([], [])
+    for name, place in named.items():
+        is_text, texts = _texts(place.path)
+        if place.role == "skill":
+            texts = (Cutter(choice.traces).text(name, text) for text in texts)
+        if not is_text:
+            found.opaque.append(name)
+        elif any(_has(choice.signs, name, text) for text in texts):
+            found.holding.append(name)
+    return found
+
+
+def leftovers(home: Home, choice: Choice) -> dict[str, bool]:
+    """After the erasing: each place that still has a sign, and whether that is a whole copy.
+
+    It reads raw text, and so does not rest on the formats that the erasing knew. What was listed
+    and kept is no news, so the signs that it has are not looked for.
+    """
+    kept = " \n ".join(piece.searched for piece in choice.others)
+    signs = Phrases(sign for sign in choice.signs.phrases if not Phrases([sign]).found_in(kept))
+    unique = Phrases(filter(is_distinctive, signs.phrases))
+    copies = Phrases(set(unique.phrases) & set(choice.traces.copies.phrases))
+    left: dict[str, bool] = {}
+
+    def look(name: str, texts: Iterable[str], wanted: Phrases) -> None:
+        for text in map(places.own_words, filter(wanted.found_in, texts)):
+            if wanted.found_in(text):
+                left[name] = left.get(name, False) or copies.found_in(text)
+
+    for place in places.every(home):
+        if place.role not in ("foreign", "skill"):
+            look(place.name, _texts(place.path)[1], unique)
+            look(f"the name of {place.name}", [place.path.stem], unique)
+    rows = (text for *_, row in erasing.cells(home) for text in erasing.words_in(row).values())
+    look("state.sqlite", rows, signs)
+    look("state.sqlite", [home.state.connection.serialize().decode(errors="replace")], unique)
+    if (log := Path(f"{home.state.path}-wal")).exists():  # a reader may have kept it from emptying
+        look(log.name, _chunks(log), unique)
+    look("git history", rewrite.texts(home.root, signs.hints), signs)
+    return left
+
+
+def beyond_reach(home: Home) -> Iterator[str]:
+    """Other repositories that may have a copy, each in a sentence."""
+    for remote in History(home.root).repository.remotes:
+        yield (
+            f"The git remote {remote.name} ({home.redact(remote.url or '')}) still has what was "
+            f"pushed to it. To overwrite that: git -C {home.root} push --force {remote.name} "
+            "'refs/heads/*' 'refs/tags/*'"
+        )
+    for real, link in folders.linked(home.root).items():
+        if other := pygit2.discover_repository(str(real)):
+            name = link.relative_to(home.root)
+            yield f"{name} is kept in another git repository, {other}, whose history may have it."
+
+
+def _has(signs: Phrases, name: str, text: str) -> bool:
+    """The home's own settings begin as templates, whose words are nobody's secret."""
+    return signs.found_in(text) and ("/" in name or signs.found_in(places.own_words(text)))
+
+
+def _texts(path: Path) -> tuple[bool, Iterator[str]]:
+    """Whether it is text, and its contents in pieces that overlap, however large it is."""
+    with path.open("rb") as file:
+        start = file.read(CHUNK + 1)
+    try:
+        if len(start) <= CHUNK:
+            return True, iter([decode(start).text])
+    except HomarusError:
+        return False, iter([start.decode(errors="replace")])
+    return b"\0" not in start, _chunks(path)
+
+
+def _chunks(path: Path) -> Iterator[str]:
+    with path.open("rb") as file:
+        end = b""
+        while chunk := file.read(CHUNK):
+            yield (end + chunk).decode(errors="replace")
+            end = chunk[-OVERLAP:]
