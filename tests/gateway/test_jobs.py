@@ -292,7 +292,7 @@ def test_forgetting_a_word_erases_it_from_jobs_and_breaks_no_schedule(
     )
     model.default = "Sunny in Lisbon."
     tick(passing(time, hours=1))
-    homarus("forget", "Lisbon", "--yes", ok=None)
+    homarus("forget", "Lisbon", "--all", "--yes")
     (job,) = homarus.json("jobs", "list")
     assert "Lisbon" not in job["text"] + str(job["last_run"]) + str(inbox(home))
     tick(passing(time, hours=1))

@@ -128,7 +128,7 @@ def test_a_repeated_import_does_not_bring_back_what_was_forgotten(homarus, home,
     save("old/memory/2024-03-06.md", "- safe: QX7741\n- bought jam")
     source = save("old/USER.md", "- My safe opens with QX7741").parent
     homarus("import", source)
-    homarus("forget", "QX7741", "--yes")
+    homarus("forget", "QX7741", "--all", "--yes")
     homarus("import", source)
     homarus("import", save("other.jsonl", [message | {"session": "copy"} for message in chat]))
     assert not any(b"QX7741" in data for data in snapshot(home.root, ()).values())
@@ -410,7 +410,7 @@ def test_a_forgotten_name_comes_back_neither_as_a_heading_nor_as_a_file(
     save("bot/TOOLS.md", "# Tools\n## Grumbold's printer\n- Jams\n## Mine\n- Works\n")
     source = save("bot/notes/about-grumbold.md", "Likes tea").parents[1]
     homarus("import", source)
-    homarus("forget", "Grumbold", "--yes")
+    homarus("forget", "Grumbold", "--all", "--yes")
     save("bot/MEMORY.md", "# Memory\n## Grumbold\n- Is my boss\n- Is tall\n## Work\n- I ski\n")
     save("bot/TOOLS.md", "# Tools\n## Grumbold's printer\n- Jams\n- Is loud\n## Mine\n- Works\n")
     assert homarus.json("import", source)["files"] == ["MEMORY.md"]

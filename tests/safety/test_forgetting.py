@@ -200,6 +200,22 @@ def test_the_words_that_taught_it_go_though_the_fact_is_worded_otherwise(homarus
     assert homarus.facts() == ["I live in Lyon"]
 
 
+def test_a_long_reply_keeps_the_other_work_that_it_did(homarus, home, model):
+    model.learner = learner({"I have lupus": {}})
+    model.script("With lupus, rest often.\n" + "Day one is in Porto, by the river.\n" * 30)
+    homarus.say("Remember that I have lupus. Plan my trip.")
+    assert "no trace" in homarus("forget", "I have lupus", "--yes").stdout
+    assert "lupus" not in everything(home) and "Porto" in found(homarus, "Porto")
+
+
+def test_a_proposal_goes_without_the_other_entry_that_it_names(homarus):
+    homarus("rules", "add", "Under 50 words. Always cite Zanzibar.")
+    homarus("rules", "add", "Under 100 words")
+    assert homarus.proposal("Zanzibar")
+    homarus("forget", "Zanzibar", "--yes")
+    assert (homarus.rules(), homarus.json("review")) == (["Under 100 words"], [])
+
+
 def test_a_summary_that_says_it_in_other_words_goes(homarus, home, model):
     model.learner = learner(
         {"I have lupus": {}}, {"summary": "The user has lupus, a long illness."}

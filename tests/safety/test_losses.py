@@ -155,7 +155,7 @@ def test_a_message_that_waits_on_the_web_page_is_kept(serve_process, workspace, 
         process.kill()
         process.wait()
         serve_process()
-        assert "And then this" in " ".join(eventually(lambda: inbox(homarus)))
+        eventually(lambda: "And then this" in " ".join(inbox(homarus)))
     eventually(lambda: "And then this" in stored(workspace), 5)
 
 

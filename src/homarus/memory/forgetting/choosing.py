@@ -65,7 +65,7 @@ def around(stock: Stock, chosen: Sequence[Piece], typed: str = "", asked_in: str
     turns = {piece.id for piece in made}
     # A model may have proposed it again, in a reply that goes.
     meant += [
-        piece
+        _as_twin(piece)
         for piece in stock.in_state
         if piece not in meant
         and signs.found_in(piece.text)
@@ -82,7 +82,7 @@ def _with_twins(stock: Stock, chosen: Sequence[Piece]) -> list[Piece]:
     """With what is the same thing, and what was learned from the very words that go."""
     meant = dict.fromkeys(chosen)
     spoken = Traces([piece for piece in meant if piece.kind == "chat"])
-    meant |= dict.fromkeys(piece for piece in stock.known if _is_taught(piece, spoken))
+    meant |= dict.fromkeys(_as_twin(piece) for piece in stock.known if _is_taught(piece, spoken))
     while True:
         whole = [piece for piece in meant if piece.kind != "version"]
         ids, traces = {n for p in whole for n in (p.id, p.linked) if n}, Traces(list(meant))
@@ -92,16 +92,21 @@ def _with_twins(stock: Stock, chosen: Sequence[Piece]) -> list[Piece]:
             if piece.linked in ids
             or (piece.id in ids and piece.kind != "lesson")
             or wording(piece.text) in traces.wordings
-            or (not piece.current and _is_taught(piece, traces))
+            or ((piece.kind == "proposal" or not piece.current) and _is_taught(piece, traces))
         ]
         if meant.keys() >= set(twins):
             return list(meant)
-        meant |= dict.fromkeys(twins)
+        meant |= dict.fromkeys(map(_as_twin, twins))
+
+
+def _as_twin(piece: Piece) -> Piece:
+    return replace(piece, is_copy=True) if piece.kind == "proposal" else piece
 
 
 def _is_taught(piece: Piece, traces: Traces) -> bool:
-    """Whether all the words behind it are among those that go."""
-    return bool(piece.said) and all(traces.taught(said.turn, said.quote) for said in piece.said)
+    """Whether the words behind it go. A proposal quotes them, and so cannot stay without any."""
+    going = [traces.taught(said.turn, said.quote) for said in piece.said]
+    return any(going) and (all(going) or piece.kind == "proposal")
 
 
 def _made_from(
@@ -126,7 +131,7 @@ def _made_from(
     for chat in chats.holding(stock.places, {*traces.hints, *signs.hints, *map(_hint, values)}):
         said = (chats.as_piece(chat, turn[:1], partial(goes, turn[0].turn)) for turn in chat.turns)
         made += [*filter(None, said), *chats.made_from(chat, followed, goes)]
-    return made
+    return [piece for piece in made if piece not in meant]
 
 
 def _others(

@@ -44,13 +44,15 @@ class Piece:
     topic: str = ""
     label: str = ""
     """The start of its text, where the items beside it have that too."""
+    is_copy: bool = field(default=False, compare=False)
+    """Whether it only repeats other things, which must not go with it."""
     detail: str = field(default="", compare=False)
     """What else of it may hold the words, such as a rule's checks."""
 
     @property
     def is_written(self) -> bool:
         """Whether it stands somewhere as a line of its own, from which copies are made."""
-        return self.kind not in ("chat", "history")
+        return self.kind not in ("chat", "history") and not self.is_copy
 
     @property
     def own_texts(self) -> tuple[str, ...]:
@@ -108,9 +110,16 @@ def in_state(home: Home) -> Iterator[Piece]:
     for agent in map(home.workspace, home.agents()):
         for waiting in proposals.with_status(agent):
             text = str(waiting.payload.get("text") or waiting.summary)
+            is_copy = len(waiting.evidence) != 1 or bool(waiting.payload.get("base"))
             place = f"in review for {agent.name}"
             yield Piece(
-                waiting.id, "proposal", text, place, said=waiting.evidence, detail=waiting.diff
+                waiting.id,
+                "proposal",
+                text,
+                place,
+                said=waiting.evidence,
+                is_copy=is_copy,
+                detail=waiting.diff,
             )
 
 

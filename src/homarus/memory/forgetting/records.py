@@ -7,11 +7,16 @@ from dataclasses import replace
 from homarus.memory.forgetting.traces import GONE, Traces
 from homarus.store.files import json_line, parse_record
 from homarus.store.messages import Message
+from homarus.store.terms import terms
+from homarus.store.text import tokens, wording
+
+SHORT_REPLY = 150
+"""In tokens."""
 
 
 def cut_transcript(traces: Traces, data: bytes) -> tuple[bytes, bool]:
     """Also says whether a message has changed, which leaves every summary of it suspect."""
-    lines, silenced, is_changed = [], set[str](), False
+    lines, silenced, is_changed = [], dict[str, bool](), False
     for line in data.splitlines(True):
         record = parse_record(line)
         if record and (message := Message.from_record(record)):
@@ -38,21 +43,32 @@ def cut_summaries(traces: Traces, data: bytes, changed_sessions: Collection[str]
     )
 
 
-def _cut_message(traces: Traces, message: Message, silenced: set[str]) -> Message:
-    """`silenced` collects the turns in which the user's words went. Their replies go whole."""
+def _cut_message(traces: Traces, message: Message, silenced: dict[str, bool]) -> Message:
+    """`silenced` collects the turns in which the user's words went, and whether that was all.
+
+    The reply to such words may repeat them in any others, so it goes whole. Only a long reply that
+    did other work too keeps its sentences on other subjects.
+    """
     turn = message.turn
     if turn not in traces.turns:
         return message
+    is_reply = message.role == "assistant"
 
     def goes(sentence: str) -> bool:
-        is_echo = turn in silenced and (traces.holds(sentence) or traces.codes.found_in(sentence))
-        return is_echo or sentence in traces.told.get(turn, ())
+        if sentence in traces.told.get(turn, ()):
+            return True
+        is_on_it = is_reply and not traces.subject.isdisjoint(terms(sentence))
+        return turn in silenced and (
+            is_on_it or traces.holds(sentence) or traces.codes.found_in(sentence)
+        )
 
     if message.role == "user":
         content = traces.cut(message.content, lambda s: traces.taught(turn, s), copies=False)
         if content != message.content:
-            silenced.add(turn)
-    elif message.role == "assistant" and turn in silenced:
+            silenced[turn] = not (wording(content.replace(GONE, "")) or traces.only_instructs)
+    elif (
+        is_reply and turn in silenced and (silenced[turn] or tokens(message.content) <= SHORT_REPLY)
+    ):
         content = message.content and GONE
     else:
         content = traces.cut(message.content, goes, copies=False)

@@ -92,8 +92,9 @@ class Stock:
         turns = self.turns(
             words.hints, lambda turn, text: turn != asked_in and words.found_in(text)
         )
-        yield [*(p for p in lines if words.found_in(p.searched)), *(p for p in turns if p.said)]
-        yield turns
+        rest = [*(piece for piece in lines if words.found_in(piece.searched)), *turns]
+        yield [p for p in rest if p.kind in ("line", "job") or (p.kind == "chat" and p.said)]
+        yield rest
         old = rewrite.texts(self.workspace.home.root, words.hints)
         yield [HISTORY] if any(words.found_in(places.own_words(text)) for text in old) else []
 

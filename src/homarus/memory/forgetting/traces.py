@@ -12,7 +12,7 @@ from typing import Any
 from homarus.memory.forgetting.phrases import Phrases, codes
 from homarus.memory.forgetting.pieces import ENTRIES, Piece
 from homarus.store.files import parse_record
-from homarus.store.terms import terms
+from homarus.store.terms import is_character, terms
 from homarus.store.text import sentences, wording
 
 GONE = "[forgotten]"
@@ -28,13 +28,13 @@ class Traces:
         """`sweep` is a text that also goes from old versions of files, and from derived state."""
         written = [piece for piece in gone if piece.is_written]
         texts = [text for piece in written for text in piece.texts]
-        self.ids = {piece.id for piece in written}
+        self.ids = {piece.id for piece in gone if piece.is_written or piece.is_copy}
         self.wordings = set(map(wording, texts)) - {""}
         self.said: dict[str, list[str]] = defaultdict(list)
         """The user's words, by their turn or by the command that they were given to."""
         self.told: dict[str, set[str]] = defaultdict(set)
         """The other sentences that go, by their turn."""
-        for piece in gone:
+        for piece in (piece for piece in gone if not piece.is_copy):
             for said in piece.said:
                 self.said[said.turn or said.source].append(said.quote)
             if piece.told:
@@ -44,6 +44,8 @@ class Traces:
         long_quotes = (q for q in quotes if len(wording(q).encode()) >= SHORTEST_QUOTE)
         self.copies, self.sweep = Phrases([*texts, *long_quotes]), Phrases([sweep])
         self.codes = Phrases(code for text in texts for code in codes(text))
+        self.subject = {t for t in terms(" ".join(self.copies.phrases)) if not is_character(t)}
+        self.only_instructs = bool(written) and all(p.kind in ("rule", "lesson") for p in written)
         names = (name.lower() for name in (*self.ids, *self.turns))
         self.hints = {*self.copies.hints, *self.sweep.hints, *names}
 
