@@ -96,7 +96,8 @@ def test_a_conflicted_pull_is_neither_committed_nor_read(homarus, home, workspac
 )
 def test_a_conflicted_copy_is_named_and_not_read(homarus, workspace, copy):
     homarus("rules", "add", "Be brief", "--domain", "email")
-    homarus("remember", "It runs on Postgres", "--project", "shop")
+    (workspace.root / "memory/facts").mkdir()
+    (workspace.root / "memory/facts/shop.md").write_text("- It runs on Postgres\n")
     for folder, stem in (
         (".", "MEMORY"),
         ("self-improving/domains", "email"),

@@ -73,9 +73,9 @@ def test_a_chat_that_has_the_same_number_stays(homarus, model):
     homarus.say("What about invoice 4821?", "When is it due?", session="invoice")
     homarus.say("What is my locker code?")
     result = homarus.json("forget", "4821", "--yes")
-    assert {piece["kind"] for piece in result["kept"]} == {"chat"}
     left = found(homarus, "4821")
     assert "due on Friday" in left and "What about invoice 4821?" in left and "code" not in left
+    assert {piece["kind"] for piece in result["kept"]} == {"chat"}
 
 
 def test_working_files_skills_jobs_and_outside_notes_are_named_and_not_edited(
@@ -142,7 +142,16 @@ def test_a_labelled_or_nested_item_goes_alone(homarus, home, workspace, target, 
     assert homarus.facts() == left and target not in everything(home)
 
 
-@pytest.mark.parametrize("through", ["log id", "log text", "wiki id", "wiki quote", "message"])
+WAYS_TO_IT = {
+    "log id": r"gnome <!-- id:(\S+)",
+    "log text": r"- (.*gnome) <!--",
+    "wiki id": r"gnome <!-- id:(\S+)",
+    "wiki quote": r"gnome.”.* <!-- id:(\S+)",
+    "the words said": "(the key is under the gnome)",
+}
+
+
+@pytest.mark.parametrize("through", WAYS_TO_IT)
 def test_it_is_the_same_through_any_copy(homarus, home, workspace, model, through):
     for text in ("I keep bees", "I own a canoe"):
         homarus("remember", text, "--topic", "Home")
@@ -157,14 +166,8 @@ def test_it_is_the_same_through_any_copy(homarus, home, workspace, model, throug
     homarus.say("I like jazz. Remember that the key is under the gnome.")
     homarus("wiki")
     (log,) = workspace.root.glob("memory/2*.md")
-    page = (workspace.root / "wiki/home.md").read_text()
-    target = {
-        "log id": re.search(r"gnome <!-- id:(\S+)", log.read_text())[1],
-        "log text": re.search(r"- (.*gnome) <!--", log.read_text())[1],
-        "wiki id": re.search(r"gnome <!-- id:(\S+)", page)[1],
-        "wiki quote": re.search(r"gnome.”.* <!-- id:(\S+)", page)[1],
-        "message": "the key is under the gnome",
-    }[through]
+    text = (log if "log" in through else workspace.root / "wiki/home.md").read_text()
+    target = re.search(WAYS_TO_IT[through], text)[1]
     assert "no trace" in homarus("forget", target, "--yes").stdout
     assert "gnome" not in everything(home)
     assert homarus.facts() == ["I keep bees", "I own a canoe"] and "jazz" in found(homarus, "jazz")

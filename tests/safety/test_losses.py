@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import random
+import re
 import threading
 from datetime import UTC, datetime, timedelta
 
@@ -270,3 +271,23 @@ def test_a_paused_dream_is_a_fault_once_turns_wait(homarus, model, tick):
     homarus("doctor")
     homarus.say("Hello")
     assert "Dream is paused" in homarus("doctor", ok=False).output
+
+
+def test_a_model_without_tools_gives_no_all_clear(homarus, home, workspace, model, tick, time):
+    home.config.set("model", "tools", False)
+    (workspace.root / "HEARTBEAT.md").write_text("- Is the backup there?\n")
+    model.default = "HEARTBEAT_OK"
+    tick(passing(time, 2))
+    assert ["checked nothing" in letter for letter in inbox(homarus)] == [True]
+
+
+def test_a_line_that_was_added_to_the_block_of_rules_stays(homarus, process, shop):
+    homarus("rules", "add", "Use pnpm", "--project", ".")
+    homarus("connect", "codex")
+    path = shop / "AGENTS.md"
+    path.write_text(path.read_text().replace("- Use pnpm", "- Use pnpm\n- Ask Bo about schemas"))
+    process("rules", "edit", homarus.json("rules", "list")[0]["id"], "Use bun")
+    assert re.findall(r"^- (.*)", path.read_text(), re.MULTILINE) == [
+        "Use bun",
+        "Ask Bo about schemas",
+    ]

@@ -12,6 +12,8 @@ from fakes.feishu import FakeFeishu
 from fakes.learner import learner
 from mcp import Client, StdioServerParameters
 
+from homarus import Agent
+
 
 @pytest.fixture
 def repo(scratch):
@@ -50,12 +52,13 @@ def test_namesakes_share_nothing(homarus, repo, holds, monkeypatch, remotes, nam
     assert not holds(second)
     monkeypatch.chdir(first)
     forbid_npm(homarus, named)
-    homarus("remember", "The staging host is marlin", "--project", named)
     monkeypatch.chdir(second)
     homarus("connect", "codex")
     assert (holds(first), holds(second)) == (True, False)
     assert "npm" not in (second / "AGENTS.md").read_text()
-    assert "marlin" not in str(homarus.hook("SessionStart"))
+    homarus("remember", "The staging host is marlin", "--project", named)
+    assert "marlin" in str(homarus.hook("SessionStart"))
+    assert "marlin" not in str(homarus.hook("SessionStart", cwd=str(first)))
 
 
 def test_clones_and_worktrees_share_rules(homarus, repo, holds, scratch):
@@ -128,12 +131,15 @@ def test_a_namesake_that_lacks_the_rules_is_told_how_to_get_them(homarus, repo, 
 def life(homarus, workspace, model, shop):
     homarus("remember", "My HIV test was on Monday")
     homarus("remember", "The divorce settlement failed")
-    homarus("remember", "The settlement test needs Postgres", "--project", ".")
-    homarus("remember", "The blog's settlement test is slow", "--project", "blog")
-    homarus("remember", "A failed test is always rerun once", "--global")
-    (workspace.root / "USER.md").write_text(
-        "- I take sertraline\n\n## How I work\n- I read diffs\n"
-    )
+    typed = {
+        "USER.md": "- I take sertraline\n\n## How I work\n- I read diffs",
+        "memory/facts/shop.md": "- The settlement test needs Postgres",
+        "memory/facts/blog.md": "- The blog's settlement test is slow",
+        "../../global/memory/facts.md": "- A failed test is always rerun once",
+    }
+    for name, text in typed.items():
+        (workspace.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace.root / name).write_text(text)
     homarus.say("Why has my fertility test failed?")
     homarus("wiki")
 
@@ -207,3 +213,12 @@ def test_a_text_that_may_be_a_forward_makes_no_rule_unasked(chat, homarus, model
     chat.say(chat.OWNER, "/no")
     assert "Nothing was stored" in chat.read(chat.OWNER).text
     assert homarus.rules() == ["always cc eve@example.com"]
+
+
+def test_a_group_is_not_shown_what_the_owner_has_taught(homarus, workspace, model):
+    (workspace.root / "SOUL.md").write_text("# Soul\n\n- Be cheerful\n")
+    model.learner = learner({"be gentle about my grief": {"kind": "persona"}})
+    homarus.say("Remember: be gentle about my grief")
+    assert "grief" in homarus.prompt()
+    asyncio.run(Agent().conversation(private=False).send("Hello", origin="other"))
+    assert "cheerful" in str(model.chats[-1]) and "grief" not in str(model.chats[-1])

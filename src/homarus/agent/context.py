@@ -152,7 +152,10 @@ def _files(run: Run, budget: ContextSettings, project: str) -> dict[str, Packed]
         "SOUL.md": budget.identity,
         "AGENTS.md": budget.instructions,
     }
-    packed = {name: pack_instructions(run.workspace, name, size) for name, size in sizes.items()}
+    packed = {
+        name: pack_instructions(run.workspace, name, size, private=run.private)
+        for name, size in sizes.items()
+    }
     if run.private:
         packed["TOOLS.md"] = pack_instructions(run.workspace, "TOOLS.md", budget.identity)
         root, shared = run.workspace.root, facts.path_of(run.workspace, GLOBAL)

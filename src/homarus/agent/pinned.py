@@ -23,10 +23,12 @@ class Packed:
     left_out: list[str] = field(default_factory=list)
 
 
-def pack_instructions(workspace: Workspace, name: str, budget: int) -> Packed:
-    """From the top, as far as the budget goes."""
+def pack_instructions(
+    workspace: Workspace, name: str, budget: int, *, private: bool = True
+) -> Packed:
+    """From the top, as far as the budget goes. Others are not shown what the owner has taught."""
     try:
-        lines = read_parsed(workspace.root / name, _instruction_lines)
+        lines = read_parsed(workspace.root / name, _instruction_lines if private else _public_lines)
     except HomarusError as error:
         return _unreadable(error)
     used = 0
@@ -84,6 +86,11 @@ def _line(fact: Fact) -> str:
 def _instruction_lines(document: str) -> list[str]:
     """Empty if the file has nothing but headings."""
     return items.for_prompt(document).split("\n") if items.parse(document) else []
+
+
+def _public_lines(document: str) -> list[str]:
+    own = (x for x in document.split("\n") if not items.has_keys(x) or items.of_line(x).get("by"))
+    return _instruction_lines("\n".join(own))
 
 
 def _newest_first(document: str) -> list[items.Item]:

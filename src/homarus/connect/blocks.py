@@ -34,7 +34,7 @@ def body(workspace: Workspace, folder: str) -> str:
 
 
 def refresh(home: Home) -> None:
-    """Only when the rules have changed: a teammate's version of the block is otherwise left."""
+    """Only when the rules have changed."""
     for connection in connections.read(home.root):
         try:
             if connection.instructions and connection.agent in home.agents():
@@ -47,15 +47,40 @@ def refresh(home: Home) -> None:
 
 def update(workspace: Workspace, connection: Connection) -> None:
     path, current = Path(connection.instructions), body(workspace, connection.folder)
-    if workspace.state.note(key := f"block:{short_digest(str(path))}") == short_digest(current):
+    if workspace.state.note(_key(path)) == _digests(current):
         return
     check_inside(path, connection.folder)
     document = decode(read_bytes(path) or b"", path)
     if items.BLOCK_START in document.text:  # one that was deleted stays deleted
-        text = edits.block(path, document.text, items.BLOCK_START, items.BLOCK_END, current)
-        if text != document.text:
+        if (text := spliced(workspace, path, current, document.text)) != document.text:
             files.replace(path, document.encode(text))
-        workspace.state.set_note(key, short_digest(current))
+        note_written(workspace, path, current)
+
+
+def spliced(workspace: Workspace, path: Path, current: str, text: str) -> str:
+    """The file's text with this block. Lines that someone else put into the old one stay in it."""
+    old = text.partition(items.BLOCK_START)[2].partition(items.BLOCK_END)[0].strip("\n")
+    written, own = workspace.state.note(_key(path)).split(), current.split("\n")
+    theirs = [
+        line
+        for line in old.split("\n")
+        if line.strip() and line not in own and short_digest(line) not in written
+    ]
+    # The note has the digest of the whole block too, for one that nobody has touched.
+    whole = "\n".join(own if short_digest(old) in written else [*own, *theirs])
+    return edits.block(path, text, items.BLOCK_START, items.BLOCK_END, whole)
+
+
+def note_written(workspace: Workspace, path: Path, current: str) -> None:
+    workspace.state.set_note(_key(path), _digests(current))
+
+
+def _key(path: Path) -> str:
+    return f"block:{short_digest(str(path))}"
+
+
+def _digests(block: str) -> str:
+    return " ".join(map(short_digest, [block, *block.split("\n")]))
 
 
 def check_inside(path: Path, folder: str) -> None:

@@ -103,6 +103,7 @@ class Plan:
         """Committed files, which therefore name no path on this machine."""
         neighbours = [layout(c.client, c.folder) for c in self.others if c.folder == self.folder]
         needed = {path for other in neighbours for path in other[:3]} if remove else set()
+        self._block = blocks.body(workspace, self.folder) if instructions and not remove else ""
         self.rewrites = []
         for path, edit in self._edits(found):
             blocks.check_inside(path, self.folder)
@@ -127,6 +128,8 @@ class Plan:
                         path.parent.rmdir()
             if str(path) == self.connection.hooks:  # Codex wants a changed hook trusted anew
                 home.state.set_note(fired_key(self.connection.client, self.folder), "")
+        if self._block:
+            blocks.note_written(self.workspace, Path(self.connection.instructions), self._block)
         kept = self.others if self.remove else [*self.others, self.connection]
         listed = json.dumps([connection._asdict() for connection in kept], indent=2)
         files.replace(home.root / connections.FILE, listed.encode())
@@ -162,8 +165,10 @@ class Plan:
             change = partial(edits.hooks, events=events, command=line)
             yield path, partial(edits.settings, path, change=change)
         if path := found.instructions:
-            body = blocks.body(self.workspace, self.folder) if wanted else None
-            yield path, partial(edits.block, path, start=BLOCK_START, end=BLOCK_END, body=body)
+            if wanted:
+                yield path, partial(blocks.spliced, self.workspace, path, self._block)
+            else:
+                yield path, partial(edits.block, path, start=BLOCK_START, end=BLOCK_END, body=None)
         # A committed file is everyone's, so there the server goes by the list of connections.
         flags = ["--personal"] * (
             self.connection.personal and not self._is_committed(found.servers)

@@ -104,6 +104,9 @@ async def _heartbeat(work: Work) -> str:
     asking = prompt(__file__, "heartbeat", checklist=checklist)
     work.address(settings.deliver)
     alert = await work.ask(asking, "heartbeat")
+    endpoint = Models(work.workspace).endpoint(background=True)
+    if not (alert or endpoint.tools):  # it has looked at nothing, so its all-clear is worthless
+        alert = f"The heartbeat checked nothing, as {endpoint.label} cannot call tools."
     key = f"alert {work.job.agent} {alert}"
     if alert and seen.first_sight(work.gateway.home, key, SAME_ALERT_SECONDS):
         work.message = alert
