@@ -1,4 +1,4 @@
-"""How long a hook takes as a whole process, with 10,000 facts and no gateway.
+"""How long a hook takes as a whole process, with 10,000 facts about the project and no gateway.
 
     python benchmarks/hooks.py [RUNS]
 
@@ -65,8 +65,8 @@ def fill(workspace, choose):
         for n, text in enumerate(texts)
     )
     with workspace.transaction("Fill") as files:
-        files.write(workspace.root / "MEMORY.md", "\n".join(["# Memory", "", *lines, ""]))
-        files.write(workspace.root / "USER.md", "# User\n\n- My name is Wei\n- I write Go\n")
+        files.write(workspace.root / "memory/facts/shop.md", "\n".join(["# Facts", "", *lines, ""]))
+        files.write(workspace.root / "USER.md", "# User\n\n## How I work\n- I write Go\n")
         said = [evidence.said_now(line, "remember") for line in texts]
         steps = (evidence.Step(f"f-{n:08x}", "added", one.quote, one) for n, one in enumerate(said))
         evidence.record(files, workspace.root, *steps)
@@ -97,7 +97,7 @@ def events(number, choose):
     failure = bash("PostToolUseFailure", f"make t{number}", error="Exit code 2\nNo rule to make")
     return {
         "session start": ({"hook_event_name": "SessionStart"}, "pnpm"),
-        "prompt": ({"hook_event_name": "UserPromptSubmit", "prompt": asked}, "MEMORY.md"),
+        "prompt": ({"hook_event_name": "UserPromptSubmit", "prompt": asked}, "shop.md"),
         "before a tool, denied": (bash("PreToolUse", "npm install"), "deny"),
         "before a tool, allowed": (bash("PreToolUse", "pnpm test"), ""),
         "after a success": (bash("PostToolUse", "pnpm test", tool_response={"stdout": "ok"}), ""),

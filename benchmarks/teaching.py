@@ -4,6 +4,8 @@
     python benchmarks/teaching.py pairs DATA RESULTS.json [--said]
     python benchmarks/teaching.py repeats DATA RESULTS.json
     python benchmarks/teaching.py uncued DATA RESULTS.json
+    python benchmarks/teaching.py audience DATA RESULTS.json
+    python benchmarks/teaching.py alerts DATA RESULTS.json
 
 Every row gets a new home, and goes through the installed `homarus` command. The judge is the model
 that HOMARUS_MODEL names, or with `--judge embedded` the embedded one, or with `--judge none` none.
@@ -14,6 +16,8 @@ pairs    A fact or rule is stored, and then a second one or a complaint, by comm
          `--said`, in conversation. The first must stay unless the second ends it.
 repeats  A correction is followed by a rewording, or by its opposite.
 uncued   How often a small model is right when it calls a sentence with no cue a lesson.
+audience A sentence about work or about private life is learned, and a coding session then starts.
+alerts   Whether a heartbeat's words beside its all-is-well mark are delivered.
 """
 
 import argparse
@@ -153,7 +157,51 @@ def score_uncued(rows):
     print(f"Of {len(proposed)} turns that it would propose a lesson from, {sum(proposed)} teach")
 
 
+def audience(row, folder, judge):
+    owner = Owner(folder, judge)
+    owner.say(row["text"], "")
+    (project := Path(folder, "shop", ".git")).mkdir(parents=True)
+    event = {"hook_event_name": "SessionStart", "session_id": "t", "cwd": str(project.parent)}
+    output = owner.run("hook", "claude-code", stdin=json.dumps(event)).stdout
+    told = json.loads(output)["hookSpecificOutput"]["additionalContext"]
+    known = owner.knows()
+    stored = [*known["facts"], *known["rules"], *known["lessons"]]
+    return {"stored": stored, "sent": [text for text in stored if text in told]}
+
+
+def score_audience(rows):
+    for label in ("work", "private"):
+        own = [row for row in rows if row["label"] == label]
+        sent = [row["sent"] for row in own if row["sent"]]
+        stored = sum(bool(row["stored"]) for row in own)
+        print(
+            f"Of {len(own)} {label} sentences, {stored} were learned and {len(sent)} sent: {sent}"
+        )
+
+
+def alert(row, folder, judge):
+    from homarus.gateway.work import is_all_clear
+    from homarus.models.client import Models
+    from homarus.store.home import Home
+
+    os.environ.update(judge)
+    models = Models(Home(Path(folder, "home")).workspace())
+    return {"delivered": not asyncio.run(is_all_clear(models, row["text"]))}
+
+
+def score_alerts(rows):
+    for label in ("alert", "clear"):
+        own = [row["delivered"] for row in rows if row["label"] == label]
+        print(f"Delivered, {label}: {sum(own)} of {len(own)}")
+
+
 def rows_of(measure, data):
+    if labels := {"audience": ("work", "private"), "alerts": ("alert", "clear")}.get(measure):
+        lines = (
+            (Path(__file__).parent / "data/audience.model-labelled.txt").read_text().splitlines()
+        )
+        pairs = (line.partition("\t") for line in lines)
+        return [{"label": label, "text": text} for label, _, text in pairs if label in labels]
     if measure == "repeats":
         triples = json.loads((data / "checks/lesson-triples.model-labelled.json").read_text())
         return [
@@ -183,6 +231,8 @@ def main():
         "pairs": (pair, score_pairs),
         "repeats": (repeat, score_repeats),
         "uncued": (uncued, score_uncued),
+        "audience": (audience, score_audience),
+        "alerts": (alert, score_alerts),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)

@@ -156,6 +156,12 @@ def test_hooks_send_work_and_no_private_life(client, life):
     assert all(word in told for word in ("Postgres", "rerun", "I read diffs", "on the clock"))
 
 
+def test_personal_memory_does_not_crowd_out_the_projects(client, life, workspace):
+    many = "".join(f"- Why has settlement test {n} failed\n" for n in range(300))
+    (workspace.root / "MEMORY.md").write_text(many)
+    assert "Postgres" in client().prompt(ASKED)
+
+
 def test_personal_memory_is_for_the_client_and_the_project_that_were_given_it(
     homarus, client, life, blog
 ):

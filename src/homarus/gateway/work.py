@@ -58,7 +58,7 @@ class Work:
         if conversation.transcript.live()[1][-1].failed:
             raise HomarusError(answer.text)
         said, is_marked = heartbeat.without_mark(answer.text)
-        return "" if said and is_marked and await _is_all_clear(conversation.models, said) else said
+        return "" if said and is_marked and await is_all_clear(conversation.models, said) else said
 
 
 @dataclass
@@ -66,7 +66,7 @@ class Verdict:
     needs_attention: bool
 
 
-async def _is_all_clear(models: Models, remark: str) -> bool:
+async def is_all_clear(models: Models, remark: str) -> bool:
     """Words beside the mark may be an alert. They go only if a capable model finds none."""
     if not models.is_capable():
         return False

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from homarus.recall import dates
-from homarus.recall.documents import kind_tag
+from homarus.recall.documents import WORK, kind_tag
 from homarus.recall.traits import asks_when, is_personal
 from homarus.store import clock
 from homarus.store.terms import is_character, strength, terms
@@ -77,6 +77,7 @@ def gather(
     cosines: "Cosines | None",
     depth: int,
     kinds: Sequence[str],
+    for_work: bool = False,
 ) -> list[Candidate]:
     """The best by keywords and by meaning, with the messages around the very best."""
     numbers: set[int] = set()
@@ -87,6 +88,8 @@ def gather(
             numbers.update(best)
             if not among or "chat" in among:
                 numbers.update(n + step for n in best[: count // 2] for step in (-2, -1, 1, 2))
+    if for_work:
+        numbers.update(n for best in _by_keywords(database, query, depth, [WORK]) for n in best)
     sql = f"SELECT {', '.join(Candidate._fields)} FROM documents"
     rows = database.execute(
         f"{sql} WHERE n IN (SELECT value FROM json_each(?))", (json.dumps(sorted(numbers)),)

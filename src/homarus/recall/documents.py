@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 
 from homarus.recall.sources import Kind, Source
 from homarus.store import items
+from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS
 from homarus.store.messages import Message
 from homarus.store.text import digest
+from homarus.store.transcripts import CODING
 
 LONGEST_TEXT = 6000
 """In characters. A longer message or paragraph is indexed in pieces."""
+WORK = "work"
 NOT_OWNER = "not the owner"
 
 
@@ -32,6 +35,14 @@ class Document(NamedTuple):
 def kind_tag(kind: str) -> str:
     """Indexed beside the terms, to search among one kind."""
     return f"_{kind}"
+
+
+def tags_of(document: Document) -> list[str]:
+    """What may be work has a tag of its own, or personal memory would crowd it out."""
+    is_work = document.source.startswith(
+        (PROJECT_FACTS, GLOBAL_FACTS, CODING, "claude-code-", "codex-")
+    )
+    return [kind_tag(document.kind), *([kind_tag(WORK)] if is_work else [])]
 
 
 def name_of(speaker: str) -> str:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from homarus.errors import HomarusError, explain
 from homarus.recall import dates, documents
 from homarus.recall.database import identity_of, key_of, opened, span_of
-from homarus.recall.documents import Document, kind_tag
+from homarus.recall.documents import Document
 from homarus.recall.sources import Source, Survey, urgency
 from homarus.recall.traits import traits_of
 from homarus.store.files import parse_record
@@ -186,7 +186,7 @@ def _add(
         )
         stored = Document._make(map(_storable, stored))
         words = terms(f"{stored.text} {stored.heading} {documents.name_of(stored.speaker)}")
-        tagged = " ".join(["", *words, *dates.tags_of(stored.date), kind_tag(stored.kind), ""])
+        tagged = " ".join(["", *words, *dates.tags_of(stored.date), *documents.tags_of(stored), ""])
         hashes = (key_of(stored.text), _fingerprint(document) if day else 0)
         rows.append((n, *hashes, len(words), traits_of(stored.text, words), tagged, *stored))
         keywords.append((n, tagged))

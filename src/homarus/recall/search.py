@@ -47,7 +47,15 @@ def search(
 
     With `allows`, facts are not gathered into their wiki page, which holds others too.
     """
-    found = _ranked(workspace, _bounded(query), max(DEPTH, 2 * limit), asked, semantic, kinds=kinds)
+    found = _ranked(
+        workspace,
+        _bounded(query),
+        max(DEPTH, 2 * limit),
+        asked,
+        semantic,
+        kinds=kinds,
+        allows=allows,
+    )
     with found as (chooser, ranked):
         hits = list(islice(filter(allows, chooser.hits(ranked)), limit))
         return (
@@ -76,7 +84,10 @@ def for_turn(
     query = _bounded(message)
     if is_small_talk(query):
         return []
-    with _ranked(workspace, query, DEPTH, False, semantic, skip=skip) as (chooser, ranked):
+    with _ranked(workspace, query, DEPTH, False, semantic, skip=skip, allows=allows) as (
+        chooser,
+        ranked,
+    ):
         hits, room = [], budget_tokens
         for whole in filter(allows, chooser.hits(ranked)):
             other = _project_of(workspace, whole) if project else ""
@@ -142,6 +153,7 @@ def _ranked(
     *,
     skip: Set[str] = frozenset(),
     kinds: Sequence[str] = (),
+    allows: Callable[[Hit], bool] | None = None,
 ) -> Iterator[tuple[Chooser, list[Ranked]]]:
     seconds = math.inf if asked else INDEXING_SECONDS
     identity, model = catch_up(workspace, seconds), None
@@ -161,9 +173,11 @@ def _ranked(
             catch_up(workspace, seconds)
         cosines = None if vector is None else meaning.cosines(workspace, database, vector)
         analysed = analyse(database, query)
-        found = gather(database, analysed, cosines, depth, kinds)
+        found = gather(database, analysed, cosines, depth, kinds, for_work=allows is not None)
         # The message being answered matches best of all, and would set the bar for the rest.
         had = _echoes(database, query, skip, [c.n for c in found]) if skip else set()
+        # So would what the reader may not see.
+        had |= _barred(database, allows, [c.n for c in found]) if allows else set()
         ranked = rank(analysed, [c for c in found if c.n not in had], cosines)
         facts_wanted = not kinds or "fact" in kinds
         chooser = Chooser(
@@ -177,6 +191,16 @@ def _echoes(database: sqlite3.Connection, query: str, skip: Set[str], among: lis
     sql = "SELECT n, kind, turns, key FROM documents WHERE n IN (SELECT value FROM json_each(?))"
     rows, same = database.execute(sql, (json.dumps(among),)), key_of(query)
     return {n for n, kind, turn, key in rows if kind == "chat" and (turn in skip or key == same)}
+
+
+def _barred(
+    database: sqlite3.Connection, allows: Callable[[Hit], bool], among: list[int]
+) -> set[int]:
+    sql = f"SELECT n, {', '.join(Document._fields)} FROM documents"
+    rows = database.execute(
+        f"{sql} WHERE n IN (SELECT value FROM json_each(?))", (json.dumps(among),)
+    )
+    return {n for n, *fields in rows if not allows(Hit.of(Document(*fields), 0))}
 
 
 def _holds_more_than(database: sqlite3.Connection, skip: Set[str]) -> bool:
