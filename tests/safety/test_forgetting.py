@@ -178,6 +178,8 @@ def test_it_is_the_same_through_any_copy(homarus, home, workspace, model, throug
     [
         ("I was diagnosed with HIV", "I was diagnosed with HIV", "I'm HIV positive, can I fly?"),
         ("My locker code is QX-88417", "QX-88417", "Is QX88417 a good code?"),
+        ("My number is 13812345678", "13812345678", "Call +86 (138) 1234.5678 now"),
+        ("I am pregnant", "pregnant", "Is pregnancy a reason not to fly?"),
         ("我得了抑郁症", "我得了抑郁症", "抑郁症的药可以停吗"),
     ],
 )
@@ -217,6 +219,77 @@ def test_a_proposal_goes_without_the_other_entry_that_it_names(homarus):
     assert homarus.proposal("Zanzibar")
     homarus("forget", "Zanzibar", "--yes")
     assert (homarus.rules(), homarus.json("review")) == (["Under 100 words"], [])
+
+
+@pytest.mark.parametrize(
+    ("typed", "left"),
+    [
+        ("- I take insulin %% ask Vandersloot %%\n", "- I take insulin\n"),
+        ("- I live in Leeds ~~Vandersloot~~\n", "- I live in Leeds\n"),
+        ("- I ski <!-- with Vandersloot -->\n", "- I ski\n"),
+        ("- ~~Vandersloot is my lover~~\n- I ski\n", "- I ski\n"),
+        ("%%\n- Vandersloot\n- Bo\n%%\n", "%%\n- Bo\n%%\n"),
+        ("```\nssh vandersloot\nmake\n```\n", "```\nmake\n```\n"),
+    ],
+)
+def test_words_that_are_hidden_or_fenced_go_alone(homarus, home, workspace, typed, left):
+    (path := workspace.root / "TOOLS.md").write_text(typed)
+    assert "no trace" in homarus("forget", "Vandersloot", "--yes").stdout
+    assert path.read_text() == left and "andersloot" not in everything(home)
+
+
+def test_a_name_that_is_wrapped_over_two_lines_goes(homarus, home, workspace):
+    (workspace.root / "TOOLS.md").write_text("We ate.\nI met Quentin\nBlake there.\nIt rained.\n")
+    assert "no trace" in homarus("forget", "Quentin Blake", "--yes").stdout
+    assert (workspace.root / "TOOLS.md").read_text() == "We ate.\nIt rained.\n"
+
+
+@pytest.mark.parametrize("file", ["MEMORY.md", "TOOLS.md"])
+def test_the_same_words_under_another_heading_stay(homarus, workspace, file):
+    (path := workspace.root / file).write_text("## Anna\n- No nuts\n- Skis\n## Ben\n- No nuts\n")
+    refusal = homarus("forget", "No nuts", "--yes", ok=False).stderr
+    homarus("forget", re.search(r"(\S+)  .*under Ben", refusal)[1], "--yes")
+    assert path.read_text().startswith("## Anna\n- No nuts\n- Skis\n")
+    assert path.read_text().count("No nuts") == 1
+
+
+def test_the_same_rule_in_another_project_stays(homarus):
+    for project in ("shop", "blog"):
+        homarus("rules", "add", "Use pnpm, not npm", "--project", project)
+    gone, kept = homarus.json("rules", "list")
+    assert kept["id"] in homarus("forget", gone["id"], "--yes").stdout
+    assert homarus.json("rules", "list") == [kept]
+    assert homarus.json("why", kept["id"])["evidence"][0]["quote"] == "Use pnpm, not npm"
+
+
+def test_a_word_that_also_names_a_project_leaves_that_project_whole(homarus, shop):
+    homarus("rules", "add", "Use pnpm, not npm", "--project", ".")
+    homarus("correct", "No emoji", "--project", ".")
+    remember(homarus, "I shop at Aldi")
+    homarus("forget", "shop", "--all", "--yes")
+    kept = [*homarus.json("rules", "list"), *homarus.json("learnings", "list")]
+    assert {entry["scope"] for entry in kept} == {"project:shop"} and len(homarus.lessons()) == 1
+    assert homarus.denies("npm install") and homarus.facts() == []
+
+
+def test_another_sentence_of_the_same_message_stays(homarus, model):
+    model.learner = learner({"My locker is 4821": {}, "Invoice 4821 is due on Friday": {}})
+    homarus.say("Remember: My locker is 4821. Invoice 4821 is due on Friday.")
+    homarus("forget", "locker", "--yes")
+    kept = homarus.json("recall", "invoice")[0]["id"]
+    assert homarus.json("why", kept)["evidence"][0]["quote"] == "Invoice 4821 is due on Friday."
+    assert any("Invoice 4821" in change["summary"] for change in homarus.json("log"))
+
+
+def test_a_typed_line_goes_with_its_earlier_wordings_and_its_backup(homarus, home, workspace):
+    for sum_owed in (5000, 4000):
+        (workspace.root / "MEMORY.md").write_text(f"- I ski\n- I owe Okonkwo {sum_owed} pounds\n")
+        homarus("log")
+    (fact,) = remember(homarus, "Quentin is my ex")
+    shutil.copy(workspace.root / "MEMORY.md", workspace.root / "MEMORY.md.bak")
+    homarus("forget", fact, "--yes")
+    homarus("forget", "Okonkwo 4000", "--all", "--yes")
+    assert not re.search("Okonkwo|Quentin", everything(home)) and homarus.facts() == ["I ski"]
 
 
 def test_a_summary_that_says_it_in_other_words_goes(homarus, home, model):

@@ -291,3 +291,9 @@ def test_a_line_that_was_added_to_the_block_of_rules_stays(homarus, process, sho
         "Use bun",
         "Ask Bo about schemas",
     ]
+
+
+def test_the_same_words_under_a_second_topic_leave_the_first(homarus):
+    for name in ("Anna", "Ben"):
+        homarus("remember", "Allergic to peanuts", "--topic", name)
+    assert homarus.json("export") == {name: ["Allergic to peanuts"] for name in ("Anna", "Ben")}

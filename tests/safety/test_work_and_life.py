@@ -113,6 +113,26 @@ def test_files_that_were_named_after_folders_lose_no_rule(
     assert len(listed) == 2 and len({rule["scope"] for rule in listed}) == 1
 
 
+def test_two_projects_from_one_template_part_ways(homarus, repo, holds, scratch):
+    template = repo("template", "https://host.test/acme/template")
+    for name in ("shop", "blog"):
+        holds(folder := shutil.copytree(template, scratch / "from" / name))
+        git(folder, "remote", "set-url", "origin", f"https://host.test/ann/{name}")
+    forbid_npm(homarus, scratch / "from/shop")
+    assert (holds(scratch / "from/shop"), holds(scratch / "from/blog")) == (True, False)
+
+
+def test_a_folder_with_no_commit_keeps_its_rules_and_leaves_none_behind(
+    homarus, repo, holds, scratch
+):
+    (scratch / "web").mkdir()
+    (scratch / "web/package.json").write_text("{}")
+    forbid_npm(homarus, scratch / "web")
+    assert holds(shutil.move(scratch / "web", scratch / "site"))
+    shutil.rmtree(scratch / "site")
+    assert not holds(repo("other/web", "https://host.test/bob/web"))
+
+
 def test_a_namesake_that_lacks_the_rules_is_told_how_to_get_them(homarus, repo, holds, monkeypatch):
     forbid_npm(homarus, "app")
     first, second = repo("clientA/app"), repo("clientB/app")
@@ -168,8 +188,11 @@ def test_personal_memory_is_for_the_client_and_the_project_that_were_given_it(
     homarus("connect", "claude-code", "--personal")
     assert "sertraline" in client().start() and "divorce" in client().prompt(ASKED)
     assert "sertraline" not in client("codex").start() + client(folder=blog).start()
+    coder = client()
+    coder.prompt("What do I take?")
+    coder.stop("You take sertraline each morning.")
     homarus("connect", "claude-code")
-    assert "sertraline" not in client().start()
+    assert "sertraline" not in client().start() + client().prompt("What to take each morning?")
 
 
 def served(arguments, *calls):

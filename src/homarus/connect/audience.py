@@ -30,10 +30,21 @@ class Audience(NamedTuple):
         personal = connections.is_personal(workspace.home.root, workspace.name, root, client)
         return Audience(workspace, project_of(folder, workspace), personal)
 
+    def note_session(self, session: str) -> None:
+        """Replies in a session that has had personal memory may repeat it, and so are personal."""
+        if self.personal:
+            self.workspace.state.set_note(_key(session), "yes")
+
     def may_see(self, hit: "Hit") -> bool:
         from homarus.memory.facts import scope_of
 
         if hit.kind == "chat":
+            if (
+                hit.speaker == "assistant"
+                and not self.personal
+                and self.workspace.state.note(_key(hit.source))
+            ):
+                return False
             worked_on = self._project_of_chat(hit.source)
             return worked_on == self.project or (self.personal and not worked_on)
         return self.personal or (
@@ -62,3 +73,7 @@ class Audience(NamedTuple):
         path = Transcript(self.workspace, session).path
         header = read_header(path) if path.is_file() else {}
         return str(header.get("project") or "") if header.get("format") in _CODING_FORMATS else None
+
+
+def _key(source: str) -> str:
+    return f"personal-session:{source.partition('#')[0]}"

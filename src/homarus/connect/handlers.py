@@ -151,7 +151,9 @@ class Hook:
         return self._learn()
 
     def _audience(self) -> Audience:
-        return Audience.at(self.workspace, self.event.folder, self.event.client)
+        audience = Audience.at(self.workspace, self.event.folder, self.event.client)
+        audience.note_session(self.session.name)
+        return audience
 
     def _guard(self, message: str) -> "Guard":
         from homarus.lessons.guard import Guard
@@ -172,13 +174,13 @@ class Hook:
         return context.reading(self.workspace) if seems_to_teach else ""
 
     def _recalled(self, message: str) -> str:
-        asked = {"message": message, "session": self.session.name}
+        audience, asked = self._audience(), {"message": message, "session": self.session.name}
         if gateway := client.find(self.workspace.home):
             with contextlib.suppress(HomarusError):  # busy, or still loading its embedder
                 where = {"folder": str(self.event.folder.resolve()), "client": self.event.client}
                 body = asked | where | {"agent": self.workspace.name}
                 return str(gateway.call("/api/coding/recall", body, GATEWAY_SECONDS)["text"])
-        return context.recalled(self._audience(), **asked, semantic=False)
+        return context.recalled(audience, **asked, semantic=False)
 
     def _learn(self) -> None:
         if gateway := client.find(self.workspace.home):

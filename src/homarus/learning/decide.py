@@ -31,6 +31,7 @@ from homarus.learning.operations import (
 from homarus.lessons import conflicts
 from homarus.lessons.patterns import phrasings
 from homarus.lessons.promotion import STRIKES
+from homarus.memory.facts import UNFILED
 from homarus.store import clock
 from homarus.store.text import wording
 
@@ -55,6 +56,9 @@ def same_words(finding: Finding, known: Sequence[Known]) -> Known | None:
     """The entry of the finding's scope that was put in these words, case and punctuation aside."""
     words = wording(finding.text)
     alike = [k for k in known if k.scope == finding.scope and akin(k.kind, finding.kind)]
+    if finding.judge == "none" and finding.topic:  # "Allergic to nuts" under Anna, and under Ben
+        topics = ("", wording(UNFILED), wording(finding.topic))
+        alike = [k for k in alike if wording(k.topic) in topics]
     exact = (k for k in alike if wording(k.text) == words)
     earlier = (k for k in alike if any(wording(other) == words for other in k.wordings))
     return next(exact, None) or next(earlier, None)

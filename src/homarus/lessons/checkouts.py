@@ -35,7 +35,11 @@ def register(workspace: Workspace, root: Path, stamp_of: Callable[[Path], str]) 
 def _register(home: Home, checkout: Checkout, stamp: str) -> str:
     rows, folder = _rows(home), str(checkout.root)
     same = next((row for row in rows if _is_same(row, checkout)), None)
-    same = same or next((row for row in rows if _was_same(row, checkout)), None)
+    same = same or next((row for row in rows if _was_same(row, checkout, stamp)), None)
+    if same and _has_other_remote(same, checkout) and not _has_entries(home, same.project):
+        # With no rules to keep, it is no longer the template that it was cloned from.
+        home.state.run("DELETE FROM checkouts WHERE folder = ?", folder)
+        rows, same = _rows(home), None
     project = same.project if same else ""
     # Rules may have been given under this folder's name before any folder was known by it.
     name = slug(checkout.main.name)
@@ -68,15 +72,21 @@ def _is_same(row: Row, checkout: Checkout) -> bool:
     )
 
 
-def _was_same(row: Row, checkout: Checkout) -> bool:
+def _was_same(row: Row, checkout: Checkout, stamp: str) -> bool:
     """Whether it is that folder after a move, or with another remote."""
     is_here = row.folder == str(checkout.root)
-    has_other_remote = row.repository and is_remote(row.repository) and is_remote(checkout.keys[-1])
-    if not is_here and (Path(row.folder).exists() or has_other_remote):
+    if not is_here and (Path(row.folder).exists() or _has_other_remote(row, checkout)):
         return False
     if row.known_commit:
         return checkout.has(row.known_commit)
-    return Path(row.folder).name == checkout.root.name
+    mark = stamp.partition(" ")[0]
+    is_namesake = Path(row.folder).name == checkout.root.name and not is_remote(checkout.keys[-1])
+    return is_here or is_namesake or (bool(mark) and row.stamp.startswith(mark))
+
+
+def _has_other_remote(row: Row, checkout: Checkout) -> bool:
+    old, new = row.repository, checkout.keys[-1]
+    return old not in ("", new) and is_remote(old) and is_remote(new)
 
 
 def _free_name(checkout: Checkout, rows: Sequence[Row]) -> str:

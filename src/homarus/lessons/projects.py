@@ -110,6 +110,9 @@ def _is_marked(root: Path) -> bool:
 
 
 def _stamp_of(root: Path) -> str:
-    """Changes with the remotes, with the first commit, and when another repository is put there."""
-    git = root / ".git"
-    return f"{stamp(git / 'config') or stamp(git)} {(git / 'logs').exists()}"
+    """Changes with the remotes and the first commit, and when something else is put there.
+
+    Its first word stays the same when the folder is moved.
+    """
+    marks = (root / name for name in (".git/config", ".git", *_PROJECT_FILES))
+    return f"{next(filter(None, map(stamp, marks)), '')} {(root / '.git/logs').exists()}"

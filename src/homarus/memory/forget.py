@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from homarus.errors import HomarusError
+from homarus.memory.facts import UNFILED
 from homarus.memory.forgetting import erasing, scan
 from homarus.memory.forgetting.choosing import Choice, around, choose
 from homarus.memory.forgetting.pieces import Piece
@@ -155,7 +156,10 @@ def described(piece: Piece) -> str:
     kind = {"version": "earlier version", "chat": "you said" if piece.said else "reply"}
     text = f"“{clip(one_line(piece.text), 40)}”"
     checks = f" [{piece.detail}]" if piece.kind == "rule" and piece.detail else ""
-    return f"{piece.id}  {kind.get(piece.kind, piece.kind)}: {text}{checks} ({piece.place})"
+    place = (
+        f"{piece.place}, under {piece.topic}" if piece.topic not in ("", UNFILED) else piece.place
+    )
+    return f"{piece.id}  {kind.get(piece.kind, piece.kind)}: {text}{checks} ({place})"
 
 
 def as_json(piece: Piece) -> dict[str, str]:
@@ -177,7 +181,7 @@ def _erase(stock: Stock, choice: Choice) -> Erasure:
     first = erasing.erase(home, choice, stock.places)
     if first and History(home.root).repository.remotes:
         home.state.set_note(PURGED, f"{home.state.note(PURGED)} {first}".strip())
-    left = scan.leftovers(home, choice)
+    left = scan.leftovers(home, choice, named)
     erased = [*choice.meant, *choice.made]
     return Erasure(erased, choice.others, named, left, list(scan.beyond_reach(home)))
 

@@ -141,6 +141,13 @@ class History:
             for delta in self._diff(change).deltas
         }
 
+    def versions(self, change: Change, name: str) -> tuple[bytes | None, bytes | None]:
+        """As `edits` has them, for one file. Both are None if the change left it as it was."""
+        commit = self.repository[change.commit].peel(pygit2.Commit)
+        trees = [*(parent.tree for parent in commit.parents[:1]), commit.tree]
+        ids = [tree[name].id for tree in trees if name in tree]
+        return (self._blob(ids[0]), self._blob(ids[1])) if len(set(ids)) == 2 else (None, None)
+
     def programs_before(self, change: Change) -> set[str]:
         """Of the files that the change touched, those that were executable."""
         sides = (delta.old_file for delta in self._diff(change).deltas)

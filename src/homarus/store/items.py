@@ -57,7 +57,7 @@ class Item(NamedTuple):
 
     def id(self, prefix: str) -> str:
         """Its own ID or, for a hand-written line, one that follows from its words."""
-        return self.get("id") or f"{prefix}-{_digest(self.text)}"
+        return self.get("id") or id_of(self.text, prefix)
 
     @property
     def hand_written(self) -> bool:
@@ -143,6 +143,24 @@ def _is_aside(words: str) -> bool:
 
 def _without_asides(text: str) -> str:
     return _CODE_OR_ASIDE.sub(lambda found: found[1] or "", text)
+
+
+def id_of(text: str, prefix: str) -> str:
+    """Of a line that was typed, and so has none of its own."""
+    return f"{prefix}-{_digest(text)}"
+
+
+def hidden_in(line: str) -> list[str]:
+    """The comments and struck-out words of one line, which no item's text has."""
+    comments = (found for found in _COMMENT.findall(line) if not _META.match(found))
+    if has_keys(line) and not of_line(line).edited:
+        return list(comments)
+    asides = (found[0] for found in _CODE_OR_ASIDE.finditer(line) if not found[1])
+    return [*comments, *asides]
+
+
+def is_fenced(line: str) -> bool:
+    return _FENCE.match(line) is not None
 
 
 def has_keys(line: str) -> bool:

@@ -9,12 +9,12 @@ from functools import partial
 from homarus.errors import HomarusError
 from homarus.lessons.patterns import cues
 from homarus.memory import facts
-from homarus.memory.forgetting import chats
+from homarus.memory.forgetting import chats, pieces
 from homarus.memory.forgetting.notes import Cutter
-from homarus.memory.forgetting.phrases import Phrases, codes
+from homarus.memory.forgetting.phrases import SHORTEST_STEM, Phrases, codes
 from homarus.memory.forgetting.pieces import Piece
 from homarus.memory.forgetting.stock import HISTORY, Stock
-from homarus.memory.forgetting.traces import Traces
+from homarus.memory.forgetting.traces import GONE, Traces
 from homarus.recall import search
 from homarus.store.echoes import values_of
 from homarus.store.terms import terms
@@ -46,36 +46,57 @@ def choose(stock: Stock, target: str, *, every: bool = False, asked_in: str = ""
     if len(wording(target)) < shortest or len(target) > facts.MAX_CHARACTERS:
         raise HomarusError("Give the ID of what to forget, or a word or more of it.")
     if named := stock.named(target):
-        return around(stock, named, "", asked_in)
+        # Lines that were typed with the same words have the same ID.
+        is_one = len({wording(piece.text) for piece in named}) > 1 or _is_one(stock, named)
+        if every or is_one:
+            return around(stock, named, "", asked_in)
+        return _undecided("", named)
     groups = stock.fitting(target, asked_in)
     fitting = next(filter(None, groups), [])
     if fitting and every:
         rest = (piece for group in groups for piece in group)
         return around(stock, [*fitting, *rest, HISTORY], target, asked_in)
-    if fitting and set(fitting) <= set(_with_twins(stock, fitting[:1])):
+    if fitting and _is_one(stock, fitting):
         return around(stock, fitting, target, asked_in)
-    return Choice(target, [], [], _distinct(fitting), Traces([]), Phrases([target]))
+    return _undecided(target, fitting)
 
 
 def around(stock: Stock, chosen: Sequence[Piece], typed: str = "", asked_in: str = "") -> Choice:
-    meant = _with_twins(stock, chosen)
+    same = _with_twins(stock, chosen)
+    meant = [pieces.with_typed_versions(stock.workspace.home, piece) for piece in same]
     texts = [text for piece in meant if piece.is_written for text in piece.own_texts]
     signs = Phrases([typed, *texts, *(code for text in texts for code in codes(text))])
-    made = _made_from(stock, meant, typed, signs, asked_in)
+    wrapped = {
+        (piece.place, text) for piece in same if piece.kind == "line" for text in piece.versions
+    }
+    staying = [
+        piece
+        for piece in (*stock.known, *stock.lines(signs.hints))
+        if piece not in same and (piece.place, piece.text) not in wrapped
+    ]
+    made = _made_from(stock, meant, Traces(meant, staying), typed, signs, asked_in)
     turns = {piece.id for piece in made}
     # A model may have proposed it again, in a reply that goes.
-    meant += [
-        _as_twin(piece)
+    again = [
+        piece
         for piece in stock.in_state
-        if piece not in meant
+        if piece in staying
         and signs.found_in(piece.text)
         and any(s.turn in turns for s in piece.said)
     ]
-    gone, ids = [*meant, *made], set(meant)
-    staying = [piece for piece in stock.known if piece not in ids]
+    meant += map(_as_twin, again)
+    gone, staying = [*meant, *made], [piece for piece in staying if piece not in again]
     others = _others(stock, texts, staying, Traces(gone, staying), signs)
     traces = Traces(gone, [*staying, *others], typed if HISTORY in meant else "")
     return Choice(typed, meant, made, _distinct(others), traces, signs)
+
+
+def _undecided(typed: str, fitting: Sequence[Piece]) -> Choice:
+    return Choice(typed, [], [], _distinct(fitting), Traces([]), Phrases([typed]))
+
+
+def _is_one(stock: Stock, found: Sequence[Piece]) -> bool:
+    return set(found) <= set(_with_twins(stock, found[:1]))
 
 
 def _with_twins(stock: Stock, chosen: Sequence[Piece]) -> list[Piece]:
@@ -86,13 +107,11 @@ def _with_twins(stock: Stock, chosen: Sequence[Piece]) -> list[Piece]:
     while True:
         whole = [piece for piece in meant if piece.kind != "version"]
         ids, traces = {n for p in whole for n in (p.id, p.linked) if n}, Traces(list(meant))
+        # What is in force goes only as a part of the same entry.
+        past = (p for p in stock.known if p.kind == "proposal" or not p.current)
         twins = [
-            piece
-            for piece in stock.known
-            if piece.linked in ids
-            or (piece.id in ids and piece.kind != "lesson")
-            or wording(piece.text) in traces.wordings
-            or ((piece.kind == "proposal" or not piece.current) and _is_taught(piece, traces))
+            *(p for p in stock.known if p.linked in ids or (p.id in ids and p.kind != "lesson")),
+            *(p for p in past if wording(p.text) in traces.wordings or _is_taught(p, traces)),
         ]
         if meant.keys() >= set(twins):
             return list(meant)
@@ -110,19 +129,16 @@ def _is_taught(piece: Piece, traces: Traces) -> bool:
 
 
 def _made_from(
-    stock: Stock, meant: Sequence[Piece], typed: str, signs: Phrases, asked_in: str
+    stock: Stock, meant: Sequence[Piece], traces: Traces, typed: str, signs: Phrases, asked_in: str
 ) -> list[Piece]:
-    traces = Traces(meant)
     followed = [piece for piece in meant if piece.is_written]
     # Of a chat, only the words that were named are followed into later replies.
-    followed += [replace(piece, text=typed) for piece in meant if piece.kind == "chat" and typed][
-        :1
-    ]
-
+    if typed and (chat_meant := next((p for p in meant if p.kind == "chat"), None)):
+        followed.append(replace(chat_meant, text=typed))
     named, own = Phrases([typed]), " ".join(t for p in meant if p.is_written for t in p.texts)
 
     def goes(turn: str, sentence: str) -> bool:
-        is_same = wording(cues.without_cue(sentence)) in traces.wordings
+        is_same = traces.is_restated(cues.without_cue(sentence))
         asks = turn == asked_in or (named.found_in(sentence) and _only_asks(sentence, own))
         return is_same or (asks and signs.found_in(sentence)) or traces.taught(turn, sentence)
 
@@ -138,28 +154,35 @@ def _others(
     stock: Stock, texts: Sequence[str], staying: Sequence[Piece], traces: Traces, signs: Phrases
 ) -> list[Piece]:
     """Those that have the very words come first, then those with a name, then the subject."""
-    values = {value for text in texts for value in _telling_terms(text)}
+    values = {_stem(value) for text in texts for value in _telling_terms(text)}
     hints = {*signs.hints, *map(_hint, values)}
 
     def matches(text: str) -> bool:
         lower = text.lower()
         is_near = any(hint in lower for hint in hints)
-        return is_near and (signs.found_in(text) or not values.isdisjoint(terms(text)))
+        return is_near and (signs.found_in(text) or not values.isdisjoint(map(_stem, terms(text))))
 
     def is_left(turn: str, sentence: str) -> bool:
         is_gone = traces.taught(turn, sentence) or sentence in traces.told.get(turn, ())
         return not is_gone and matches(sentence)
 
     turns = [p for p in stock.turns(hints, is_left) if p.said or p.id not in traces.said]
-    lines = stock.lines(hints, Cutter(traces).text)
-    found = [piece for piece in (*staying, *lines, *turns) if matches(piece.searched)]
-    counts = Counter(value for piece in found for value in values.intersection(terms(piece.text)))
+    # A heading may go with the last line under it, so the lines are those that will be left.
+    lines = [p for p in stock.lines(hints, Cutter(traces).text) if GONE not in p.text]
+    entries = [piece for piece in staying if piece.kind != "line"]
+    found = [piece for piece in (*entries, *lines, *turns) if matches(piece.searched)]
+    counts = Counter(
+        value for piece in found for value in values.intersection(map(_stem, terms(piece.text)))
+    )
     values -= {value for value, count in counts.items() if count >= COMMON_FROM}
     found = [piece for piece in found if matches(piece.searched)]
     found.sort(key=lambda piece: not signs.found_in(piece.searched))
     seen = {*traces.turns, *traces.ids, *(piece.id for piece in found)}
     near = (p for p in _on_the_subject(stock, texts) if p.id not in seen)
-    return [*found, *(piece for piece in near if not traces.is_same(piece.text))]
+    return [
+        *found,
+        *(piece for piece in near if not traces.is_line(piece.place, piece.topic, piece.text)),
+    ]
 
 
 def _on_the_subject(stock: Stock, texts: Sequence[str]) -> list[Piece]:
@@ -168,7 +191,7 @@ def _on_the_subject(stock: Stock, texts: Sequence[str]) -> list[Piece]:
     hits = {
         hit.id: hit
         for text in list(dict.fromkeys(texts))[:MOST_ON_THE_SUBJECT]
-        for hit in recall(text, allows=lambda _: True)
+        for hit in recall(text, kinds=("fact", "chat", "log", "note", "shared"))
         if not _only_asks(hit.text, " ".join(texts))
     }
     return stock.recalled(hits.values())
@@ -189,6 +212,11 @@ def _telling_terms(text: str) -> set[str]:
     """Names, long numbers, and the word that it ends on."""
     first = terms(text.partition(" ")[0]) if text[:2].isascii() and text[:2].isupper() else []
     return {t for t in (*values_of(text), *first) if not re.fullmatch(r"\d{1,3}|(?:19|20)\d\d", t)}
+
+
+def _stem(term: str) -> str:
+    """The same for "pregnant" and "pregnancy"."""
+    return term[:SHORTEST_STEM] if term.isascii() and term.isalpha() else term
 
 
 def _hint(term: str) -> str:

@@ -8,6 +8,7 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 
+from homarus.memory.forgetting import pieces
 from homarus.memory.forgetting.choosing import Choice
 from homarus.memory.forgetting.notes import Cutter
 from homarus.memory.forgetting.phrases import Phrases
@@ -36,7 +37,8 @@ _USERS_WORDS = {("queue", "text"): "id", ("coding_sessions", "prompt"): "turn"}
 
 def erase(home: Home, choice: Choice, places: Sequence[Place]) -> str:
     """Needs the write lock. Returns the first commit that held any of it, as it was named then."""
-    traces, cutter = choice.traces, Cutter(choice.traces)
+    traces = choice.traces
+    cutter = Cutter(traces, _swept_but_present(traces, places))
     home.journal.mkdir()
     _erase_state(home, choice)
     quotes = [quote for listed in traces.said.values() for quote in listed]
@@ -49,7 +51,7 @@ def erase(home: Home, choice: Choice, places: Sequence[Place]) -> str:
         home.root,
         cut_file=cutter.data,
         cut_name=cutter.name,
-        gives_away=lambda text: traces.holds(text) or traces.codes.found_in(text),
+        gives_away=traces.holds,
     )
     own = {piece.place for piece in choice.meant}
     for place in sorted(places, key=lambda place: place.name in own):
@@ -82,6 +84,15 @@ def cells(home: Home) -> Iterator[tuple[str, int, dict[str, str]]]:
 
 def words_in(row: dict[str, str]) -> dict[str, str]:
     return {column: text for column, text in row.items() if text and column not in _KEYS}
+
+
+def _swept_but_present(traces: Traces, places: Sequence[Place]) -> set[str]:
+    """A line that is in a file today goes only if it was listed."""
+    tracked = (
+        [place for place in places if "/work/" not in place.name] if traces.sweep.phrases else []
+    )
+    texts = (text for role in ("notes", "foreign") for _, text in pieces.readable(tracked, role))
+    return {line for text in texts for line in text.split("\n") if traces.sweep.found_in(line)}
 
 
 def _erase_chats(home: Home, traces: Traces, places: Sequence[Place]) -> None:

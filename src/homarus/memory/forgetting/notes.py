@@ -3,19 +3,22 @@
 A line goes by its ID, or because its words are those and no others.
 """
 
+import json
 import re
-from functools import cache
+from collections.abc import Collection
+from functools import cache, partial
 
 from homarus.checks.prose import fenced_lines
 from homarus.errors import HomarusError
 from homarus.lessons import ledger
+from homarus.memory.forgetting import pieces
 from homarus.memory.forgetting.pieces import GENERATED
-from homarus.memory.forgetting.places import role_of, template_lines
+from homarus.memory.forgetting.places import holds_entries, own_words, role_of, template_lines
 from homarus.memory.forgetting.traces import GONE, Traces
 from homarus.memory.wiki import END, START
 from homarus.store import items
-from homarus.store.files import json_line, parse_record
-from homarus.store.text import decode, digest
+from homarus.store.files import parse_record
+from homarus.store.text import decode, digest, wording
 
 _OWNER_KEYS = ("id", "fact", "for", "lesson", "rule")
 _HEADING = re.compile(r"(#{1,6}) +(.*)")
@@ -27,19 +30,18 @@ Changes = dict[int, str | None]
 
 
 class Cutter:
-    def __init__(self, traces: Traces) -> None:
-        self.traces = traces
-        self._goes = cache(self._line_goes)  # most lines are in many versions
+    def __init__(self, traces: Traces, present: Collection[str] = ()) -> None:
+        """A sweep takes the lines that are not `present`, which only the history still has."""
+        self.traces, self._present = traces, present
+        self._goes, self._step = cache(self._keyed_goes), cache(self._cut_step)  # in many versions
 
     def name(self, name: str) -> str:
-        """A file's name in the home. A wiki page is named after what its facts say."""
+        """A file's name in the home. A wiki page or a note is named after what it says."""
         folder, _, file = name.rpartition("/")
         stem = file.removesuffix(".md")
-        is_page = folder.endswith("/wiki") and stem != "index"
-        is_swept = (
-            role_of(name) == "notes" and not stem.isupper() and self.traces.sweep.found_in(stem)
-        )
-        if is_swept or (is_page and self.traces.tells(stem)):
+        is_page = folder.endswith("/wiki") and stem != "index" and self.traces.tells(stem)
+        is_note = role_of(name) == "notes" and not holds_entries(name)
+        if is_page or (is_note and self.traces.sweep.found_in(stem)):
             return f"{folder}/forgotten-{digest(stem)[:4]}.md"
         return name
 
@@ -52,38 +54,45 @@ class Cutter:
         return data if cut == document.text else document.encode(cut)
 
     def text(self, name: str, text: str) -> str:
-        role, is_page = role_of(name), "/wiki/" in name
-        if not (is_page or self.traces.may_be_in(text)):
-            return text
-        if role == "evidence":
-            return "".join(map(self._step, text.splitlines(True)))
+        role, is_page, is_ledger = role_of(name), "/wiki/" in name, ".learnings/" in name
         if role == "skill":
             return self._skill(text)
-        if role != "notes":
+        if role == "notes" and is_ledger and self.traces.near(text):
+            text = self._ledger(text)
+        near = range(text.count("\n") + 1) if is_page else self.traces.near(text)
+        if not near or (role == "foreign" and "/skills/" in f"/{name}"):
             return text
-        is_ledger = ".learnings/" in name
-        lines = (self._ledger(text) if is_ledger else text).split("\n")
-        near = [n for n, line in enumerate(lines) if is_page or self.traces.may_be_in(line)]
-        changes: Changes = {n: None for n in near if self._goes(lines[n], is_page)}
-        if not is_ledger and not all(items.has_keys(lines[n]) for n in near):
-            self._drop_items(lines, changes)
-        if changes:
+        lines, changes = text.split("\n"), Changes()
+        if role == "evidence":
+            changes = {n: self._step(lines[n]) for n in near}
+        elif role == "notes":
+            changes = {n: None for n in near if self._goes(lines[n], is_page)}
+            if not is_ledger and any(_is_typed(lines[n]) for n in near):
+                self._drop_typed(name, lines, changes)
+        if role != "evidence" and not is_ledger:
+            changes |= {n: None for n in near if n not in changes and self._is_swept(lines[n])}
+        if changes and role == "notes":
             self._drop_headings(lines, changes)
-        kept = (changes.get(number, line) for number, line in enumerate(lines))
-        return "\n".join(line for line in kept if line is not None)
+        for number in sorted(changes, reverse=True):
+            new = changes[number]
+            lines[number : number + 1] = [] if new is None else [new]
+        return "\n".join(lines)
 
-    def _step(self, line: str) -> str:
+    def _is_swept(self, line: str) -> bool:
+        is_past = line not in self._present and line not in template_lines()
+        return is_past and self.traces.sweep.found_in(own_words(line))
+
+    def _cut_step(self, line: str) -> str | None:
         traces = self.traces
-        if not traces.may_be_in(line):
-            return line
         if (step := parse_record(line)) is None:
-            return "" if traces.holds(line) else line
+            return None if traces.holds(line) else line
         text, quote, source = (str(step.get(key, "")) for key in ("text", "quote", "source"))
         if traces.is_entry(str(step.get("id")), text):
-            return ""
+            return None
         # One sentence may have taught this too. The entry stays, without those words.
-        cut = traces.cut(quote, lambda sentence: traces.taught(source.rpartition("#")[2], sentence))
-        return line if cut == quote else json_line(step | {"quote": cut}).decode()
+        turn = source.rpartition("#")[2] if "#" in source else ""
+        cut = traces.cut(quote, lambda sentence: traces.taught(turn, sentence))
+        return line if cut == quote else json.dumps(step | {"quote": cut}, ensure_ascii=False)
 
     def _ledger(self, text: str) -> str:
         lines = text.split("\n")
@@ -108,17 +117,15 @@ class Cutter:
                     lines[number] = marker + self.traces.cut(line[len(marker) :])
         return "\n".join(lines)
 
-    def _line_goes(self, line: str, is_page: bool) -> bool:
-        """What one line shows by itself. An item without keys may depend on the lines above it."""
+    def _keyed_goes(self, line: str, is_page: bool) -> bool:
         traces = self.traces
         if not items.has_keys(line):
-            is_item = _LISTED.match(line) and not traces.sweep.found_in(line)
-            return not is_item and line not in template_lines() and traces.is_same(line)
+            return False
         item = items.of_line(line)
+        if not item.get("id").startswith(GENERATED):
+            return traces.is_entry(item.get("id"), item.text)
         if any(item.get(key) in traces.ids for key in _OWNER_KEYS):
             return True
-        if not item.get("id").startswith(GENERATED):
-            return traces.is_same(item.text) or any(map(traces.sweep.found_in, item.all("check")))
         link = re.match(r"\[(.*?)\]\(.*?\.md\)", item.text) if is_page else None
         if quote := _QUOTED.search(item.text):
             turn = quote["turn"] or item.get("source").rpartition("#")[2]
@@ -126,26 +133,42 @@ class Cutter:
                 return True
         return traces.holds(item.text) or bool(link and traces.tells(link[1]))
 
-    def _drop_items(self, lines: list[str], changes: Changes) -> None:
-        """Those that are under a label, or that run over several lines."""
-        for item in items.parse("\n".join(lines)):
-            first = lines[item.start]
-            is_typed = not item.get("id").startswith(GENERATED) and first not in template_lines()
-            if item.start in changes or (is_typed and self.traces.is_same(item.text)):
+    def _drop_typed(self, name: str, lines: list[str], changes: Changes) -> None:
+        """Items that have no ID or run over several lines, and what is part of no item."""
+        is_line = partial(self.traces.is_line, name)
+        typed, rest = pieces.split_lines(lines)
+        for item in typed:
+            if item.start in changes or (not item.meta and is_line(item.heading, item.text)):
                 changes |= dict.fromkeys(range(item.start, item.end))
                 # The items that are nested under it must not pass to the one above.
-                below = "".join(lines[item.end : item.end + 1])
-                if is_typed and _LISTED.match(below) and _indent(below) > _indent(first):
+                first, below = lines[item.start], "".join(lines[item.end : item.end + 1])
+                if _LISTED.match(below) and _indent(below) > _indent(first):
                     changes[item.start] = f"{' ' * _indent(first)}- {GONE}"
+        changes |= {n: None for n, line in rest.items() if is_line("", pieces.shown(line))}
+        for block in (
+            item for item in items.parse("\n".join(lines)) if items.is_fenced(lines[item.start])
+        ):
+            if is_line(block.heading, block.text):  # in a file of facts, the whole block is one
+                changes |= dict.fromkeys(range(block.start, block.end))
+        for number, line in enumerate(lines):
+            for part in items.hidden_in(line) if number not in changes else ():
+                if is_line("", part):
+                    line = line.replace(f" {part}", "").replace(part, "")
+                    changes[number] = line if wording(line) else None
 
     def _drop_headings(self, lines: list[str], changes: Changes) -> None:
         """One that gives it away goes with the last line under it. A title is left as a mark."""
-        headings = {n: found for n, line in enumerate(lines) if (found := _HEADING.match(line))}
+        starts = (n for n, line in enumerate(lines) if line[:1] == "#")
+        headings = {n: found for n in starts if (found := _HEADING.match(lines[n]))}
         for (start, found), end in zip(headings.items(), [*headings, len(lines)][1:], strict=True):
-            under = [n for n in range(start + 1, end) if not _is_frame(lines[n])]
-            is_empty = all(changes.get(n, "") is None for n in under)
+            under = range(start + 1, end)
+            is_empty = all(changes.get(n, "") is None or _is_frame(lines[n]) for n in under)
             is_telling = found[2] in self.traces.ids or self.traces.tells(found[2])
-            is_emptied = under and is_empty and lines[start] not in template_lines()
+            is_emptied = (
+                is_empty
+                and any(n in changes for n in under)
+                and lines[start] not in template_lines()
+            )
             if start not in changes and not (is_emptied and is_telling):
                 continue
             if found[1] == "#" or not is_empty:
@@ -153,6 +176,10 @@ class Cutter:
             else:
                 blank = (n for n in range(max(start - 1, 0), end - 1) if not lines[n].strip())
                 changes |= dict.fromkeys([start, *blank])
+
+
+def _is_typed(line: str) -> bool:
+    return not items.has_keys(line) or not line.startswith("- ") or bool(items.hidden_in(line))
 
 
 def _is_frame(line: str) -> bool:

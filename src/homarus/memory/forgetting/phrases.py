@@ -57,20 +57,22 @@ def is_distinctive(phrase: str) -> bool:
 
 
 def _is_long_number(phrase: str) -> bool:
-    return re.fullmatch(r"\+?(?:\d[ -]?){9,}", phrase) is not None
+    return re.fullmatch(r"[+(]?(?:\d[ .()-]{0,2}){9,}", phrase) is not None
 
 
 def _hint(phrase: str) -> str:
     if _is_long_number(phrase):
-        return phrase[-2:].strip(" -")
+        return str(re.findall(r"\d+", phrase)[-1][-2:])
     return str(max(re.findall(_TOKEN, phrase), key=lambda token: len(token.encode()))).lower()
 
 
 def _pattern(phrase: str) -> str:
     if _is_long_number(phrase):
-        return "[ -]?".join(re.findall(r"\d", phrase))
+        return "[ .()-]{0,2}".join(re.findall(r"\d", phrase))
     tokens = re.findall(_TOKEN, phrase)
     pattern = _BETWEEN.join(map(re.escape, tokens))
+    if re.fullmatch(r"\S+@\S+", phrase):
+        return rf"(?<![A-Za-z0-9.]){re.escape(phrase)}(?!\.?[A-Za-z0-9])"
     if re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[!-~]{6,}", phrase):  # a code, even within a word
         return pattern + r"(?!\d)" * phrase[-1].isdigit()
     first, last = tokens[0], tokens[-1]

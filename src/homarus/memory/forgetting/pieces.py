@@ -1,10 +1,11 @@
 """The things that can be forgotten, each with the words behind it."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from typing import Literal
 
 from homarus.errors import HomarusError
@@ -15,7 +16,7 @@ from homarus.store import changes, evidence, items, proposals
 from homarus.store.evidence import Evidence, Step
 from homarus.store.history import History
 from homarus.store.home import Home, Workspace
-from homarus.store.text import decode, digest, read_text, wording
+from homarus.store.text import decode, digest, read_bytes, wording
 
 Kind = Literal["fact", "rule", "lesson", "version", "line", "chat", "job", "proposal", "history"]
 ENTRIES = ("fact", "rule", "lesson", "version")
@@ -23,7 +24,12 @@ GENERATED = ("d-", "w-", "k-", "o-", "x-")
 """The IDs of log lines, wiki lines, corrections, occasions and examples: copies, all of them."""
 
 _KINDS: dict[str, Kind] = {"f-": "fact", "r-": "rule"}
-_STRUCTURE = re.compile(r"#+ \d{4}-\d\d-\d\d|## (?:r-|[A-Z]{3,4}-)\S+|<!-- \w+:(?:start|end) -->")
+_STRUCTURE = re.compile(
+    r"#+ \d{4}-\d\d-\d\d|## (?:r-|[A-Z]{3,4}-)\S+|# (?:Rules|Facts) for .*"
+    r"|<!-- \w+:(?:start|end) -->"
+)
+SAME_LINE_EDITED = 0.7
+"""How alike a line must be to the one that a hand edit put in its place."""
 
 
 @dataclass(frozen=True)
@@ -71,11 +77,15 @@ def entries(workspace: Workspace, places: Sequence[Place]) -> list[Piece]:
     """The facts, rules and lessons of every agent, with those that were retired or undone."""
     home, trails = workspace.home, _trails(workspace, places)
     found: dict[tuple[str, str], Piece] = {}
-    for piece in _in_force(home, places):
+    seen: Counter[str] = Counter()
+    for piece in dict.fromkeys(_in_force(home, places)):
         steps = trails.get(piece.id, [])
         if piece.kind == "lesson" and all(step.text != piece.text for step in steps):
             # Other tools number their lessons alike, so this trail may be a namesake's.
             steps = [step for step in steps if not re.fullmatch(r".*-\d+", step.id)]
+        if not steps and piece.kind != "lesson":  # typed lines with the same words have one ID
+            seen[piece.id] += 1
+            piece = replace(piece, id=f"{piece.id}~{seen[piece.id]}".removesuffix("~1"))
         found[piece.id, piece.place] = _with_steps(piece, steps)
     in_force = {piece.id for piece in found.values()}
     for entry_id in trails.keys() - in_force:
@@ -87,20 +97,62 @@ def entries(workspace: Workspace, places: Sequence[Place]) -> list[Piece]:
     return [*found.values(), *earlier]
 
 
-def lines(place: Place, text: str) -> Iterator[Piece]:
+def lines(name: str, text: str) -> Iterator[Piece]:
     """What a person or another agent wrote in a file: items, headings, labels and comments."""
-    if ".learnings/" in place.name:
+    if ".learnings/" in name:
         return
-    rest = dict(enumerate(text.split("\n")))
-    for item in items.parse(text):
-        own = [rest.pop(number) for number in range(item.start, item.end)]
-        if not item.get("id").startswith(GENERATED) and own[0] not in template_lines():
-            yield Piece(
-                item.id("f"), "line", item.text, place.name, topic=item.heading, label=item.label
+    every = text.split("\n")
+    typed, rest = split_lines(every)
+    for item in typed:
+        line = _line(name, item.text, item.heading, item.label)
+        yield replace(line, id=item.get("id") or line.id)
+    for part in (*(h for line in every for h in items.hidden_in(line)), *map(shown, rest.values())):
+        if wording(part) and not _STRUCTURE.fullmatch(part):
+            yield _line(name, part)
+
+
+def split_lines(every: list[str]) -> tuple[list[items.Item], dict[int, str]]:
+    """The items that are no copies, and by number the lines that are part of no item."""
+    typed, rest = [], {n: line for n, line in enumerate(every) if line not in template_lines()}
+    for item in items.parse("\n".join(every)):
+        if item.start in rest and not items.is_fenced(every[item.start]):
+            for number in range(item.start, item.end):
+                rest.pop(number, "")
+            if not item.get("id").startswith(GENERATED):
+                typed.append(item)
+    return typed, rest
+
+
+def shown(line: str) -> str:
+    """Without its hidden parts, which are pieces of their own."""
+    for part in items.hidden_in(line):
+        line = line.replace(part, "")
+    return line.strip()
+
+
+def joined(first: Piece, second: Piece) -> Piece:
+    """Two lines of a paragraph that was wrapped."""
+    both = _line(first.place, f"{first.text} {second.text}", first.topic)
+    return replace(both, versions=(first.text, second.text))
+
+
+def with_typed_versions(home: Home, piece: Piece) -> Piece:
+    """With its wordings before the user edited it by hand, which the history alone has."""
+    history, texts = History(home.root), list(piece.texts)
+    for change in history.changes() if piece.is_written and "/" in piece.place else ():
+        before, after = (None, None) if change.agent else history.versions(change, piece.place)
+        if before and after:
+            old, new = (
+                {i.text for i in items.parse(decode(data).text)} for data in (before, after)
             )
-    for line in map(str.strip, rest.values()):
-        if wording(line) and line not in template_lines() and not _STRUCTURE.fullmatch(line):
-            yield Piece(f"f-{digest(wording(line))[:8]}", "line", line, place.name)
+            for text in (new - old).intersection(texts):
+                texts += get_close_matches(text, sorted(old - new), 1, SAME_LINE_EDITED)
+    return replace(piece, versions=tuple(dict.fromkeys(texts[1:])))
+
+
+def _line(name: str, text: str, topic: str = "", label: str = "") -> Piece:
+    line_id = f"l-{digest(f'{name} {topic} {text}')[:8]}"
+    return Piece(line_id, "line", text, name, topic=topic, label=label)
 
 
 def in_state(home: Home) -> Iterator[Piece]:
@@ -128,7 +180,7 @@ def readable(places: Iterable[Place], role: str) -> Iterator[tuple[Place, str]]:
     for place in places:
         if place.role == role:
             with suppress(HomarusError):
-                yield place, read_text(place.path)
+                yield place, decode(read_bytes(place.path) or b"").text
 
 
 def _in_force(home: Home, places: Sequence[Place]) -> Iterator[Piece]:
@@ -136,7 +188,7 @@ def _in_force(home: Home, places: Sequence[Place]) -> Iterator[Piece]:
         for rule in rules.all_rules(agent):
             checks = " ".join(map(str, rule.checks))
             name = str(rule.path.relative_to(home.root))
-            yield Piece(rule.id, "rule", rule.text, name, detail=checks)
+            yield Piece(rule.id, "rule", rule.text, name, topic=rule.item.heading, detail=checks)
         for fact in facts.all_facts(agent):
             if not fact.id.startswith("r-"):
                 name = str(fact.path.relative_to(home.root))
@@ -146,10 +198,11 @@ def _in_force(home: Home, places: Sequence[Place]) -> Iterator[Piece]:
     for place, text in readable((p for p in places if ".learnings/" in p.name), "notes"):
         for lesson in ledger.parse(text):
             is_open = lesson.status in ledger.OPEN and "/archive/" not in place.name
+            told = (body for name, body in lesson.sections.items() if name not in ("", "metadata"))
             versions = tuple(occasion.text for occasion in lesson.occasions)
             yield Piece(
                 lesson.id, "lesson", lesson.summary, place.name, is_open, versions,
-                linked=lesson.fields.get("rule", ""), detail=" ".join(lesson.sections.values()),
+                linked=lesson.fields.get("rule", ""), detail=" ".join(told),
             )  # fmt: skip
 
 

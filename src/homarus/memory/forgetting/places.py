@@ -21,7 +21,7 @@ _ROLES: dict[str, Role] = {
     rf"{_AGENT}/sessions/.*\.jsonl": "transcript",
     rf"{_AGENT}/memory/evidence/.*\.jsonl": "evidence",
     rf"{_AGENT}/memory/history[^/]*\.jsonl": "summaries",
-    r".*/.*\.(?i:md|markdown|txt)": "notes",
+    r".*/.*\.(?i:md|markdown|txt)(?:\.(?:bak|orig|old)|~)?": "notes",
 }
 _ENTRIES = re.compile(
     rf"{_AGENT}/(?:[A-Z]+|rules|memory/facts(?:/.+)?|self-improving/.+|\.learnings/.+)\.md"
@@ -47,6 +47,10 @@ def role_of(name: str) -> Role:
     )
 
 
+def holds_entries(name: str) -> bool:
+    return _ENTRIES.fullmatch(name) is not None
+
+
 def every(home: Home) -> Iterator[Place]:
     """A linked file is someone's outside note, unless it is the very file of facts or rules."""
     tops = sorted(path for path in home.root.iterdir() if not _DERIVED.fullmatch(path.name))
@@ -54,7 +58,7 @@ def every(home: Home) -> Iterator[Place]:
     for name, entry in folders.walk(home.root, tuple(path.name for path in tops)):
         if entry.is_file() and not (entry.is_symlink() and role_of(name) == "foreign"):
             is_outside = entry.is_symlink() and role_of(name) in ("notes", "skill")
-            role = "foreign" if is_outside and not _ENTRIES.fullmatch(name) else role_of(name)
+            role = "foreign" if is_outside and not holds_entries(name) else role_of(name)
             yield Place(name, Path(entry.path), role)
 
 

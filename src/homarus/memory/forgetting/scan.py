@@ -46,7 +46,7 @@ def untouched(home: Home, every: Sequence[Place], choice: Choice) -> Untouched:
     return found
 
 
-def leftovers(home: Home, choice: Choice) -> dict[str, bool]:
+def leftovers(home: Home, choice: Choice, named: Untouched) -> dict[str, bool]:
     """After the erasing: each place that still has a sign, and whether that is a whole copy.
 
     It reads raw text, and so does not rest on the formats that the erasing knew. What was listed
@@ -73,6 +73,9 @@ def leftovers(home: Home, choice: Choice) -> dict[str, bool]:
     if (log := Path(f"{home.state.path}-wal")).exists():  # a reader may have kept it from emptying
         look(log.name, _chunks(log), unique)
     look("git history", rewrite.texts(home.root, signs.hints), signs)
+    # The history has the versions of a skill's code too, and those are not edited either.
+    if "git history" in left and any("/work/" not in name for name in named.holding):
+        left["git history"] = False
     return left
 
 

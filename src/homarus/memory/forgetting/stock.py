@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
+from itertools import pairwise, starmap
 
 from homarus.memory.forgetting import chats, pieces, places
 from homarus.memory.forgetting.phrases import Phrases
@@ -34,13 +35,15 @@ class Stock:
     ) -> list[Piece]:
         """The lines that are no entry, as `cut` leaves each file."""
         entries = {(piece.place, piece.text) for piece in self.entries}
-        return [
+        ids = {piece.id for piece in self.entries}  # a backup or a conflicted copy has them too
+        found = (
             piece
             for place, text in self._notes
             if _has_any(text, hints)
-            for piece in pieces.lines(place, cut(place.name, text))
-            if (piece.place, piece.text) not in entries
-        ]
+            for piece in pieces.lines(place.name, cut(place.name, text))
+            if (piece.place, piece.text) not in entries and piece.id not in ids
+        )
+        return list(dict.fromkeys(found))
 
     def turns(self, hints: Iterable[str], is_meant: Callable[[str, str], bool]) -> list[Piece]:
         """`is_meant` takes a turn's ID and one of its sentences."""
@@ -53,7 +56,9 @@ class Stock:
 
     def named(self, target: str) -> list[Piece]:
         """By its own ID, or by that of a copy, such as a line of the log or of the wiki."""
-        if found := [piece for piece in self.known if piece.id == target]:
+        if found := [
+            piece for piece in self.known if target in (piece.id, piece.id.partition("~")[0])
+        ]:
             own = f"agents/{self.workspace.name}/"  # other tools number their lessons alike
             return [piece for piece in found if piece.place.startswith(own)] or found
         if not _ID.fullmatch(target):
@@ -61,7 +66,11 @@ class Stock:
         turn = "-".join(target.split("-")[:2])
         return (
             self._originals([target], lambda item: item.get("id") == target)
-            or [piece for piece in self.lines() if piece.id == target]
+            or [
+                piece
+                for piece in self.lines()
+                if target in (piece.id, items.id_of(piece.text, "f"))
+            ]
             or self.turns([turn], lambda own, _: own == turn)
             or self.recalled(search.by_id(self.workspace, [target]).values())
         )
@@ -95,6 +104,9 @@ class Stock:
         rest = [*(piece for piece in lines if words.found_in(piece.searched)), *turns]
         yield [p for p in rest if p.kind in ("line", "job") or (p.kind == "chat" and p.said)]
         yield rest
+        pairs = (pair for pair in pairwise(lines) if pair[0].place == pair[1].place)
+        apart = (pair for pair in pairs if not any(words.found_in(one.text) for one in pair))
+        yield [both for both in starmap(pieces.joined, apart) if words.found_in(both.text)]
         old = rewrite.texts(self.workspace.home.root, words.hints)
         yield [HISTORY] if any(words.found_in(places.own_words(text)) for text in old) else []
 

@@ -46,41 +46,56 @@ class Traces:
         self.codes = Phrases(code for text in texts for code in codes(text))
         self.subject = {t for t in terms(" ".join(self.copies.phrases)) if not is_character(t)}
         self.only_instructs = bool(written) and all(p.kind in ("rule", "lesson") for p in written)
-        names = (name.lower() for name in (*self.ids, *self.turns))
+        # Many entries have a command's name as their source, and its words are copies anyway.
+        turns = (said.turn for piece in gone for said in piece.said if said.turn)
+        names = (name.lower() for name in (*self.ids, *self.told, *turns))
         self.hints = {*self.copies.hints, *self.sweep.hints, *names}
 
         self._spared = Phrases(text for piece in kept for text in self._staying(piece))
-        self._namesakes = {wording(piece.text) for piece in kept if piece.id in self.ids}
+        alike = (p for p in kept if p.id in self.ids or wording(p.text) in self.wordings)
+        self._twins = {
+            (key, wording(p.text)) for p in alike for key in (p.id, f"{p.place} {p.topic}")
+        }
         known = " ".join(f"{p.text} {p.topic} {p.place}" for p in kept if p.kind in ENTRIES)
         own = " ".join([*texts, *(piece.topic for piece in written)])
         self._own_terms = set(terms(own)) - set(terms(known))
 
-    def may_be_in(self, text: str) -> bool:
-        """Quick, and never false for a text that has a trace."""
+    def near(self, text: str) -> list[int]:
+        """The numbers of the lines in which it may be."""
         lower = text.lower()
-        return any(hint in lower for hint in self.hints)
+        hints = [hint for hint in self.hints if hint in lower]
+        lines = lower.split("\n") if hints else []
+        return sorted({n for hint in hints for n, line in enumerate(lines) if hint in line})
 
     def holds(self, text: str) -> bool:
         """Whether a derived text has a copy in it."""
         return bool(self._spans(text))
 
-    def is_entry(self, entry_id: object, text: str) -> bool:
-        """Other tools number their lessons alike, so an ID alone may name two."""
-        is_named = entry_id in self.ids and wording(text) not in self._namesakes
-        return is_named or self.is_same(text)
+    def is_entry(self, entry_id: str, text: str) -> bool:
+        """Another entry may have the same words, and another tool's lesson the same ID."""
+        words = wording(text)
+        return (entry_id in self.ids or words in self.wordings) and (
+            entry_id,
+            words,
+        ) not in self._twins
 
-    def is_same(self, text: str) -> bool:
-        """Whether a line says this and nothing else, or is swept."""
-        return wording(text) in self.wordings or (self.sweep.found_in(text) and self.holds(text))
+    def is_line(self, name: str, topic: str, text: str) -> bool:
+        """Of a line without an ID. The same words may stay under another heading or file."""
+        words = wording(text)
+        return words in self.wordings and (f"{name} {topic}", words) not in self._twins
+
+    def is_restated(self, sentence: str) -> bool:
+        """Whether a sentence says this and no more, when nothing that stays says the same."""
+        words = wording(sentence)
+        is_shared = any(words == kept for _, kept in self._twins)
+        return words in self.wordings and not is_shared and len(words.encode()) >= SHORTEST_QUOTE
 
     def taught(self, turn: str, sentence: str) -> bool:
         """Whether this sentence of the user's has words that taught what goes."""
         if turn not in self.said or not (own := wording(sentence)):
             return False
         quotes = filter(None, map(wording, self.said[turn]))
-        return any(own in quote or quote in own for quote in quotes) or self.codes.found_in(
-            sentence
-        )
+        return any(own in quote or quote in own for quote in quotes)
 
     def tells(self, title: str) -> bool:
         """Whether a heading or a page's name is made of words that nothing else in memory has."""
@@ -111,11 +126,11 @@ class Traces:
         return self.cut(value, goes, copies=copies) if isinstance(value, str) else value
 
     def _staying(self, piece: Piece) -> Iterator[str]:
-        """Those of its texts that have a copy within them, but say more."""
+        """Those of its texts that have the same words within them."""
         quotes = (s.quote for s in piece.said if not self.taught(s.turn or s.source, s.quote))
         for text in (*piece.texts, *piece.told, *quotes):
-            has_copy = self.copies.found_in(text) or self.sweep.found_in(text)
-            if has_copy and wording(text) not in self.wordings:
+            is_ended = text in piece.versions and wording(text) in self.wordings
+            if self.copies.found_in(text) and not is_ended:
                 yield text
 
     def _spans(self, text: str) -> list[tuple[int, int]]:
