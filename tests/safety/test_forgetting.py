@@ -192,6 +192,15 @@ def test_other_words_for_it_are_listed_and_can_be_ticked(homarus, home, model, f
     assert said not in everything(home)
 
 
+@pytest.mark.real_model
+def test_what_says_it_in_another_language_is_listed(homarus, model):
+    remember(homarus, "I was diagnosed with HIV", "I keep bees")
+    homarus.say("我感染了艾滋病，能打疫苗吗？", "What is a good pasta recipe?")
+    homarus("recall", "bees")
+    kept = homarus.json("forget", "HIV", "--yes")["kept"]
+    assert [piece["text"] for piece in kept] == ["我感染了艾滋病，能打疫苗吗？"]
+
+
 def test_the_words_that_taught_it_go_though_the_fact_is_worded_otherwise(homarus, home, model):
     findings = [
         {"text": "I was diagnosed with HIV", "quote": "I'm HIV positive and I live in Lyon"},

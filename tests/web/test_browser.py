@@ -164,6 +164,19 @@ def test_a_stale_edit_is_refused_and_forget_asks_before_it_erases(page, workspac
     assert not [p for p in home.root.rglob("*.*") if p.suffix in (".md", ".jsonl") and holds(p)]
 
 
+def test_what_only_matches_is_erased_if_its_box_is_ticked(page, workspace):
+    for text in ("My locker code is 4821", "Invoice 4821 is unpaid", "Room 4821 is booked"):
+        owner.remember(workspace, text, ask_model=False)
+    visit(page, "Memory")
+    page.get_by_text("My locker code").click()
+    panel = page.locator("dialog")
+    press(panel, "Forget…")
+    panel.get_by_label("Room 4821").check()
+    press(panel, "Erase for good")
+    expect(page.locator("#toast")).to_contain_text("Invoice 4821")
+    assert texts(workspace) == ["Invoice 4821 is unpaid"]
+
+
 def holds(path):
     return "Zanzibar" in path.read_text()
 

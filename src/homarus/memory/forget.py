@@ -33,7 +33,7 @@ class Preview:
     """What merely matches. It stays unless it is ticked."""
     files: Untouched
     seen: str
-    """Changes when any of this does."""
+    """Changes when what is meant does."""
 
     def __str__(self) -> str:
         if not self.meant:
@@ -187,7 +187,7 @@ def _erase(stock: Stock, choice: Choice) -> Erasure:
 
 
 def _digest(choice: Choice) -> str:
-    return digest(ascii(sorted((p.id, p.text) for p in (*choice.meant, *choice.others))))
+    return digest(ascii(sorted((p.id, p.text) for p in choice.meant or choice.others)))
 
 
 def _listed(pieces: Sequence[Piece]) -> list[str]:

@@ -11,7 +11,8 @@ SHORTEST_SECRET = 8
 
 # Each shape, after a word that it must contain: looking for the word first is far quicker.
 _SHAPES = {
-    "sk-": r"sk-(?=[\w.-]{0,40}(?:[A-Z\d]|[a-z]{16}))(?!ecdsa-|ssh-)[\w.-]{15,}\w",  # most model vendors
+    # Most model vendors. SSH has key types that start so too.
+    "sk-": r"sk-(?=[\w.-]{0,40}(?:[A-Z\d]|[a-z]{16}))(?!ecdsa-|ssh-)[\w.-]{15,}\w",
     "k_": r"(?:[sr]k_(?:live|test)|gsk)_\w{16,}",
     "aiza": r"AIza[\w-]{30,}",
     "gh": r"gh[pousr]_[A-Za-z0-9]{30,}",
@@ -33,7 +34,10 @@ _SECRET_NAME = re.compile(
     r"|(?:^|_)(?:PASS|PAT|AUTH|CREDENTIALS?|COOKIE|DSN|WEBHOOK(?:_URL)?)$|_PWD$"
 )
 _START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4}))"  # also after an escape inside JSON
-_PRIVATE_KEY = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?=[\s\S]{0,200}?[\w+/]{20})[\w\s+/=:,\\]*(?:-----END [A-Z ]+-----)?"
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?=[\s\S]{0,200}?[\w+/]{20})"
+    r"[\w\s+/=:,\\]*(?:-----END [A-Z ]+-----)?"
+)
 
 
 class Redactor:

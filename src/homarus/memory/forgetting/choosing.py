@@ -15,14 +15,21 @@ from homarus.memory.forgetting.phrases import SHORTEST_STEM, Phrases, codes
 from homarus.memory.forgetting.pieces import Piece
 from homarus.memory.forgetting.stock import HISTORY, Stock
 from homarus.memory.forgetting.traces import GONE, Traces
-from homarus.recall import search
+from homarus.models import embedder
+from homarus.recall import index, search
+from homarus.recall.hits import Hit
+from homarus.recall.similar import similar
 from homarus.store.echoes import values_of
 from homarus.store.terms import terms
 from homarus.store.text import wording
 
 COMMON_FROM = 20
 """A name or a number that this many things have does not give one of them away."""
-MOST_ON_THE_SUBJECT = 8
+MOST_ON_THE_SUBJECT = 10
+MOST_WORDINGS = 8
+MOST_EMBEDDED = 2000
+SAME_SUBJECT = 0.5
+"""The cosine from which the default embedder has a text on the same subject, in any language."""
 
 
 @dataclass(frozen=True)
@@ -186,15 +193,18 @@ def _others(
 
 
 def _on_the_subject(stock: Stock, texts: Sequence[str]) -> list[Piece]:
-    """What recall would bring for it."""
-    recall = partial(search.search, stock.workspace, limit=MOST_ON_THE_SUBJECT, asked=False)
-    hits = {
-        hit.id: hit
-        for text in list(dict.fromkeys(texts))[:MOST_ON_THE_SUBJECT]
-        for hit in recall(text, kinds=("fact", "chat", "log", "note", "shared"))
-        if not _only_asks(hit.text, " ".join(texts))
-    }
-    return stock.recalled(hits.values())
+    """What a turn about it would recall, and what the embedder finds near it. Downloads nothing."""
+    workspace, hits = stock.workspace, list[Hit]()
+    if texts and embedder.state(workspace) == "ready":
+        index.sync(workspace, most=MOST_EMBEDDED)
+    recall = partial(search.search, workspace, kinds=("fact", "chat", "log", "note", "shared"))
+    for text in list(dict.fromkeys(texts))[:MOST_WORDINGS]:
+        possible = recall(text, 2 * MOST_ON_THE_SUBJECT)
+        near = similar(workspace, text, [hit.text for hit in possible], MOST_ON_THE_SUBJECT)
+        hits += (possible[match.index] for match in near if (match.cosine or 0) >= SAME_SUBJECT)
+        hits += recall(text, MOST_ON_THE_SUBJECT, asked=False)
+    telling = {hit.id: hit for hit in hits if not _only_asks(hit.text, " ".join(texts))}
+    return stock.recalled(telling.values())
 
 
 def _only_asks(sentence: str, about: str) -> bool:
