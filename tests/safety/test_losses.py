@@ -175,6 +175,13 @@ def test_a_reply_that_breaks_off_is_kept(homarus, workspace, model):
     assert str(model.chats[-1]).count("boil water") == 1
 
 
+def test_a_partial_reply_outlasts_a_second_try_that_brings_nothing(homarus, workspace, model):
+    model.script(half_a_stream("Step one: ", "boil water."), Raw(400, "{}"))
+    homarus("chat", "-m", "How?", "--session", "s", ok=False)
+    assert len(model.chats) == 2
+    assert stored(workspace)[1].startswith("Step one: boil water.\n")
+
+
 def test_a_reply_that_is_stopped_is_kept(workspace, model):
     model.script("Step one: boil water, and then a great deal more.")
 

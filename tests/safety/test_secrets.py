@@ -120,6 +120,14 @@ def test_a_line_with_a_secret_can_be_edited_and_keeps_it(use, scratch):
     assert path.read_text() == 'connect(password="walrus", port=2)\nother()\n'
 
 
+@pytest.mark.parametrize("old", ['password="[redacted]"', "password"])
+def test_an_edit_cannot_uncover_a_secret(use, scratch, old):
+    (path := scratch / "settings.py").write_text('password="walrus"\n')
+    use("edit_file", path="settings.py", old=old, new=old.replace("password", "animal"))
+    assert "walrus" not in use("read_file", path="settings.py")
+    assert path.read_text() == 'password="walrus"\n'
+
+
 def test_redacting_twice_changes_nothing_more():
     choose, redact = random.Random(15), Redactor()
     parts = [*(text for text, _ in PASSWORDS), *CODE, "=", '"', "\n", "password", ": ", "("]

@@ -5,6 +5,8 @@ import json
 import os
 import shutil
 import sys
+import tarfile
+from pathlib import Path
 
 import pytest
 from fakes.disk import git
@@ -30,10 +32,10 @@ def repo(scratch):
 
 @pytest.fixture
 def holds(homarus):
-    """Whether `npm` is denied in a folder."""
+    """Whether a command is denied in a folder."""
 
-    def check(folder):
-        given = {"cwd": str(folder), "tool_name": "Bash", "tool_input": {"command": "npm install"}}
+    def check(folder, command="npm install"):
+        given = {"cwd": str(folder), "tool_name": "Bash", "tool_input": {"command": command}}
         return homarus.hook("PreToolUse", **given).get("permissionDecision") == "deny"
 
     return check
@@ -111,6 +113,18 @@ def test_files_that_were_named_after_folders_lose_no_rule(
     assert all(map(holds, places))
     listed = homarus.json("rules", "list")
     assert len(listed) == 2 and len({rule["scope"] for rule in listed}) == 1
+
+
+def test_of_two_namesakes_in_an_old_home_the_first_connected_keeps_the_rules(repo, holds, tmp_path):
+    first, second = repo("clientA/app"), repo("clientB/app")
+    with tarfile.open(Path(__file__).parents[1] / "upgrade/home-0.1.0.tar.gz") as packed:
+        packed.extractall(tmp_path, filter="data")
+    root = Path(os.environ["HOMARUS_HOME"])
+    (rules := root / "agents/main/self-improving/projects/app.md").parent.mkdir(exist_ok=True)
+    rules.write_text("# Rules for app\n- Never run git stash\n")
+    connected = [{"client": "codex", "folder": str(folder)} for folder in (first, second)]
+    (root / "connections.json").write_text(json.dumps(connected))
+    assert [holds(folder, "git stash") for folder in (second, first)] == [False, True]
 
 
 def test_two_projects_from_one_template_part_ways(homarus, repo, holds, scratch):

@@ -132,15 +132,19 @@ class Models:
         endpoint = await self.ready(background=background)
         request = self._redacted(request if endpoint.tools else _without_tools(request))
         heard = [] if heard is None else heard
+        from_earlier_tries = 0
 
         def show(text: str) -> None:
+            nonlocal from_earlier_tries
+            del heard[:from_earlier_tries]
+            from_earlier_tries = 0
             heard.append(text)
             if on_text:
                 on_text(text)
 
         delays = list(RETRY_DELAYS)
         while True:
-            heard.clear()
+            from_earlier_tries = len(heard)
             try:
                 reply = await _send(endpoint, request, show)
             except ModelError as error:

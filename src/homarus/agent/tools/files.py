@@ -55,7 +55,8 @@ async def edit_file(
         await _readable(run, path)  # even "not found" would tell what the file holds
     document = _document(target)
     # Only what the model has seen is searched, or a guess that matched would tell a secret.
-    seen = run.workspace.home.redact(document.text)
+    redact = run.workspace.home.redact
+    seen = redact(document.text)
     if (found := seen.count(old) if old else 0) != 1:
         raise HomarusError(f"The old text must occur once in {path}; it occurs {found} times.")
     before, _, after = seen.partition(old)
@@ -66,7 +67,10 @@ async def edit_file(
         raise HomarusError(f"Keep each {REDACTED} of the old text in the new one, or none.")
     if secrets and not new.count(REDACTED):
         del secrets[first : first + inside]
-    return await _save(run, target, document, _filled_in(before + new + after, secrets))
+    text = _filled_in(before + new + after, secrets)
+    if redact(text) != redact(before + new + after):
+        raise HomarusError(f"This would uncover a secret. Keep the name before each {REDACTED}.")
+    return await _save(run, target, document, text)
 
 
 @tool()

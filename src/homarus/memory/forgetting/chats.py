@@ -23,17 +23,21 @@ class Chat(NamedTuple):
     turns: list[list[Message]]
 
 
-def holding(places: Iterable[Place], hints: Iterable[str]) -> Iterator[Chat]:
-    """The conversations that have any of these lower-case texts. The others are not parsed."""
+def transcripts_with(places: Iterable[Place], hints: Iterable[str]) -> Iterator[Place]:
+    """Those that have any of these lower-case texts, so that the others need not be parsed."""
     wanted = list(hints)
-    for place in places:
-        if place.role == "transcript":
-            text = place.path.read_bytes().decode(errors="replace").lower()
-            if any(hint in text for hint in wanted):
-                messages = [message for _, message in read_from(place.path)]
-                opening = [m for m in messages[:1] if m.role != "user"]  # an import may begin so
-                first = [Message("user", "", m.turn, m.time) for m in opening]
-                yield Chat(session_of(place.path), split_turns([*first, *messages]))
+    for place in (place for place in places if place.role == "transcript"):
+        text = place.path.read_bytes().decode(errors="replace").lower()
+        if any(hint in text for hint in wanted):
+            yield place
+
+
+def holding(places: Iterable[Place], hints: Iterable[str]) -> Iterator[Chat]:
+    for place in transcripts_with(places, hints):
+        messages = [message for _, message in read_from(place.path)]
+        opening = [m for m in messages[:1] if m.role != "user"]  # an import may begin so
+        first = [Message("user", "", m.turn, m.time) for m in opening]
+        yield Chat(session_of(place.path), split_turns([*first, *messages]))
 
 
 def as_piece(chat: Chat, turn: Sequence[Message], is_meant: Callable[[str], bool]) -> Piece | None:
@@ -87,7 +91,7 @@ class _Clue:
     """One wording of what is meant."""
 
     def __init__(self, piece: Piece, text: str) -> None:
-        self.piece, self.text, self.codes = piece, Phrases([text]), Phrases(codes(text))
+        self.piece, self.text = piece, Phrases([text])
         self.unique = Phrases(filter(is_distinctive, [text, *codes(text)]))
         self.terms = set(terms(text))
         # A reply that follows a rule has its words, and gives nothing away by that.

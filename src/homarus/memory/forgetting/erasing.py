@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 
 from homarus.memory.forgetting import pieces
+from homarus.memory.forgetting.chats import transcripts_with
 from homarus.memory.forgetting.choosing import Choice
 from homarus.memory.forgetting.notes import Cutter
 from homarus.memory.forgetting.phrases import Phrases
@@ -97,16 +98,14 @@ def _swept_but_present(traces: Traces, places: Sequence[Place]) -> set[str]:
 
 def _erase_chats(home: Home, traces: Traces, places: Sequence[Place]) -> None:
     """The lock is taken for one file at a time, so that hooks and turns go on recording."""
-    changed, hints = [], {*traces.hints, *traces.codes.hints}
-    for place in (place for place in places if place.role == "transcript"):
-        text = place.path.read_bytes().decode(errors="replace").lower()
-        if any(hint in text for hint in hints):
-            with files.lock(home.lock_path("transcripts")):
-                data = place.path.read_bytes()
-                cut, is_changed = cut_transcript(traces, data)
-                if cut != data:
-                    _save(home, place, cut)
-            changed += [session_of(place.path)] if is_changed else []
+    changed: list[str] = []
+    for place in transcripts_with(places, {*traces.hints, *traces.codes.hints}):
+        with files.lock(home.lock_path("transcripts")):
+            data = place.path.read_bytes()
+            cut, is_changed = cut_transcript(traces, data)
+            if cut != data:
+                _save(home, place, cut)
+        changed += [session_of(place.path)] if is_changed else []
     for place in (place for place in places if place.role == "summaries"):
         with files.lock(home.lock_path("transcripts")):
             data = place.path.read_bytes()
