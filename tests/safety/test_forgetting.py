@@ -7,8 +7,10 @@ import re
 import shutil
 import sqlite3
 import zipfile
+from datetime import UTC, datetime, timedelta
 
 import pytest
+import time_machine
 from fakes.disk import everything, git
 from fakes.learner import learner
 from fakes.model import call
@@ -439,3 +441,90 @@ def test_forgetting_by_id_takes_that_entry_and_no_other(homarus, seed):
         del ids[gone]
         assert homarus.facts() == list(ids.values())
         assert all(homarus.json("why", i)["evidence"][0]["quote"] == t for i, t in ids.items())
+
+
+@pytest.mark.parametrize("how", ["id", "words", "all afterwards"])
+def test_a_jobs_letter_loses_what_its_reply_loses(homarus, home, model, tick, how):
+    (fact,) = remember(homarus, "My therapist is Dr Okonkwo")
+    homarus("jobs", "add", "Brief me", "--every", "1h")
+    model.default = "Today you see your therapist Dr Okonkwo. Also buy milk."
+    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=61)):
+        tick()
+        if how == "all afterwards":  # nothing links the letter to the fact any more
+            shutil.rmtree(home.root / "agents/main/sessions")
+            assert "--all" in homarus("forget", "Okonkwo", "--yes").stdout
+        asked = {"id": [fact], "words": ["Okonkwo"]}.get(how, ["Okonkwo", "--all"])
+        assert "no trace" in homarus("forget", *asked, "--yes").stdout
+        assert homarus.json("jobs", "inbox")[0]["text"].endswith("[forgotten] Also buy milk.")
+
+
+@pytest.mark.parametrize(("alias", "raw"), [("蓝鲸七号", "u84dd"), ("Nightjar", "Nightjar")])
+def test_escapes_in_a_tool_call_hide_nothing(homarus, home, model, scratch, alias, raw):
+    remember(homarus, f"My alias is {alias}")
+    model.script(call("write_file", path="o.json", content=f"Dear Sir,\n{alias}"), "Done.")
+    homarus.say("Write the letter", session="s")
+    (kept := home.root / "agents/main/work/names.json").parent.mkdir(exist_ok=True)
+    kept.write_text(json.dumps([f"\n{alias}"]))
+    assert "names.json" in homarus("forget", alias, "--all", "--yes").stdout
+    homarus.say("Go on", session="s")
+    assert raw not in str(model.chats[-1]) and alias not in str(model.chats[-1])
+
+
+def test_a_proposal_to_change_it_is_listed_as_erased_and_not_as_kept(homarus, workspace, model):
+    (workspace.root / "MEMORY.md").write_text("- My car is a Volvo\n")
+    model.learner = learner({"My car is a Skoda": {"action": "replace", "target": "Volvo"}})
+    homarus.say("Remember: My car is a Skoda")
+    (proposal,) = homarus.json("review")
+    result = homarus.json("forget", "Volvo", "--yes")
+    assert proposal["id"] in [one["id"] for one in result["erased"]]
+    assert proposal["id"] not in result["remaining"]
+    assert "Skoda" in found(homarus, "Skoda")
+
+
+def test_a_drafted_skill_is_listed_and_loses_only_the_copied_words(homarus, workspace):
+    for _ in range(3):
+        lesson = homarus.json("correct", "Deploy through the Zanzibar bastion")["id"]
+    homarus("skills", "extract", lesson, "--name", "deploy")
+    with (path := workspace.root / "skills/deploy/SKILL.md").open("a") as file:
+        file.write("- Deploy through the Zanzibar bastion, then page Ann.\n")
+    assert "skills/deploy/SKILL.md" in homarus("forget", lesson, ok=False).output
+    homarus("forget", lesson, "--yes")
+    assert (
+        "Zanzibar" not in path.read_text() and "- [forgotten], then page Ann." in path.read_text()
+    )
+
+
+def test_a_worktree_of_the_home_is_not_broken(homarus, home, scratch):
+    remember(homarus, "My alias is Nightjar")
+    git(home.root, "worktree", "add", "--detach", scratch / "copy")
+    assert "git worktree remove" in homarus("forget", "Nightjar", "--yes", ok=False).stderr
+    assert "Nightjar" in git(scratch / "copy", "log")
+    git(home.root, "worktree", "remove", scratch / "copy")
+    assert "no trace" in homarus("forget", "Nightjar", "--yes").stdout
+
+
+def test_git_notes_stay_on_their_changes(homarus, home):
+    remember(homarus, "My alias is Nightjar", "I ski")
+    git(home.root, "notes", "add", "-m", "Checked")
+    homarus("forget", "Nightjar", "--yes")
+    assert git(home.root, "notes", "show").strip() == "Checked"
+    git(home.root, "fsck", "--strict")
+
+
+def test_the_owners_names_for_things_are_named(homarus, home, model):
+    remember(homarus, "My alias is Nightjar")
+    git(home.root, "tag", "-a", "v1", "-m", "My alias is Nightjar")
+    git(home.root, "branch", "before-Nightjar")
+    homarus.say("Hello", session="nightjar")
+    for told in (
+        homarus("forget", "Nightjar", "--yes").stdout,
+        homarus("forget", "Nightjar", "--all", "--yes", ok=False).stderr,
+    ):
+        assert all(n in told for n in ("tags/v1", "heads/before-Nightjar", "conversation nightjar"))
+
+
+def test_the_name_of_an_attachment_can_be_forgotten(homarus, home, model, scratch):
+    (scratch / "Nightjar-passport.txt").write_text("Page one.\n")
+    homarus("chat", "-m", "File it", "-a", "Nightjar-passport.txt")
+    assert "no trace" in homarus("forget", "Nightjar", "--all", "--yes").stdout
+    assert "Nightjar" not in everything(home) and "Page one" in everything(home)

@@ -121,6 +121,30 @@ def test_messages_that_wait_are_kept_in_order_when_stopped(chat, workspace, homa
     assert homarus.json("status")["pending"] == 3
 
 
+def test_a_stop_keeps_the_order_and_names_a_command_that_waited(chat, workspace, busy):
+    chat.say(chat.OWNER, "Think hard")
+    busy()
+    for text in ("Second", "/remember I ski", "/stop", "Third"):
+        chat.say(chat.OWNER, text)
+    eventually(lambda: any("I ski” was not carried out" in sent.text for sent in chat.sent))
+    eventually(lambda: "Third" in stored(workspace))
+    assert [text for text in stored(workspace) if text in ("Second", "Third")] == [
+        "Second",
+        "Third",
+    ]
+
+
+@pytest.mark.parametrize("unpaired", [FakeFeishu], indirect=True)
+def test_feishu_is_acknowledged_only_once_the_message_is_stored(chat, home, busy):
+    with home.state.atomic():  # holds up the storing
+        sending = threading.Thread(target=chat.say, args=(chat.OWNER, "Think hard"))
+        sending.start()
+        sending.join(0.5)
+        assert sending.is_alive()
+    sending.join()
+    busy()
+
+
 @pytest.mark.parametrize("unpaired", [FakeTelegram, FakeFeishu], indirect=True)
 def test_a_message_that_waits_is_reported_after_a_kill(
     chat, gateway, serve_process, workspace, busy

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from collections import defaultdict
 
 import pytest
 from fakes import vendors
@@ -158,6 +159,33 @@ def hostile(site, home):
 
 def fetches(*urls):
     return [call("web_fetch", url=url) for url in urls]
+
+
+@pytest.mark.parametrize(
+    ("written", "path"),
+    [
+        *((form, "/mine") for form in ("看看{}(官网)", "{}~", "{},then", "_{}_", "{}#intro")),
+        ("{}", "/mine?xsec_token=ABcd1234efGH5678ijkl=&page_token=abcdef1234567890"),
+        ("{}", "/mine?sk-hynix-reports-record-profit-in-q3-2026"),
+    ],
+)
+def test_an_address_that_the_owner_gave_is_fetched(homarus, model, hostile, written, path):
+    url, visits = hostile
+    model.script(*fetches(f"{url}/", url + path), "Done.")
+    homarus.say(f"Read {url}/ and {written.format(url + path)}")
+    assert len(visits) == 2
+
+
+def test_an_address_that_a_page_escapes_counts_as_given(homarus, model, site, home):
+    home.config.set("tools", "allow_networks", ["127.0.0.1/32"])
+    url, visits = site(pages := defaultdict(lambda: (200, {}, b"Fine.")))
+    in_json = f"{url}/j".replace("/", "\\/")
+    text = f"<link>{url}/r?a=1&amp;b=2</link> {in_json} {url}/杭州"
+    pages["/"] = (200, {"content-type": "text/plain; charset=utf-8"}, text.encode())
+    paths = ["/", "/r?a=1&b=2", "/j", "/%E6%9D%AD%E5%B7%9E"]
+    model.script(*fetches(*(url + path for path in (*paths, "/%6A"))), "Done.")
+    homarus.say(f"Read {url}/")
+    assert len(visits) == len(paths) and "approval" in model.chats[-1]["messages"][-1]["content"]
 
 
 def test_after_a_page_only_addresses_that_were_given_are_fetched_unasked(homarus, model, hostile):

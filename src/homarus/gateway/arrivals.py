@@ -18,6 +18,7 @@ from homarus.store.text import clip, is_chinese, new_id, one_line, storable
 from homarus.store.transcripts import Transcript
 
 _UNANSWERED = ("(This message was not answered.)", "（这条消息没有得到回复。）")
+_NOT_DONE = ("“{}” was not carried out.", "“{}”没有执行。")
 _RESTARTED = (
     "I was restarted before I had finished with “{}”. Send it again.",
     "我在处理完“{}”之前被重启了，请再发一次。",
@@ -65,9 +66,20 @@ def answered(home: Home, turn: str) -> None:
 
 
 def unanswered(home: Home, turn: str) -> None:
-    """For a message that was stopped, or that failed. Its writer knows."""
-    for row in home.state.run("SELECT * FROM arrivals WHERE turn = ?", turn).fetchall():
-        _shelve(home, Arrival(*row))
+    """For a message that failed. Its writer is told why."""
+    for arrival in _waiting(home, turn):
+        _shelve(home, arrival)
+    answered(home, turn)
+
+
+def put_aside(home: Home, turn: str) -> None:
+    """For a message that was stopped or had no room. A command cannot be kept, so it is named."""
+    for arrival in _waiting(home, turn):
+        asked = _shelve(home, arrival)
+        if arrival.address and commands.is_command(asked.content, asked.origin):
+            text = _NOT_DONE[is_chinese(asked.content)].format(clip(one_line(asked.content), 40))
+            workspace = Workspace(home, arrival.agent)
+            outbox.post(workspace, text, arrival.address, private=arrival.private)
     answered(home, turn)
 
 
@@ -84,6 +96,10 @@ def own_up(home: Home) -> None:
             if to:
                 outbox.post(Workspace(home, arrival.agent), text, to, private=arrival.private)
             answered(home, arrival.turn)
+
+
+def _waiting(home: Home, turn: str) -> list[Arrival]:
+    return [Arrival(*row) for row in home.state.run("SELECT * FROM arrivals WHERE turn = ?", turn)]
 
 
 def _shelve(home: Home, arrival: Arrival) -> Message:

@@ -35,7 +35,8 @@ class FloodError(HomarusError):
 @dataclass
 class _Line:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    tasks: list[asyncio.Task[Any]] = field(default_factory=list)
+    tasks: dict[asyncio.Task[Any], str] = field(default_factory=dict)
+    """Each with the stored message that it answers, if any."""
 
 
 class Gateway:
@@ -155,12 +156,12 @@ class Gateway:
                 arrivals.answered(self.home, arrival)
             elif arrival and not self.closing:  # or else the next gateway owns up to it
                 self.shelve(agent, session, arrival)
-            line.tasks.remove(task)
+            del line.tasks[task]
             if not line.tasks:
                 del self._lines[agent, session]
 
         task = self.start(in_turn())
-        line.tasks.append(task)
+        line.tasks[task] = arrival
         task.add_done_callback(leave)
         return task
 
@@ -170,14 +171,17 @@ class Gateway:
 
         async def in_turn() -> None:
             async with lock:
-                arrivals.unanswered(self.home, arrival)
+                arrivals.put_aside(self.home, arrival)
 
         self.start(in_turn())
 
     def cancel(self, agent: str, session: str) -> bool:
         """Stop a conversation's turn and those that wait. False if there was none."""
         tasks = self._lines.get((agent, session), _Line()).tasks
-        return any([task.cancel() for task in tasks])  # noqa: C419  (every one must be cancelled)
+        stopped = [arrival for task, arrival in tasks.items() if task.cancel()]
+        for arrival in filter(None, stopped):  # now, or the next message would get ahead of them
+            self.shelve(agent, session, arrival)
+        return bool(stopped)
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """A task that `close` cancels."""

@@ -14,7 +14,7 @@ from homarus.memory.forgetting.choosing import Choice, around, choose
 from homarus.memory.forgetting.pieces import Piece
 from homarus.memory.forgetting.scan import Untouched
 from homarus.memory.forgetting.stock import Stock
-from homarus.store import files
+from homarus.store import files, rewrite
 from homarus.store.forgotten import PURGED, Forgotten
 from homarus.store.history import History
 from homarus.store.home import Workspace
@@ -40,7 +40,10 @@ class Preview:
             return "\n".join(["That fits several things:", *_listed(self.others)])
         lines = ["This will be erased, with its versions and copies:", *_listed(self.meant)]
         if self.made:
-            lines += ["So will the words that taught it, and the replies:", *_listed(self.made)]
+            lines += [
+                "So will the words that taught it, and what was made from it:",
+                *_listed(self.made),
+            ]
         if self.others:
             lines += ["These only match, and stay unless you choose them:", *_listed(self.others)]
         return "\n".join([*lines, *_about_files(self.files)])
@@ -116,7 +119,7 @@ def forget(
     """
     home = workspace.home
     with files.lock(home.lock_path("write")):
-        if cause := History(home.root).unfinished():
+        if cause := rewrite.obstacle(home.root):
             raise HomarusError(cause)
         home.commit_hand_edits()
         stock = Stock(workspace)
@@ -140,7 +143,7 @@ def erase_returned(workspace: Workspace) -> None:
     home = workspace.home
     with files.lock(home.lock_path("write")):
         history = History(home.root)
-        if history.unfinished() or not history.includes(home.state.note(PURGED).split()):
+        if rewrite.obstacle(home.root) or not history.includes(home.state.note(PURGED).split()):
             return
         home.commit_hand_edits()
         stock, forgotten = Stock(workspace), Forgotten(home.state)
@@ -154,6 +157,7 @@ def erase_returned(workspace: Workspace) -> None:
 
 def described(piece: Piece) -> str:
     kind = {"version": "earlier version", "chat": "you said" if piece.said else "reply"}
+    kind["skill"] = "its words in a skill"
     text = f"“{clip(one_line(piece.text), 40)}”"
     checks = f" [{piece.detail}]" if piece.kind == "rule" and piece.detail else ""
     place = (
@@ -197,7 +201,7 @@ def _listed(pieces: Sequence[Piece]) -> list[str]:
 
 def _about_files(named: Untouched) -> Iterator[str]:
     sentences = (
-        "These files have some of its words. They are yours, and `forget` does not edit them:",
+        "These have some of its words. They are yours, and `forget` does not edit them:",
         "These files are not text, so they were not searched:",
     )
     for sentence, names in zip(sentences, named, strict=True):

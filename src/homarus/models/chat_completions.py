@@ -187,7 +187,8 @@ class _Assembly:
         function = part.get("function") or {}
         arguments = function.get("arguments") or ""
         call["name"] = call["name"] or function.get("name") or ""
-        call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
+        is_text = isinstance(arguments, str)
+        call["arguments"] += arguments if is_text else json.dumps(arguments, ensure_ascii=False)
         call["extra"] |= {
             k: v for k, v in part.items() if k not in ("index", "id", "type", "function")
         }

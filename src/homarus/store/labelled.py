@@ -29,6 +29,8 @@ _STAND_IN = (
     r"|(?:db_?|the_?)?(?:pass(?:word|wd|phrase)?|密码|pwd|token)"
 )
 """What is written where a secret would go: a variable, a placeholder or the place to find it."""
+_NOT_A_LOGIN = r"(?i)(?:page|next|continuation|pagination|cursor|xsec)[_-]?$"
+"""What stands before "token" where that is a place in a list, or part of a link to share."""
 _KEYWORD = (
     r"(?i)none|null|nil|undefined|true|false|yes|no|required|optional|&?str|bytes|text|any"
     r"|int|bool|boolean|await|new|lambda"
@@ -68,6 +70,9 @@ def _is_secret(found: re.Match[str], value: str) -> bool:
     if re.fullmatch(_STAND_IN, value):
         return False
     if not found["password"]:
+        before = found.string[max(found.start() - 20, 0) : found.start()]
+        if found[0][:5].lower() == "token" and re.search(_NOT_A_LOGIN, before):
+            return False
         is_code = found["bare"] and (
             _is_variable(value) or re.fullmatch(f"{_ATTRIBUTE}|{_CALL}", value)
         )

@@ -11,13 +11,35 @@ from pygit2.enums import ObjectType, ReferenceType, SortMode
 
 from homarus.errors import HomarusError
 from homarus.store import files
-from homarus.store.history import Change
+from homarus.store.history import Change, History
 from homarus.store.text import decode
 
 Commits = dict[pygit2.Oid, pygit2.Oid]
 """From each commit as it was to the one that it has become."""
 
 _STASHES = "logs/refs/stash"
+
+
+def obstacle(root: Path) -> str:
+    """Why the history cannot be rewritten now without harm to the user's own work, if it cannot."""
+    history = History(root)
+    if worktrees := history.repository.list_worktrees():
+        return (
+            f"{root} has the git worktree {', '.join(worktrees)}, which a rewritten history would "
+            "break. Nothing was erased. Use `git worktree remove` or `git worktree prune` first."
+        )
+    return history.unfinished()
+
+
+def labels(root: Path) -> dict[str, str]:
+    """The user's branches and tags, each with its name and message. No rewrite changes those."""
+    repository = pygit2.Repository(str(root / ".git"))
+    found = {}
+    for reference in repository.references.objects:
+        tag = repository.get(reference.target) if reference.type == ReferenceType.DIRECT else None
+        message = tag.message if isinstance(tag, pygit2.Tag) else ""
+        found[f"the git reference {reference.name}"] = f"{reference.shorthand}\n{message}"
+    return found
 
 
 def rewrite(
@@ -90,15 +112,18 @@ def rewrite(
     repository.index.read_tree(repository.head.peel(pygit2.Commit).tree)
     repository.index.write()
     _keep_only(Path(repository.path), packs)
+    _move_notes(repository, commits)
     return next((str(old) for old, new in commits.items() if old != new), "")
 
 
 def texts(root: Path, hints: Collection[str]) -> Iterator[str]:
-    """Every object, reachable or not, that has one of these lower-case texts. Of a commit or a tag,
-    its message."""
+    """Every object, reachable or not, that has one of these lower-case texts. Of a commit, its
+    message. Tags are among the `labels`."""
     repository = pygit2.Repository(str(root / ".git"))
     for object_id in repository.odb if hints else ():
         kind, data = repository.odb.read(object_id)[:2]
+        if kind == ObjectType.TAG:
+            continue
         if kind == ObjectType.TREE:
             data = "\n".join(e.name or "" for e in repository[object_id].peel(pygit2.Tree)).encode()
         elif kind != ObjectType.BLOB:
@@ -145,6 +170,16 @@ def _moved(repository: pygit2.Repository, found: pygit2.Object, commits: Commits
     target = _moved(repository, found.get_object(), commits)
     data = found.read_raw().replace(str(found.target).encode(), str(target).encode(), 1)
     return repository.odb.write(ObjectType.TAG, data)
+
+
+def _move_notes(repository: pygit2.Repository, commits: Commits) -> None:
+    """`git notes` files a note under the hash of its commit."""
+    for name in [name for name in repository.references if name.startswith("refs/notes/")]:
+        author = repository.references[name].peel(pygit2.Commit).author
+        for note in list(repository.notes(name)):
+            if (new := commits.get(note.annotated_id, note.annotated_id)) != note.annotated_id:
+                repository.create_note(note.message, author, author, str(new), name, True)
+                note.remove(author, author, name)
 
 
 def _stashes(repository: pygit2.Repository) -> list[list[str]]:

@@ -9,10 +9,14 @@ from homarus.store import labelled
 REDACTED = "[redacted]"
 SHORTEST_SECRET = 8
 
+_SLUG = r"(?:(?>(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,5}|\d{1,8}|[a-z\d]{1,5})(?![^\W_]))[._-]?){3,}+(?!\w)"
+"""Words and short numbers, as in the address of an article."""
+
 # Each shape, after a word that it must contain: looking for the word first is far quicker.
 _SHAPES = {
     # Most model vendors. SSH has key types that start so too.
-    "sk-": r"sk-(?=[\w.-]{0,40}(?:[A-Z\d]|[a-z]{16}))(?!ecdsa-|ssh-)[\w.-]{15,}\w",
+    "sk-": r"sk-(?=[\w.-]{0,40}(?:[A-Z\d]|[a-z]{16}))(?!ecdsa-|ssh-)"
+    rf"(?!{_SLUG})[\w.-]{{15,}}\w",
     "k_": r"(?:[sr]k_(?:live|test)|gsk)_\w{16,}",
     "aiza": r"AIza[\w-]{30,}",
     "gh": r"gh[pousr]_[A-Za-z0-9]{30,}",

@@ -1,7 +1,10 @@
 """Text in a conversation that is not the owner's, and that may therefore be steering the model."""
 
+import html
 import re
+import string
 from collections.abc import Iterable
+from urllib.parse import quote, unquote
 
 from homarus.store.messages import Message
 
@@ -31,9 +34,12 @@ def is_outside_text(message: Message) -> bool:
 def is_given(url: str, messages: Iterable[Message]) -> bool:
     """Whether a person or a page gave this very address, so that the model added nothing to it."""
     bare = re.sub(r"(?i)^https?://", "", url).removesuffix("/")
-    whole = re.compile(
-        rf"(?:://|(?<![\w./@=-])){re.escape(bare)}/?[.,;:!?]*(?![!#-&(+-;=?-Z_a-z~])", re.ASCII
-    )
+    # Which letters are percent-encoded could spell a message, so only the usual way counts.
+    is_usual = quote(unquote(bare), safe=string.punctuation) == bare
+    plain = [bare, unquote(bare)] if is_usual else [bare]
+    spellings = {s for one in plain for s in (one, html.escape(one), one.replace("/", "\\/"))}
+    either = "|".join(map(re.escape, spellings))
+    whole = re.compile(rf"(?:://|:\\/\\/|(?<![\w./@=-]))(?:{either})(?![.-]?[A-Za-z\d])", re.ASCII)
     return any(
         whole.search(message.with_attached_text())
         for message in messages

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from homarus.memory.forgetting.phrases import Phrases, codes, is_distinctive
+from homarus.memory.forgetting.phrases import Phrases, codes, is_distinctive, unescaped
 from homarus.memory.forgetting.pieces import Piece
 from homarus.memory.forgetting.places import Place
 from homarus.store.echoes import SHARE_OF_TERMS, values_of
@@ -27,7 +27,7 @@ def transcripts_with(places: Iterable[Place], hints: Iterable[str]) -> Iterator[
     """Those that have any of these lower-case texts, so that the others need not be parsed."""
     wanted = list(hints)
     for place in (place for place in places if place.role == "transcript"):
-        text = place.path.read_bytes().decode(errors="replace").lower()
+        text = unescaped(place.path.read_bytes().decode(errors="replace")).lower()
         if any(hint in text for hint in wanted):
             yield place
 
@@ -81,7 +81,7 @@ def made_from(
 
 
 def sentences_of(message: Message) -> list[str]:
-    texts = [message.content, *(file.text for file in message.attachments)]
+    texts = [message.content, *(x for file in message.attachments for x in (file.name, file.text))]
     for call in message.tool_calls:
         texts += _strings(parse_record(call.arguments) or call.arguments)
     return [sentence for text in texts for sentence in _sentences(text)]

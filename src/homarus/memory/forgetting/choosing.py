@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -81,21 +81,33 @@ def around(stock: Stock, chosen: Sequence[Piece], typed: str = "", asked_in: str
         for piece in (*stock.known, *stock.lines(signs.hints))
         if piece not in same and (piece.place, piece.text) not in wrapped
     ]
+    traces = Traces(meant, [piece for piece in staying if piece.kind != "proposal"])
     made = _made_from(stock, meant, Traces(meant, staying), typed, signs, asked_in)
     turns = {piece.id for piece in made}
-    # A model may have proposed it again, in a reply that goes.
+    # A model may have proposed it again in a reply that goes, or proposed to change it.
     again = [
         piece
         for piece in stock.in_state
         if piece in staying
-        and signs.found_in(piece.text)
-        and any(s.turn in turns for s in piece.said)
+        and (
+            (signs.found_in(piece.text) and any(s.turn in turns for s in piece.said))
+            or _rests_on(piece, traces)
+        )
     ]
     meant += map(_as_twin, again)
     gone, staying = [*meant, *made], [piece for piece in staying if piece not in again]
     others = _others(stock, texts, staying, Traces(gone, staying), signs)
     traces = Traces(gone, [*staying, *others], typed if HISTORY in meant else "")
+    made += _in_skills(stock, traces)
     return Choice(typed, meant, made, _distinct(others), traces, signs)
+
+
+def _in_skills(stock: Stock, traces: Traces) -> Iterator[Piece]:
+    """The skills that Homarus drafted from it."""
+    for place, text in pieces.readable(stock.places, "skill"):
+        left = set(Cutter(traces).text(place.name, text).split("\n"))
+        if cut := [line for line in text.split("\n") if line not in left]:
+            yield Piece(place.path.parent.name, "skill", cut[-1], place.name, is_copy=True)
 
 
 def _undecided(typed: str, fitting: Sequence[Piece]) -> Choice:
@@ -123,6 +135,12 @@ def _with_twins(stock: Stock, chosen: Sequence[Piece]) -> list[Piece]:
         if meant.keys() >= set(twins):
             return list(meant)
         meant |= dict.fromkeys(map(_as_twin, twins))
+
+
+def _rests_on(proposal: Piece, traces: Traces) -> bool:
+    stored = proposal.mentions
+    is_quoting = traces.holds(stored) and not traces.holds(proposal.text)
+    return is_quoting or any(f'"{entry}"' in stored for entry in traces.ids)
 
 
 def _as_twin(piece: Piece) -> Piece:

@@ -113,8 +113,7 @@ class Cutter:
                 if key := re.match(r"\w+: ", line):  # front matter must stay valid
                     lines[number] = f'{key[0]}"{GONE}"'
                 else:
-                    marker = listed[0] if (listed := _LISTED.match(line)) else ""
-                    lines[number] = marker + self.traces.cut(line[len(marker) :])
+                    lines[number] = self.traces.cut_words(line)  # the owner may have added to it
         return "\n".join(lines)
 
     def _keyed_goes(self, line: str, is_page: bool) -> bool:

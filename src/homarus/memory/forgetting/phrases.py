@@ -1,5 +1,6 @@
 """Finding words in a text, however they are spaced, hyphenated or capitalised."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 
@@ -49,6 +50,18 @@ def codes(text: str) -> set[str]:
             r"(19|20)\d\d([-.]\d\d?){0,2}|\d\d?[-.]\d\d?|\d+(0\d|st|nd|rd|th|[ap]m)", word
         )
     }
+
+
+def unescaped(text: str) -> str:
+    """With what the escapes of JSON stand for. A tool call's arguments are JSON within JSON."""
+
+    def plain(found: re.Match[str]) -> str:
+        return str(json.loads('"' + re.sub(r"\\+", r"\\", found[0]) + '"'))
+
+    if "\\" not in text:
+        return text
+    # The text as it is comes too, as "C:\new" has no escape.
+    return text + "\n" + re.sub(r"(?:(?<!\\)\\+(?:u[0-9a-fA-F]{4}|[nrt]))+", plain, text)
 
 
 def is_distinctive(phrase: str) -> bool:

@@ -1,5 +1,6 @@
 """The things that can be forgotten, each with the words behind it."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +19,9 @@ from homarus.store.history import History
 from homarus.store.home import Home, Workspace
 from homarus.store.text import decode, digest, read_bytes, wording
 
-Kind = Literal["fact", "rule", "lesson", "version", "line", "chat", "job", "proposal", "history"]
+Kind = Literal[
+    "fact", "rule", "lesson", "version", "line", "chat", "job", "proposal", "skill", "history"
+]
 ENTRIES = ("fact", "rule", "lesson", "version")
 GENERATED = ("d-", "w-", "k-", "o-", "x-")
 """The IDs of log lines, wiki lines, corrections, occasions and examples: copies, all of them."""
@@ -54,6 +57,8 @@ class Piece:
     """Whether it only repeats other things, which must not go with it."""
     detail: str = field(default="", compare=False)
     """What else of it may hold the words, such as a rule's checks."""
+    mentions: str = field(default="", compare=False)
+    """Of a proposal: all that it stores, the IDs and the words of other entries included."""
 
     @property
     def is_written(self) -> bool:
@@ -172,6 +177,7 @@ def in_state(home: Home) -> Iterator[Piece]:
                 said=waiting.evidence,
                 is_copy=is_copy,
                 detail=waiting.diff,
+                mentions=json.dumps(waiting, ensure_ascii=False),
             )
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from homarus.memory.forgetting.traces import GONE, Traces
 from homarus.store.files import json_line, parse_record
@@ -62,6 +63,7 @@ def _cut_message(traces: Traces, message: Message, silenced: dict[str, bool]) ->
             is_on_it or traces.holds(sentence) or traces.codes.found_in(sentence)
         )
 
+    cut = partial(traces.cut, goes=goes, copies=False)
     if message.role == "user":
         content = traces.cut(message.content, lambda s: traces.taught(turn, s), copies=False)
         if content != message.content:
@@ -71,10 +73,9 @@ def _cut_message(traces: Traces, message: Message, silenced: dict[str, bool]) ->
     ):
         content = message.content and GONE
     else:
-        content = traces.cut(message.content, goes, copies=False)
+        content = cut(message.content)
     attachments = tuple(
-        replace(file, text=traces.cut(file.text, goes, copies=False))
-        for file in message.attachments
+        replace(file, name=cut(file.name), text=cut(file.text)) for file in message.attachments
     )
     calls = tuple(
         replace(call, arguments=traces.cut_json(call.arguments, goes, copies=False))

@@ -7,16 +7,17 @@ from typing import NamedTuple
 import pygit2
 
 from homarus.errors import HomarusError
-from homarus.memory.forgetting import erasing, places
+from homarus.memory.forgetting import places, state
 from homarus.memory.forgetting.choosing import Choice
 from homarus.memory.forgetting.notes import Cutter
-from homarus.memory.forgetting.phrases import Phrases, is_distinctive
+from homarus.memory.forgetting.phrases import Phrases, is_distinctive, unescaped
 from homarus.memory.forgetting.places import Place
 from homarus.recall.sources import Survey
 from homarus.store import folders, rewrite
 from homarus.store.history import History
 from homarus.store.home import Home
 from homarus.store.text import decode
+from homarus.store.transcripts import session_of
 
 CHUNK = 8 * 2**20
 OVERLAP = 2**16
@@ -24,7 +25,7 @@ OVERLAP = 2**16
 
 class Untouched(NamedTuple):
     holding: list[str]
-    """Working files, skills and outside notes that hold the words."""
+    """Working files, skills, outside notes and the owner's names for things that hold the words."""
     opaque: list[str]
     """Files that are not text, and so may hold them unseen."""
 
@@ -41,8 +42,12 @@ def untouched(home: Home, every: Sequence[Place], choice: Choice) -> Untouched:
             texts = (Cutter(choice.traces).text(name, text) for text in texts)
         if not is_text:
             found.opaque.append(name)
-        elif any(_has(choice.signs, name, text) for text in texts):
+        elif any(_has(choice.signs, name, unescaped(text)) for text in texts):
             found.holding.append(name)
+    sessions = {session_of(place.path) for place in every if place.role == "transcript"}
+    names = {f"the name of the conversation {session}": session for session in sessions}
+    names |= rewrite.labels(home.root)
+    found.holding.extend(name for name, text in names.items() if choice.signs.found_in(text))
     return found
 
 
@@ -59,7 +64,7 @@ def leftovers(home: Home, choice: Choice, named: Untouched) -> dict[str, bool]:
     left: dict[str, bool] = {}
 
     def look(name: str, texts: Iterable[str], wanted: Phrases) -> None:
-        for text in map(places.own_words, filter(wanted.found_in, texts)):
+        for text in map(places.own_words, filter(wanted.found_in, map(unescaped, texts))):
             if wanted.found_in(text):
                 left[name] = left.get(name, False) or copies.found_in(text)
 
@@ -67,14 +72,14 @@ def leftovers(home: Home, choice: Choice, named: Untouched) -> dict[str, bool]:
         if place.role not in ("foreign", "skill"):
             look(place.name, _texts(place.path)[1], unique)
             look(f"the name of {place.name}", [place.path.stem], unique)
-    rows = (text for *_, row in erasing.cells(home) for text in erasing.words_in(row).values())
+    rows = (text for *_, row in state.cells(home) for text in state.words_in(row).values())
     look("state.sqlite", rows, signs)
     look("state.sqlite", [home.state.connection.serialize().decode(errors="replace")], unique)
     if (log := Path(f"{home.state.path}-wal")).exists():  # a reader may have kept it from emptying
         look(log.name, _chunks(log), unique)
     look("git history", rewrite.texts(home.root, signs.hints), signs)
     # The history has the versions of a skill's code too, and those are not edited either.
-    if "git history" in left and any("/work/" not in name for name in named.holding):
+    if "git history" in left and any("/skills/" in f"/{name}" for name in named.holding):
         left["git history"] = False
     return left
 

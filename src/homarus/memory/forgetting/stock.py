@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
-from itertools import pairwise, starmap
+from itertools import chain, pairwise, starmap
 
-from homarus.memory.forgetting import chats, pieces, places
+from homarus.memory.forgetting import chats, pieces, places, state
 from homarus.memory.forgetting.phrases import Phrases
 from homarus.memory.forgetting.pieces import GENERATED, Piece
 from homarus.recall import search
@@ -15,7 +15,7 @@ from homarus.store.home import Workspace
 from homarus.store.terms import terms
 from homarus.store.text import wording
 
-HISTORY = Piece("history", "history", "lines that were deleted earlier", "git history")
+HISTORY = Piece("history", "history", "old lines and copies with these words", "history and state")
 
 _ID = re.compile(r"[a-z]-[0-9a-f]{8,}(?:-[0-9a-f]+)?")
 
@@ -107,7 +107,9 @@ class Stock:
         pairs = (pair for pair in pairwise(lines) if pair[0].place == pair[1].place)
         apart = (pair for pair in pairs if not any(words.found_in(one.text) for one in pair))
         yield [both for both in starmap(pieces.joined, apart) if words.found_in(both.text)]
-        old = rewrite.texts(self.workspace.home.root, words.hints)
+        home = self.workspace.home
+        rows = (text for *_, row in state.cells(home) for text in state.words_in(row).values())
+        old = chain(rows, rewrite.texts(home.root, words.hints))
         yield [HISTORY] if any(words.found_in(places.own_words(text)) for text in old) else []
 
     def recalled(self, hits: Iterable[Hit]) -> list[Piece]:

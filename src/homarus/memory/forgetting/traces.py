@@ -97,6 +97,10 @@ class Traces:
         quotes = filter(None, map(wording, self.said[turn]))
         return any(own in quote or quote in own for quote in quotes)
 
+    def was_told(self, sentence: str) -> bool:
+        """Whether a reply that goes, in whichever turn, has this very sentence."""
+        return any(sentence in told for told in self.told.values())
+
     def tells(self, title: str) -> bool:
         """Whether a heading or a page's name is made of words that nothing else in memory has."""
         return bool(terms(title)) and self._own_terms.issuperset(terms(title))
@@ -114,6 +118,14 @@ class Traces:
             kept.append(GONE + sentence[len(sentence.rstrip()) :] if is_gone else sentence)
             start = end
         return "".join(kept)
+
+    def cut_words(self, text: str) -> str:
+        """The text with a mark in place of each copy, and the rest of its sentence kept."""
+        kept, start = [], 0
+        for first, last in sorted(self._spans(text)):
+            kept += [text[start:first], GONE] if first >= start else []
+            start = max(start, last)
+        return "".join([*kept, text[start:]])
 
     def cut_json(self, value: Any, goes: Goes | None = None, *, copies: bool = True) -> Any:
         if isinstance(value, dict):
