@@ -11,7 +11,6 @@ from homarus.connect import connections, sessions
 from homarus.lessons.projects import project_of, root_of
 from homarus.lessons.scope import GLOBAL, Scope, of_project
 from homarus.store.home import Workspace
-from homarus.store.transcripts import Transcript, read_header
 
 if TYPE_CHECKING:
     from homarus.recall.hits import Hit
@@ -67,6 +66,8 @@ class Audience(NamedTuple):
 
     def _project_of_chat(self, source: str) -> str | None:
         """None unless it was with a coding client. Homarus's own chats draw on personal memory."""
+        from homarus.store.transcripts import Transcript, read_header
+
         session, _, turn = source.rpartition("#") if "#" in source else (source, "", "")
         if (recorded := sessions.project_of_turn(self.workspace, turn)) is not None:
             return recorded

@@ -16,9 +16,9 @@ from homarus.gateway import client
 from homarus.lessons import steps
 from homarus.lessons.projects import project_of, root_of
 from homarus.store import clock
+from homarus.store.coding import coding_session
 from homarus.store.home import Workspace
 from homarus.store.text import is_chinese, one_line
-from homarus.store.transcripts import coding_session
 
 if TYPE_CHECKING:
     from homarus.lessons.guard import Guard

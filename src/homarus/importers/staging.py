@@ -13,6 +13,7 @@ from homarus.importers.formats import HOMARUS, PLAIN, SAVED
 from homarus.importers.found import Report, Said
 from homarus.lessons.projects import project_of
 from homarus.store import clock
+from homarus.store.coding import CODING, coding_session
 from homarus.store.files import json_line
 from homarus.store.forgotten import Forgotten
 from homarus.store.home import Workspace
@@ -20,9 +21,7 @@ from homarus.store.messages import Message
 from homarus.store.secrets import Redactor
 from homarus.store.text import digest, slug, wording
 from homarus.store.transcripts import (
-    CODING,
     Transcript,
-    coding_session,
     new_header,
     read_from,
     read_header,

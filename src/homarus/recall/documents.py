@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from homarus.recall.sources import Kind, Source
 from homarus.store import items
+from homarus.store.coding import CODING
 from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS
 from homarus.store.messages import Message
 from homarus.store.text import digest
-from homarus.store.transcripts import CODING
 
 LONGEST_TEXT = 6000
 """In characters. A longer message or paragraph is indexed in pieces."""

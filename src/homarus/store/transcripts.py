@@ -14,11 +14,9 @@ from homarus.errors import HomarusError
 from homarus.store import clock, files
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
-from homarus.store.text import digest, one_line
+from homarus.store.text import one_line
 
 VERSION = 1
-CODING = "coding-"
-"""Starts the name of a conversation that a coding client's hooks recorded."""
 
 
 class Transcript:
@@ -120,10 +118,6 @@ def sessions(workspace: Workspace) -> list[str]:
     found = [e for e in os.scandir(folder) if e.name.endswith(".jsonl")] if folder.is_dir() else []
     found.sort(key=lambda entry: entry.stat().st_mtime_ns, reverse=True)
     return [session_of(Path(entry.name)) for entry in found]
-
-
-def coding_session(client: str, session_id: str) -> str:
-    return f"{CODING}{client}-{digest(session_id)[:16]}"
 
 
 def new_session_name() -> str:

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from homarus.memory.forgetting.phrases import Phrases, codes, is_distinctive, unescaped
 from homarus.memory.forgetting.pieces import Piece
 from homarus.memory.forgetting.places import Place
+from homarus.store.coding import CODING
 from homarus.store.echoes import SHARE_OF_TERMS, values_of
 from homarus.store.evidence import Evidence
 from homarus.store.files import parse_record
 from homarus.store.messages import Message, split_turns
 from homarus.store.terms import terms
 from homarus.store.text import sentences
-from homarus.store.transcripts import CODING, read_from, session_of
+from homarus.store.transcripts import read_from, session_of
 
 _READ_MEMORY = ("recall", "remember", "forget")
 
