@@ -171,6 +171,6 @@ def test_tool_lessons_and_chosen_files(homarus, workspace):
 def test_forgotten_lesson_leaves_no_word_in_the_ledger(homarus, workspace):
     homarus("correct", 'Never say "Project Falcon"')
     homarus("learnings", "add", 'Never say "Project Falcon"', "--kind", "feature")
-    homarus("forget", 'Never say "Project Falcon"', "--yes")
+    homarus("forget", 'Never say "Project Falcon"', "--all", "--yes")
     for path in workspace.root.glob(".learnings/*.md"):
         assert "falcon" not in path.read_text().lower()
