@@ -481,6 +481,18 @@ def test_a_proposal_to_change_it_is_listed_as_erased_and_not_as_kept(homarus, wo
     assert "Skoda" in found(homarus, "Skoda")
 
 
+def test_a_proposal_whose_quote_merely_has_the_words_stays(homarus, workspace, model):
+    remember(homarus, "I have diabetes")
+    (workspace.root / "USER.md").write_text("- I take insulin\n")
+    said = "As I have diabetes I now take metformin"
+    change = {"action": "replace", "target": "insulin", "text": "I take metformin"}
+    model.learner = learner({said: change})
+    homarus.say(f"Remember: {said}")
+    waiting = homarus.json("review")
+    homarus("forget", "I have diabetes", "--yes")
+    assert waiting and homarus.json("review") == waiting
+
+
 def test_a_drafted_skill_is_listed_and_loses_only_the_copied_words(homarus, workspace):
     for _ in range(3):
         lesson = homarus.json("correct", "Deploy through the Zanzibar bastion")["id"]

@@ -81,8 +81,8 @@ def around(stock: Stock, chosen: Sequence[Piece], typed: str = "", asked_in: str
         for piece in (*stock.known, *stock.lines(signs.hints))
         if piece not in same and (piece.place, piece.text) not in wrapped
     ]
-    traces = Traces(meant, [piece for piece in staying if piece.kind != "proposal"])
-    made = _made_from(stock, meant, Traces(meant, staying), typed, signs, asked_in)
+    traces = Traces(meant, staying)
+    made = _made_from(stock, meant, traces, typed, signs, asked_in)
     turns = {piece.id for piece in made}
     # A model may have proposed it again in a reply that goes, or proposed to change it.
     again = [
@@ -139,8 +139,7 @@ def _with_twins(stock: Stock, chosen: Sequence[Piece]) -> list[Piece]:
 
 def _rests_on(proposal: Piece, traces: Traces) -> bool:
     stored = proposal.mentions
-    is_quoting = traces.holds(stored) and not traces.holds(proposal.text)
-    return is_quoting or any(f'"{entry}"' in stored for entry in traces.ids)
+    return traces.holds(stored) or any(f'"{entry}"' in stored for entry in traces.ids)
 
 
 def _as_twin(piece: Piece) -> Piece:
