@@ -358,6 +358,20 @@ def test_a_remote_is_named_and_a_pull_does_not_bring_it_back(homarus, home, scra
     assert "Nightjar" not in git(scratch / "remote.git", "log", "--all", "-p")
 
 
+def test_what_a_pull_brings_back_is_named_if_a_worktree_is_in_the_way(
+    homarus, home, scratch, caplog
+):
+    (fact,) = remember(homarus, "My alias is Nightjar")
+    git(scratch, "clone", "--bare", home.root, "remote.git")
+    git(home.root, "remote", "add", "origin", scratch / "remote.git")
+    homarus("forget", "Nightjar", "--yes")
+    git(home.root, "fetch")
+    git(home.root, "reset", "--hard", "origin/main")
+    git(home.root, "worktree", "add", "--detach", scratch / "copy")
+    told = homarus("log").stderr + caplog.text
+    assert "git worktree remove" in told and f"forget {fact} again" in told
+
+
 def test_stashes_and_tags_stay_whole(homarus, home, workspace):
     remember(homarus, "My alias is Nightjar")
     git(home.root, "tag", "-a", "spring", "-m", "Before the move")

@@ -143,16 +143,22 @@ def erase_returned(workspace: Workspace) -> None:
     home = workspace.home
     with files.lock(home.lock_path("write")):
         history = History(home.root)
-        if rewrite.obstacle(home.root) or not history.includes(home.state.note(PURGED).split()):
+        if history.unfinished() or not history.includes(home.state.note(PURGED).split()):
             return
         home.commit_hand_edits()
         stock, forgotten = Stock(workspace), Forgotten(home.state)
-        if returned := [p for p in (*stock.entries, *stock.lines()) if p.id in forgotten]:
+        returned = [p for p in (*stock.entries, *stock.lines()) if p.id in forgotten]
+        if not returned:
+            return
+        if cause := rewrite.obstacle(home.root):
+            ids = ", ".join(dict.fromkeys(piece.id for piece in returned))
+            told = f"and it is still here. {cause} Then forget {ids} again."
+        else:
             erasure = _erase(stock, around(stock, returned))
-            logging.getLogger("homarus").warning(
-                "Git brought back something that you had forgotten, so it was erased again. %s",
-                " ".join(erasure.elsewhere),
-            )
+            told = f"so it was erased again. {' '.join(erasure.elsewhere)}"
+        logging.getLogger("homarus").warning(
+            "Git brought back something that you had forgotten, %s", told
+        )
 
 
 def described(piece: Piece) -> str:
