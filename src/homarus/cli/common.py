@@ -54,10 +54,11 @@ def _name_encodings_once() -> None:
     """Each file that is not UTF-8 is named to the user once, by whichever command reads it."""
     import logging
 
-    from homarus.connect.connections import home_folder
     from homarus.store.text import ENCODING_LOG, digest
 
     def pass_on(record: logging.LogRecord) -> bool:
+        from homarus.connect.connections import home_folder  # few commands meet such a file
+
         # Not in the database, as the file may be read within one of its transactions.
         mark = home_folder() / "cache" / f"named-{digest(record.getMessage())[:16]}"
         if not mark.exists():

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from homarus.connect import connections, sessions
 from homarus.lessons.projects import project_of, root_of
 from homarus.lessons.scope import GLOBAL, Scope, of_project
+from homarus.store.coding import CLIENT_OF_FORMAT
 from homarus.store.home import Workspace
 
 if TYPE_CHECKING:
     from homarus.recall.hits import Hit
-
-_CODING_FORMATS = ("Claude Code", "Codex")
 
 
 class Audience(NamedTuple):
@@ -73,7 +72,8 @@ class Audience(NamedTuple):
             return recorded
         path = Transcript(self.workspace, session).path
         header = read_header(path) if path.is_file() else {}
-        return str(header.get("project") or "") if header.get("format") in _CODING_FORMATS else None
+        is_coding = str(header.get("format")) in CLIENT_OF_FORMAT
+        return str(header.get("project") or "") if is_coding else None
 
 
 def _key(source: str) -> str:

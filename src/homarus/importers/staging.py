@@ -13,7 +13,7 @@ from homarus.importers.formats import HOMARUS, PLAIN, SAVED
 from homarus.importers.found import Report, Said
 from homarus.lessons.projects import project_of
 from homarus.store import clock
-from homarus.store.coding import CODING, coding_session
+from homarus.store.coding import CLIENT_OF_FORMAT, CODING, coding_session
 from homarus.store.files import json_line
 from homarus.store.forgotten import Forgotten
 from homarus.store.home import Workspace
@@ -30,7 +30,6 @@ from homarus.store.transcripts import (
 
 BUFFERED_BYTES = 8 * 2**20
 SAME_MOMENT_SECONDS = 10
-_HOOKED = {"Claude Code": "claude-code", "Codex": "codex"}
 
 
 @dataclasses.dataclass(slots=True)
@@ -146,8 +145,8 @@ class Stage:
             self.report.conversations += 1
             self.report.sessions.append(self.new[chat.key])
             about = {"project": self._project(said.folder), "teaches": said.teaches}
-            if format_name in _HOOKED:  # so that its hooks do not store the same again
-                about["session"] = coding_session(_HOOKED[format_name], said.chat)
+            if format_name in CLIENT_OF_FORMAT:  # so that its hooks do not store the same again
+                about["session"] = coding_session(CLIENT_OF_FORMAT[format_name], said.chat)
             lines.append(new_header(imported=chat.key, format=format_name, **about))
         self.report.messages += 1
         if self.folder:
@@ -169,9 +168,9 @@ class Stage:
 
     def _was_recorded(self, said: Said, format_name: str) -> bool:
         """Whether a hook stored this prompt as it was typed. Each stored one stands for one."""
-        if said.role != "user" or format_name not in _HOOKED:
+        if said.role != "user" or format_name not in CLIENT_OF_FORMAT:
             return False
-        own = coding_session(_HOOKED[format_name], said.chat)
+        own = coding_session(CLIENT_OF_FORMAT[format_name], said.chat)
         recorded = self._recorded.get(wording(self.redact(said.text)), [])
         for session, time in recorded:
             # A resumed session has another ID, and starts with a copy of the old one.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from homarus.recall.sources import Kind, Source
 from homarus.store import items
-from homarus.store.coding import CODING
+from homarus.store.coding import CLIENT_OF_FORMAT, CODING
 from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS
 from homarus.store.messages import Message
 from homarus.store.text import digest
@@ -15,6 +15,7 @@ from homarus.store.text import digest
 LONGEST_TEXT = 6000
 """In characters. A longer message or paragraph is indexed in pieces."""
 WORK = "work"
+_WORK_SOURCES = (PROJECT_FACTS, GLOBAL_FACTS, CODING, *(f"{c}-" for c in CLIENT_OF_FORMAT.values()))
 NOT_OWNER = "not the owner"
 
 
@@ -39,9 +40,7 @@ def kind_tag(kind: str) -> str:
 
 def tags_of(document: Document) -> list[str]:
     """What may be work has a tag of its own, or personal memory would crowd it out."""
-    is_work = document.source.startswith(
-        (PROJECT_FACTS, GLOBAL_FACTS, CODING, "claude-code-", "codex-")
-    )
+    is_work = document.source.startswith(_WORK_SOURCES)
     return [kind_tag(document.kind), *([kind_tag(WORK)] if is_work else [])]
 
 
