@@ -15,14 +15,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from homarus.checks import texts
+from homarus import commands
+from homarus.checks import engine
 from homarus.checks.actions import Action
 from homarus.checks.check import parse
 from homarus.checks.prose import Prose
 from homarus.errors import HomarusError
-from homarus.learning import owner
 from homarus.lessons.guard import Guard
-from homarus.lessons.selection import Selection
+from homarus.lessons.selection import Situation, select
 from homarus.store.home import Home
 
 SHAPES = ("no-emoji", "no-lists", "no-tables", "no-headings", "language=en", "max-words=200")
@@ -49,7 +49,7 @@ def agreement(rows):
             continue
         if not parsed:
             continue
-        faults = [f for check in parsed if (f := texts.fault(check, Prose(row["response"])))]
+        faults = [f for check in parsed if (f := engine.fault(check, Prose(row["response"])))]
         asked[row["instruction"]] += 1
         if row["followed"] == (not faults):
             agreed[row["instruction"]] += 1
@@ -66,9 +66,9 @@ def speed(replies):
     with tempfile.TemporaryDirectory() as folder:
         workspace = Home(folder).workspace()
         for number, check in enumerate([*SHAPES, *patterns, *(f"forbid={w}" for w in words)]):
-            owner.add_rule(workspace, f"Rule {number}", checks=[check])
+            commands.rules.add_rule(workspace, f"Rule {number}", checks=[check])
         started = time.process_time()
-        guard = Guard(Selection(workspace, "Tell me about lobsters."))
+        guard = Guard(select(workspace, Situation("Tell me about lobsters.")))
         print(f"loading 100 rules: {(time.process_time() - started) * 1000:.1f} ms")
     baseline = [re.compile(rf"\b{word}\b", re.IGNORECASE) for word in words]
     ways = {

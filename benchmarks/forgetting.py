@@ -18,10 +18,11 @@ WORDS = "garden invoice piano train report winter coffee server doctor letter br
 
 
 def fill(changes):
-    from homarus.store import evidence, items
+    from homarus.store import evidence
     from homarus.store.home import Home
     from homarus.store.messages import Message
     from homarus.store.transcripts import Transcript
+    from homarus.text import items
 
     workspace, choose = Home().workspace(), random.Random(1)
 
@@ -33,7 +34,7 @@ def fill(changes):
         with workspace.transaction(f"Remembered: {text}") as files:
             line = items.render(text, [("id", f"f-{number:08x}")])
             files.write(path := workspace.root / "MEMORY.md", f"{files.read(path)}{line}\n")
-            step = evidence.Step(
+            step = evidence.TrailStep(
                 f"f-{number:08x}", "added", text, evidence.said_now(text, "command")
             )
             evidence.record(files, workspace.root, step)

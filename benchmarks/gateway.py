@@ -25,9 +25,8 @@ from fakes.feishu import FakeFeishu
 from fakes.model import FakeModel
 from fakes.telegram import FakeTelegram
 
-from homarus.gateway import client
 from homarus.recall import index
-from homarus.store import queue, records, transcripts
+from homarus.store import gateway, queue, records, transcripts
 from homarus.store.home import Home
 
 HOMARUS = [sys.executable, "-m", "homarus"]
@@ -104,7 +103,7 @@ def measure(home):
     yield "chat -m alone, s", one_message_seconds()
     start = time.perf_counter()
     with running(serve) as process:
-        found = eventually(lambda: client.find(home))
+        found = eventually(lambda: gateway.find(home))
         yield "ready after, s", round(time.perf_counter() - start, 2)
         time.sleep(3)
         yield "idle, MiB", mebibytes(process)

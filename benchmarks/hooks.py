@@ -16,11 +16,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from homarus.learning import owner
-from homarus.lessons.scope import GLOBAL, Scope
+from homarus import commands
 from homarus.recall import index
-from homarus.store import evidence, items
+from homarus.store import evidence
 from homarus.store.home import Home
+from homarus.store.scope import GLOBAL, Scope
+from homarus.text import items
 
 FACTS = 10_000
 PAUSE_SECONDS = 0.4
@@ -68,15 +69,17 @@ def fill(workspace, choose):
         files.write(workspace.root / "memory/facts/shop.md", "\n".join(["# Facts", "", *lines, ""]))
         files.write(workspace.root / "USER.md", "# User\n\n## How I work\n- I write Go\n")
         said = [evidence.said_now(line, "remember") for line in texts]
-        steps = (evidence.Step(f"f-{n:08x}", "added", one.quote, one) for n, one in enumerate(said))
+        steps = (
+            evidence.TrailStep(f"f-{n:08x}", "added", one.quote, one) for n, one in enumerate(said)
+        )
         evidence.record(files, workspace.root, *steps)
-    owner.edit_fact(workspace, "f-00000001", "The login service has moved to Postgres")
-    owner.add_rule(workspace, "Use pnpm, not npm", Scope("project", "shop"))
-    owner.add_rule(workspace, "Never use emoji", GLOBAL)
-    owner.add_rule(workspace, "Never say 'delve'", GLOBAL)
+    commands.facts.edit_fact(workspace, "f-00000001", "The login service has moved to Postgres")
+    commands.rules.add_rule(workspace, "Use pnpm, not npm", Scope("project", "shop"))
+    commands.rules.add_rule(workspace, "Never use emoji", GLOBAL)
+    commands.rules.add_rule(workspace, "Never say 'delve'", GLOBAL)
     for thing in THINGS:
-        owner.add_rule(workspace, f"Ask before changing the {thing} schema")
-        owner.add_rule(workspace, f"Never run {thing}ctl", Scope("project", "shop"))
+        commands.rules.add_rule(workspace, f"Ask before changing the {thing} schema")
+        commands.rules.add_rule(workspace, f"Never run {thing}ctl", Scope("project", "shop"))
     index.sync(workspace, embed=False)
 
 

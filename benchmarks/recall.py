@@ -22,8 +22,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from homarus.recall import search
+from homarus.recall.hits import render
 from homarus.store.home import Home
-from homarus.store.text import tokens
+from homarus.text.strings import tokens
 
 UNRELATED = [
     "hi", "thanks!", "good morning", "你好", "ok, go on", "What is 17 times 23?",
@@ -193,7 +194,7 @@ def unasked(data):
                 hits = search.for_turn(workspace, question, 2000)
                 places = places_of(store, [(hit.source, hit.text) for hit in hits])
                 found.append(share_found(store, places, evidence))
-            spent += [tokens(search.render(search.for_turn(workspace, m, 2000))) for m in UNRELATED]
+            spent += [tokens(render(search.for_turn(workspace, m, 2000))) for m in UNRELATED]
     print(f"Automatic recall: {statistics.mean(found):.1f} of the LoCoMo evidence")
     print(
         f"Unrelated messages: {statistics.mean(spent):.0f} tokens on average, {max(spent)} at most"

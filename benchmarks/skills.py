@@ -14,20 +14,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import combinations
 from pathlib import Path
 
 from homarus.models import embedder
-from homarus.skills import catalog, document, draft, listing, matching, requests
-from homarus.store import files
-from homarus.store.evidence import said_now
+from homarus.skills import catalog, document, draft, listing, relevance
 from homarus.store.home import Home, Workspace
-from homarus.store.text import is_chinese
+from homarus.store.settings import RecallSettings
 
 DATA = Path(__file__).parent / "data"
 TURNS = """
 import os, time
-from homarus.recall.similar import vectors
+from homarus.recall.shortlist import vectors
 from homarus.skills import listing
 from homarus.store.home import Home
 workspace = Home().workspace()
@@ -49,7 +46,7 @@ def rows(name: str) -> list[list[str]]:
 def add_skill(workspace: Workspace, name: str, description: str) -> None:
     folder = catalog.folder(workspace) / name
     folder.mkdir(parents=True)
-    (folder / "SKILL.md").write_text(draft.front_matter(name, description) + "A step.\n" * 200)
+    (folder / "SKILL.md").write_text(draft.header_of(name, description) + "A step.\n" * 200)
 
 
 def size(shown: listing.Listing) -> int:
@@ -74,7 +71,9 @@ def choosing(workspace: Workspace, bare: int) -> None:
                 shown = listing.for_turn(workspace, message, tools=True)
                 described += f"- {name}: {case[1]}" in shown.for_turn or name in shown.loaded
                 named += name in shown.for_turn
-                top_ten += name in [s.name for s in matching.ranked(workspace, message, skills, 10)]
+                top_ten += name in [
+                    s.name for s in relevance.ranked(workspace, message, skills, 10)
+                ]
                 right += shown.loaded == [name]
                 wrong += shown.loaded not in ([], [name])
                 growth = max(growth, size(shown) - bare)
@@ -83,42 +82,6 @@ def choosing(workspace: Workspace, bare: int) -> None:
                 f" in the top ten {top_ten}, loaded {right}, another loaded {wrong};"
                 f" at most {growth:,} bytes"
             )
-
-
-def grouping(workspace: Workspace) -> None:
-    labelled = [(kind, text) for kind, row in enumerate(rows("tasks")) for text in row]
-    labelled.sort(key=lambda pair: rows("tasks")[pair[0]].index(pair[1]))
-    firsts = requests.group(workspace, [requests.gist(text) for _, text in labelled])
-    pairs = list(combinations(range(len(labelled)), 2))
-    same = {(a, b) for a, b in pairs if labelled[a][0] == labelled[b][0]}
-    joined = {(a, b) for a, b in pairs if firsts[a] == firsts[b]}
-    print(f"  pairs joined: {len(same & joined)} of {len(same)}; wrongly: {len(joined - same)}")
-
-
-def loading(workspace: Workspace) -> None:
-    """Skills drafted from two requests each, against their other requests and unrelated ones."""
-    later = []
-    for number, row in enumerate(rows("tasks")):
-        material = draft.Material([said_now(requests.gist(text), "chat") for text in row[:2]])
-        outline = draft.plain_outline(material)
-        path = catalog.folder(workspace) / f"task-{number}" / "SKILL.md"
-        files.replace(path, draft.render(outline, material).encode())
-        later += [(path.parent.name, text) for text in row[2:]]
-    unrelated = [text for row in rows("skills") for text in row[2:]]
-    loaded = {
-        text: listing.for_turn(workspace, text, tools=False).loaded
-        for text in (*unrelated, *(text for _, text in later))
-    }
-    for language, chinese in (("English", False), ("Chinese", True)):
-        cases = [(name, text) for name, text in later if is_chinese(text) == chinese]
-        right = sum(loaded[text] == [name] for name, text in cases)
-        wrong = sum(loaded[text] not in ([], [name]) for name, text in cases)
-        print(
-            f"  a later {language} run loads its skill: {right} of {len(cases)}; another: {wrong}"
-        )
-    print(
-        f"  other requests load one: {sum(bool(loaded[t]) for t in unrelated)} of {len(unrelated)}"
-    )
 
 
 def turn_times() -> tuple[float, float]:
@@ -148,13 +111,11 @@ def main(data: Path) -> None:
     settings = workspace.home.config
     for label, name in (
         ("Keywords only", "off"),
-        ("With the embedder", embedder.RecallSettings.embedder),
+        ("With the embedder", RecallSettings().embedder),
     ):
         print(label)
         settings.set("recall", "embedder", name)
         choosing(workspace, bare)
-        grouping(workspace)
-    loading(workspace.home.add_agent("drafts"))
     originals = [s for s in catalog.all_skills(workspace) if s.level == "workspace"]
     for number in range(1000 - total):
         skill = originals[number % total]

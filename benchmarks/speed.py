@@ -24,9 +24,9 @@ from fakes.model import KEY, FakeModel, text_of
 
 from homarus import Agent
 from homarus.recall import index
-from homarus.store import items
 from homarus.store.messages import Message
 from homarus.store.transcripts import Transcript
+from homarus.text import items
 
 HOMARUS = str(Path(sys.executable).with_name("homarus"))
 QUESTION = "Who services the boiler?"

@@ -141,14 +141,18 @@ def score_repeats(rows):
 
 def uncued(row, folder, judge):
     """Not through the command, which does not ask this."""
-    from homarus.learning import small, words
+    from homarus.learning import small_reader
+    from homarus.lessons.patterns import cues
     from homarus.models.client import Models
     from homarus.store.home import Home
 
     os.environ.update(judge)
     models = Models(Home(Path(folder, "home")).workspace())
-    plain = [] if words.cues_in(row["text"]) else words.plain_statements(row["text"])
-    asked = (small.label_of(models, "capture", s.text) for s in plain[: small.MOST_STATEMENTS])
+    plain = [] if cues.cues_in(row["text"]) else cues.plain_statements(row["text"])
+    asked = (
+        small_reader.label_of(models, "capture", s.text)
+        for s in plain[: small_reader.MOST_STATEMENTS]
+    )
     return {"labels": [asyncio.run(question) for question in asked]}
 
 
@@ -180,7 +184,7 @@ def score_audience(rows):
 
 
 def alert(row, folder, judge):
-    from homarus.gateway.work import is_all_clear
+    from homarus.agent.errands import is_all_clear
     from homarus.models.client import Models
     from homarus.store.home import Home
 

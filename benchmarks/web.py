@@ -20,15 +20,15 @@ from pathlib import Path
 
 import httpx2
 
-from homarus.gateway import client
-from homarus.learning import owner
+from homarus import commands
 from homarus.memory import wiki
 from homarus.recall import index
-from homarus.store import clock, evidence, items
+from homarus.store import clock, evidence, gateway
 from homarus.store.home import Home
 from homarus.store.messages import Message
-from homarus.store.text import new_id
+from homarus.store.names import new_id
 from homarus.store.transcripts import Transcript
+from homarus.text import items
 
 FACTS, CONVERSATIONS, CHANGES, RUNS = 10_000, 1000, 1000, 9
 PAGES = (
@@ -52,7 +52,9 @@ def fill(workspace, data):
         lines += [f"\n## Topic {number // 100}\n"] * (number % 100 == 0)
         lines.append(items.render(f"{text} {number}", [("id", f"f-{number}"), ("date", day[:10])]))
         said = evidence.Evidence(text, day, "remember")
-        steps.append(evidence.Step(f"f-{number}", "added", items.parse(lines[-1])[0].text, said))
+        steps.append(
+            evidence.TrailStep(f"f-{number}", "added", items.parse(lines[-1])[0].text, said)
+        )
         logs.setdefault(day[:10], []).append(items.render(text, [("id", new_id("d"))]))
     with workspace.transaction("Add facts") as files:
         files.write(workspace.root / "MEMORY.md", "\n".join([*lines, ""]))
@@ -65,7 +67,7 @@ def fill(workspace, data):
         messages = [Message(r, next(texts), t, clock.timestamp()) for t in turns for r in roles]
         Transcript(workspace, f"chat-{number}").append(*messages, title=next(texts)[:60])
     for number in range(30):
-        owner.add_rule(workspace, f'Never say "word{number}"')
+        commands.rules.add_rule(workspace, f'Never say "word{number}"')
     wiki.compile_pages(workspace)
     index.sync(workspace, embed=False)
 
@@ -79,7 +81,9 @@ def measure(home, pages):
         link = next(
             found[0] for line in server.stderr if (found := re.search(r"\S+pass=\S+", line))
         )
-        with httpx2.Client(base_url=client.find(home).url, timeout=120, trust_env=False) as browser:
+        with httpx2.Client(
+            base_url=gateway.find(home).url, timeout=120, trust_env=False
+        ) as browser:
             browser.get(link)
 
             def once(page):
@@ -89,7 +93,7 @@ def measure(home, pages):
 
             found = {p: [once(p), statistics.median(once(p) for _ in range(RUNS))] for p in pages}
             for number, page in enumerate(pages):
-                owner.remember(home.workspace(), f"Locker {number} is by the door")
+                commands.facts.remember(home.workspace(), f"Locker {number} is by the door")
                 found[page].append(once(page))
             return found
     finally:

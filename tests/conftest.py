@@ -10,7 +10,7 @@ from fakes.model import FakeModel
 from huggingface_hub import constants
 
 from homarus.cli.root import cli
-from homarus.learning import quiet
+from homarus.learning import watcher
 from homarus.models import client
 from homarus.store.home import Home
 
@@ -41,7 +41,7 @@ def scratch(request, tmp_path, monkeypatch):
             monkeypatch.setattr(constants, name, value)
     monkeypatch.setattr(client, "RETRY_DELAYS", (0.0, 0.0, 0.0))
     # What waits for a conversation to go quiet would outlive the test.
-    monkeypatch.setattr(quiet, "watch_in_background", lambda _: None)
+    monkeypatch.setattr(watcher, "watch_in_background", lambda _: None)
     monkeypatch.chdir(tmp_path / "work")
     return tmp_path / "work"
 

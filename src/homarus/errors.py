@@ -1,11 +1,21 @@
-"""Errors that are meant for the user."""
+"""Errors and warnings that are meant for the user."""
 
 import errno
+import logging
 import sqlite3
+from functools import cache
+
+from homarus.language import say
+
+log = logging.getLogger("homarus")
+"""Each front end shows its warnings to whoever caused them."""
 
 
 class HomarusError(Exception):
-    """One sentence that names the cause and, where there is one, the fix."""
+    """One sentence that names the cause and, where there is one, the fix. See `say`."""
+
+    def __init__(self, template: str, *values: object) -> None:
+        super().__init__(say(template, *values))
 
 
 EXPECTED = (HomarusError, OSError, sqlite3.DatabaseError)
@@ -15,15 +25,24 @@ EXPECTED = (HomarusError, OSError, sqlite3.DatabaseError)
 def explain(error: BaseException) -> str:
     """The sentence to show for an error."""
     if isinstance(error, OSError):
-        place = error.filename or "the file"
+        place = error.filename or say("the file")
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return f"The disk is full, so {place} was not written. Free some space and try again."
+            return say(
+                "The disk is full, so {} was not written. Free some space and try again.", place
+            )
         if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
-            return f"{place} is read-only or not yours. Check its owner and permissions."
-        return f"Cannot use {place}: {error.strerror or error}."
+            return say("{} is read-only or not yours. Check its owner and permissions.", place)
+        return say("Cannot use {}: {}.", place, error.strerror or error)
     if isinstance(error, sqlite3.DatabaseError):
-        return (
-            f"The home's database cannot be used: {error}. "
-            "Check that the disk has free space and that the home folder is not read-only."
+        return say(
+            "The home's database cannot be used: {}. "
+            "Check that the disk has free space and that the home folder is not read-only.",
+            error,
         )
     return str(error) or type(error).__name__
+
+
+@cache
+def warn_once(message: str, version: str = "") -> None:
+    """For a fault that is met again and again. With another `version`, it is news again."""
+    log.warning(message)

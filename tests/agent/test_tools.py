@@ -11,7 +11,7 @@ from ssrfguard import SSRFGuardError
 
 from homarus import Agent
 from homarus.agent.tools import web
-from homarus.agent.tools.tool import ToolSettings
+from homarus.store.settings import ToolSettings
 
 MCP_SERVER = """
 import sys

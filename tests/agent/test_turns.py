@@ -8,9 +8,10 @@ from fakes.model import call, failure, text_of
 
 from homarus import Agent
 from homarus.agent.events import Screen, ToolStarted
-from homarus.store import items, records
+from homarus.store import records
 from homarus.store.messages import Message
 from homarus.store.transcripts import Transcript, sessions
+from homarus.text import items
 
 
 def long_conversation(workspace, turns, words=60):
@@ -203,7 +204,7 @@ def test_slash_commands_are_not_sent_to_the_chat_model(homarus, model):
     ]
     result = homarus(stdin="\n".join(lines))
     assert "Remembered: I don't eat fish" in result.stderr
-    assert all(part in result.stdout for part in ("[global] Don't say", "eat fish", "/compact"))
+    assert all(part in result.stdout for part in ("global  Don't say", "eat fish", "/compact"))
     assert [request["model"] for request in model.chats] == ["other"]
     assert homarus.json("rules", "list")[0]["checks"] == ["forbid=synergy"]
     assert "no command /nope" in homarus("chat", "-m", "/nope", ok=False).stderr

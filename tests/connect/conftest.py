@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from homarus.connect import background
+from homarus.coding import background, sessions
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ class Client:
 @pytest.fixture
 def client(homarus, home, shop, monkeypatch):
     """Makes clients. What a hook would start in the background runs before it returns."""
-    monkeypatch.setattr(background, "spawn", lambda one, *more: background.main(one.name, *more))
+    monkeypatch.setattr(sessions, "go_on_in_background", background.main)
 
     def make(name="claude-code", folder=shop, session=None):
         return Client(homarus, name, folder, session or os.urandom(4).hex())

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from homarus.connect import connections
+from homarus import cli
+from homarus.coding import connections
 
 NPM = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "npm i"}}
 THEIR_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "./audit.sh"}]}
@@ -120,14 +121,14 @@ def test_the_block_follows_the_rules_by_any_route(homarus, workspace, shop, proc
 
 
 def test_a_long_command_keeps_the_block_current(homarus, shop, monkeypatch, eventually):
-    monkeypatch.setattr(connections, "POLL_SECONDS", 0.02)
+    monkeypatch.setattr(cli, "POLL_SECONDS", 0.02)
     homarus("connect", "agents-md")
     block = shop / "AGENTS.md"
-    with connections.blocks_kept_current():
+    with cli.blocks_kept_current():
         homarus("rules", "add", "Use pnpm", "--project", "shop")
         eventually(lambda: "Use pnpm" in block.read_text())
     block.write_text(pulled := block.read_text().replace("pnpm", "a teammate's tool"))
-    with connections.blocks_kept_current():
+    with cli.blocks_kept_current():
         pass
     assert block.read_text() == pulled
 

@@ -9,9 +9,10 @@ import pytest
 import time_machine
 from fakes.learner import learner, proved, reading_of
 
-from homarus.connect import handlers, sessions
+from homarus.coding import sessions
+from homarus.connect import handlers
 from homarus.lessons import ledger
-from homarus.store import clock, files, queue, records
+from homarus.store import clock, disk, queue, records
 from homarus.store.transcripts import Transcript
 from homarus.store.transcripts import sessions as conversations
 
@@ -346,7 +347,7 @@ def test_a_locked_store_blocks_nothing(homarus, home, shop, process):
     other.close()
     assert (done.returncode, done.stdout) == (0, b"")
     assert b"deny" in process("hook", "codex", stdin=given).stdout
-    with files.claim(home.lock_path("write")):
+    with disk.claim(home.lock_path("write")):
         given = json.dumps(call | {"hook_event_name": FAILED, "error": "Exit code 1"})
         assert process("hook", "claude-code", stdin=given).returncode == 0
     report = homarus("doctor", ok=False).output

@@ -11,11 +11,13 @@ from fakes.learner import learner
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from homarus.connect import background, context
-from homarus.connect.server import build
-from homarus.gateway import server, tokens
+from homarus.cli.serve import ROUTES
+from homarus.coding import context, sessions
+from homarus.connect.mcp_server import build
+from homarus.gateway import server
 from homarus.lessons import ledger
 from homarus.memory import facts
+from homarus.store import tokens
 
 
 @pytest.fixture
@@ -91,7 +93,7 @@ def test_the_gateway_serves_mcp_to_the_owner_only(homarus, home):
     other = tokens.admit(home, "editor", trusted=True)
 
     async def ask():
-        async with server.running(home, port=0) as (_, found), httpx2.AsyncClient() as http:
+        async with server.running(home, ROUTES, port=0) as (_, found), httpx2.AsyncClient() as http:
             for path in ("/mcp", "/api/coding/recall", "/api/coding/learn"):
                 for token, status in (("wrong", 401), (other, 403)):
                     headers = {"authorization": f"Bearer {token}"}
@@ -116,14 +118,14 @@ def test_a_running_gateway_searches_and_learns_for_the_hook(
     homarus("remember", "The staging database is called marlin", "--global")
     words = "No, don't mock the staging database"
     model.learner = learner({words: {"kind": "lesson", "text": "Use a real database"}})
-    monkeypatch.setattr(background, "spawn", None)
+    monkeypatch.setattr(sessions, "go_on_in_background", None)
     searches, recalled = [], context.recalled
     monkeypatch.setattr(
         context, "recalled", lambda *a, **k: searches.append(k["semantic"]) or recalled(*a, **k)
     )
 
     async def ask():
-        async with server.running(home, port=0):
+        async with server.running(home, ROUTES, port=0):
             told = await asyncio.to_thread(client().prompt, words)
             await asyncio.to_thread(eventually, lambda: ledger.entries(workspace))
             return told

@@ -17,9 +17,14 @@ def reading_of(request):
     return question_of(request, "turns")
 
 
+def tasks_asked(request):
+    question = question_of(request, "items")
+    return question if isinstance(question, dict) else None
+
+
 def checks_asked(request):
     items = question_of(request, "items")
-    return items if items and "rule" in items[0] else None
+    return items if isinstance(items, list) and "rule" in items[0] else None
 
 
 def proved(checks, breaks, keeps, **fields):
@@ -29,7 +34,7 @@ def proved(checks, breaks, keeps, **fields):
     return {"kind": "rule", "checks": checks} | examples | fields
 
 
-def learner(script, otherwise="I cannot answer that.", doubts=None, checks=None):
+def learner(script, otherwise="I cannot answer that.", doubts=None, checks=None, tasks=None):
     """`script` maps words that a turn may hold to the finding, or findings, to answer with.
 
     The quote and the text default to those words, the action to "add" and its kind to "fact". A
@@ -39,12 +44,17 @@ def learner(script, otherwise="I cannot answer that.", doubts=None, checks=None)
     those in `checks`, by words of the rule.
 
     The second question confirms everything, except that `doubts` maps words of a line to the
-    verdict that is false for it. Other questions get `otherwise`.
+    verdict that is false for it.
+
+    `tasks` maps words of a message or a lesson to the name of its task, or to a kind such as
+    "amendment". Other questions get `otherwise`.
     """
 
     def answer(request):
         if question := reading_of(request):
             return {"turns": [_turn(question, turn, script) for turn in question["turns"]]}
+        if question := tasks_asked(request):
+            return {"items": [_label(item, tasks or {}) for item in question["items"]]}
         if items := checks_asked(request):
             return {"items": [_written(item, script | (checks or {})) for item in items]}
         if items := question_of(request, "items"):
@@ -96,3 +106,13 @@ def _verdict(item, doubts):
     lines = f"{item.get('new', '')} {item.get('old', '')}"
     doubted = {field: False for words, field in doubts.items() if words in lines}
     return {"item": item["item"], "said": True, "may_go": True} | doubted
+
+
+def _label(item, tasks):
+    text = item.get("user") or item["lesson"]
+    for words, name in tasks.items():
+        if words in text:
+            if name in ("amendment", "detail", "giving-up"):
+                return {"item": item["item"], "kind": name}
+            return {"item": item["item"], "kind": "request", "task": name, "subject": words}
+    return {"item": item["item"], "kind": "other"}

@@ -9,10 +9,12 @@ import pytest
 from fakes.chat_service import eventually
 from fakes.telegram import FakeTelegram
 
-from homarus.gateway import client, scheduler, server
+from homarus.cli.serve import ROUTES
+from homarus.gateway import scheduler, server
 from homarus.gateway.channels import hub
 from homarus.gateway.core import Gateway
 from homarus.schedule import outbox
+from homarus.store.gateway import find
 
 
 class Served:
@@ -27,7 +29,7 @@ class Served:
         async def run():
             stop = asyncio.Event()
             try:
-                async with server.running(self.home, port=0) as (gateway, found):
+                async with server.running(self.home, ROUTES, port=0) as (gateway, found):
                     ready.set_result((gateway, found, asyncio.get_running_loop(), stop))
                     await stop.wait()
             except Exception as error:
@@ -71,8 +73,8 @@ def serve_process(home, model):
         command = [sys.executable, *python_options, "-m", "homarus", "serve", "--port", "0"]
         with (home.root.parent / "serve.log").open("w") as log:
             processes.append(process := subprocess.Popen(command, stderr=log))
-        eventually(lambda: (found := client.find(home)) and found.pid == process.pid, 60)
-        return process, client.find(home)
+        eventually(lambda: (found := find(home)) and found.pid == process.pid, 60)
+        return process, find(home)
 
     yield start
     for process in processes:

@@ -13,8 +13,8 @@ from fakes.model import call, failure, text_of
 from fakes.telegram import TOKEN, FakeTelegram, visible_text
 
 from homarus.gateway.channels import reception
-from homarus.gateway.channels.splitting import LONGEST_PIECE, first_piece
-from homarus.gateway.channels.telegram_html import to_html
+from homarus.gateway.channels.hub import LONGEST_PIECE, first_piece
+from homarus.gateway.channels.telegram import to_html
 from homarus.schedule import outbox
 from homarus.store import queue
 

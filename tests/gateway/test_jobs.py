@@ -6,7 +6,7 @@ from fakes.learner import learner
 from fakes.model import call, failure, text_of
 
 from homarus.schedule import heartbeat, jobs, outbox
-from homarus.store import queue, transcripts
+from homarus.store import queue, settings, transcripts
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +38,7 @@ def test_a_reminder_from_chat_runs_at_local_time_without_history(homarus, model,
     model.script(call("schedule", action="add", **wanted), "好的。", "该吃药了。")
     receipt = homarus("chat", "-m", "每天早上八点提醒我吃药").stderr
     (job,) = homarus.json("jobs", "list")
-    assert f"Scheduled {job['id']}" in receipt
+    assert f"已安排 {job['id']}" in receipt
     assert job["next"] == "2027-03-03T08:00:00+08:00"
 
     time.move_to(datetime(2027, 3, 2, 23, 59, tzinfo=UTC))
@@ -224,8 +224,10 @@ def test_a_comment_in_a_code_block_does_not_end_the_checklist(workspace):
 
 
 def test_active_hours_may_cross_midnight():
-    night = heartbeat.HeartbeatSettings(active_hours="22:00-06:00", zone="Asia/Shanghai")
-    hours = [h for h in range(24) if night.is_active(datetime(2027, 1, 1, h, tzinfo=UTC))]
+    night = settings.HeartbeatSettings(active_hours="22:00-06:00", zone="Asia/Shanghai")
+    hours = [
+        h for h in range(24) if heartbeat.is_active(night, datetime(2027, 1, 1, h, tzinfo=UTC))
+    ]
     assert hours == list(range(14, 22))
 
 

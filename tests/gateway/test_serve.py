@@ -10,10 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from fakes.chat_service import eventually
 from fakes.model import FakeModel, call, failure, text_of
 
-from homarus.cli import remote
-from homarus.gateway import client
+from homarus.cli import chat
 from homarus.schedule import jobs, outbox
-from homarus.store import clock
+from homarus.store import clock, gateway
 from homarus.store.transcripts import Transcript
 
 
@@ -39,7 +38,7 @@ def test_serve_stays_light_refuses_a_second_and_stops_cleanly(serve_process, hom
 
     process.send_signal(signal.SIGTERM)
     assert process.wait(20) == 0
-    assert client.find(home) is None
+    assert gateway.find(home) is None
     log = (home.root.parent / "serve.log").read_text()
     assert "Traceback" not in log and found.token not in log
 
@@ -49,7 +48,7 @@ def test_a_job_due_during_a_kill_runs_once_after_the_restart(serve_process, work
     job = jobs.add(workspace, jobs.draft(workspace, "Water the plants", every="1h"))
     process.kill()
     process.wait()
-    assert client.find(workspace.home) is None
+    assert gateway.find(workspace.home) is None
     jobs.save(workspace, job._replace(due=clock.now().timestamp() - 30))
     model.default = "Time to water the plants."
     process, _ = serve_process()
@@ -104,9 +103,9 @@ def test_a_warning_reaches_the_caller_through_the_gateway(served, homarus, works
 
 def test_an_approval_is_asked_in_the_callers_terminal(served, homarus, model, scratch, monkeypatch):
     asked = []
-    monkeypatch.setattr(remote, "can_ask", lambda: True)
+    monkeypatch.setattr(chat, "can_ask", lambda: True)
     for verdict in ("no", "yes"):
-        monkeypatch.setattr(remote, "_verdict", lambda event, v=verdict: asked.append(event) or v)
+        monkeypatch.setattr(chat, "_verdict", lambda event, v=verdict: asked.append(event) or v)
         model.script(call("write_file", path=".hidden", content="x"), "Done.")
         homarus("chat", "-m", "Write it")
         assert (scratch / ".hidden").exists() == (verdict == "yes")
@@ -128,12 +127,12 @@ def test_a_state_file_left_by_a_crash_gets_no_request(home, homarus, model):
     with socket.create_server(("127.0.0.1", 0)) as newcomer:
         state = {"host": "127.0.0.1", "port": newcomer.getsockname()[1], "pid": 1, "started": ""}
         (home.root / "gateway.json").write_text(json.dumps(state))
-        assert client.find(home) is None
+        assert gateway.find(home) is None
         assert homarus("chat", "-m", "Hi").stdout == "OK.\n"
 
 
 def test_one_conversation_runs_in_order_while_another_goes_ahead(served, workspace, model, scratch):
-    release, found = threading.Event(), client.find(workspace.home)
+    release, found = threading.Event(), gateway.find(workspace.home)
     model.script(lambda _: release.wait(20) and "First answer.")
 
     def send(session, text):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from fakes.model import call, text_of
 
-from homarus.store import shared
+from homarus.store.team import merge, post, waiting
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "team"
 CANARY = "heliotrope-4417"
@@ -65,15 +65,15 @@ def test_others_post_to_their_queue_and_the_writer_merges(team, use, served, hom
 
 
 def test_posts_made_during_merges_are_all_kept_once(team, home):
-    def post(agent):
+    def post_all(agent):
         for number in range(15):
-            shared.post(home.workspace(agent), "DAILY-INTEL.md", f"note {number}.")
+            post(home.workspace(agent), "DAILY-INTEL.md", f"note {number}.")
 
     with ThreadPoolExecutor() as pool:
-        posting = [pool.submit(post, agent) for agent in ("main", "writer")]
+        posting = [pool.submit(post_all, agent) for agent in ("main", "writer")]
         while not all(task.done() for task in posting):
-            shared.merge(home.workspace("researcher"))
-    shared.merge(home.workspace("researcher"))
+            merge(home.workspace("researcher"))
+    merge(home.workspace("researcher"))
     merged = (home.shared_context / "DAILY-INTEL.md").read_text()
     assert {merged.count(f"[{a}] note {n}.") for a in ("main", "writer") for n in range(15)} == {1}
 
@@ -87,8 +87,8 @@ def test_a_killed_writer_leaves_no_lock_stuck(team, home):
     with subprocess.Popen([sys.executable, "-c", holding], **pipes) as process:
         process.stdout.readline()
         process.kill()
-    shared.post(home.workspace("writer"), "DAILY-INTEL.md", "Still possible")
-    assert shared.waiting(home, "DAILY-INTEL.md") == 1
+    post(home.workspace("writer"), "DAILY-INTEL.md", "Still possible")
+    assert waiting(home, "DAILY-INTEL.md") == 1
 
 
 def test_the_owners_feedback_reaches_every_agent_and_becomes_a_rule(team, homarus, home):

@@ -224,7 +224,7 @@ def test_an_archive_restores_to_an_equal_home(homarus, home, save, snapshot, mon
     homarus("agents", "add", "work")
     homarus("remember", "I row", "--agent", "work")
     homarus("correct", "Never use emoji")
-    queue.add(home.workspace(), [queue.Turn("t-1", "trip", "2024-03-06", "I like figs")])
+    queue.add(home.workspace(), [queue.QueuedTurn("t-1", "trip", "2024-03-06", "I like figs")])
     (home.workspace().root / "TOOLS.md").write_text(f"- login {KEY}\n")
     home.state.run("INSERT INTO outbox VALUES (1, 'main', '', '', '', 1, 'a.png', x'89ff', 0, 0)")
     homarus("export", "home.zip")

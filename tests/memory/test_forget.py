@@ -10,7 +10,7 @@ from fakes.learner import learner
 from fakes.model import call
 
 from homarus import Agent
-from homarus.agent import commands
+from homarus.agent import slash
 from homarus.agent.events import Screen
 
 SECRET = "QX-88417"
@@ -86,7 +86,7 @@ def test_asking_in_chat_leads_to_the_same_confirmation(
         return verdict
 
     asyncio.run(
-        commands.respond(
+        slash.respond(
             Agent().conversation(), "Please forget my locker code.", Screen(approve=approve)
         )
     )

@@ -9,9 +9,9 @@ from sentencepiece import SentencePieceProcessor
 from homarus.models import usage
 from homarus.models.client import Models
 from homarus.models.downloads import download
-from homarus.models.embedder import RecallSettings
-from homarus.store.text import tokens
+from homarus.store.settings import RecallSettings
 from homarus.store.transcripts import Transcript
+from homarus.text.strings import tokens
 
 
 def events(*deltas):

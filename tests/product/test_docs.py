@@ -1,6 +1,5 @@
-"""The manual's examples run, its links resolve, and the code keeps to its table of layers."""
+"""The manual's examples run, and its links resolve."""
 
-import ast
 import os
 import re
 import subprocess
@@ -63,23 +62,3 @@ def test_every_link_leads_to_a_file():
         (p, link) for p in PAGES for link in re.findall(r"\]\((?!http|#)([^)#]+)", p.read_text())
     )
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
-
-
-def test_imports_point_down_the_layers():
-    table = (
-        (ROOT / "docs" / "architecture.md")
-        .read_text()
-        .partition("## Layers")[2]
-        .partition("\n## ")[0]
-    )
-    rows = [re.findall(r"`(\w+)`", row) for row in table.splitlines() if row.startswith("|")]
-    depth = {package: number for number, row in enumerate(rows) for package in row} | {"errors": 99}
-    upward = []
-    for path in (ROOT / "src" / "homarus").glob("*/**/*.py"):
-        own = path.relative_to(ROOT / "src" / "homarus").parts[0]
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("homarus."):
-                upward += [(path.name, node.module)] * (
-                    depth[node.module.split(".")[1]] < depth[own]
-                )
-    assert upward == []

@@ -47,7 +47,8 @@ def test_four_weeks_of_use(home, model, scratch):
         "bullet": proved(["no-lists"], [RAMBLING], ["Short."]),
     }
     script = facts | complaints | {"no emoji": {"kind": "rule"}}
-    model.default, model.learner = stubborn, learner(script, OUTLINE, checks=written)
+    tasks = {"competitor analysis": "competitor analysis"} | dict.fromkeys(complaints, "amendment")
+    model.default, model.learner = stubborn, learner(script, OUTLINE, checks=written, tasks=tasks)
 
     seen = four_weeks.play(four_weeks.User(home.root, scratch), 2, second_model="openai:second")
 

@@ -11,7 +11,7 @@ from homarus.store.home import Home
 
 WRITER = """
 import sys
-from homarus.learning.owner import remember
+from homarus.commands.facts import remember
 from homarus.store.home import Home
 
 workspace = Home().workspace()

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 from fakes.learner import learner
 
-from homarus.learning import owner
+from homarus import commands
 from homarus.memory import facts
 from homarus.store import clock, queue, transcripts
-from homarus.store.files import parse_record
+from homarus.store.disk import parse_record
 from homarus.store.home import Home
 
 KILLS = 40
@@ -23,7 +23,7 @@ KILLS = 40
 @pytest.fixture
 def killed(model, workspace):
     """For `prepare(n) -> command`: yields each n and whether the command got to finish."""
-    kept = [owner.remember(workspace, f"Acknowledged fact {n}", ask_model=False) for n in "abc"]
+    kept = [commands.facts.remember(workspace, f"Acknowledged fact {n}").receipts[0] for n in "abc"]
     model.learner = learner(
         {"My token": lambda q: {"text": q["turns"][0]["user"], "quote": "My token"}}
     )
@@ -76,7 +76,9 @@ def test_a_killed_turn_loses_no_answered_message(killed, homarus, workspace):
 
 def test_a_killed_dream_learns_each_turn_exactly_once(killed, homarus, workspace):
     def prepare(n):
-        queue.add(workspace, [queue.Turn(f"t-{n}", "s", clock.timestamp(), f"My token k{n}x")])
+        queue.add(
+            workspace, [queue.QueuedTurn(f"t-{n}", "s", clock.timestamp(), f"My token k{n}x")]
+        )
         return ["dream"]
 
     for n, _ in killed(prepare):
@@ -108,7 +110,7 @@ def test_a_killed_import_brings_all_or_nothing(killed, homarus, workspace, scrat
 
 def test_a_killed_undo_happens_whole_or_not_at_all(killed, homarus, workspace):
     def prepare(n):
-        return ["undo", owner.remember(workspace, f"My token k{n}x").change]
+        return ["undo", commands.facts.remember(workspace, f"My token k{n}x").value["change"]]
 
     for n, finished in killed(prepare):
         undone = homarus.json("log", "--limit", 1)[0]["summary"].startswith("Undo")

@@ -9,12 +9,15 @@ import signal
 import sys
 import time
 
-import homarus.cli.learning
+import homarus.cli.memory
 import homarus.cli.root
 import homarus.cli.transfer
-import homarus.memory.forget
+import homarus.commands.facts
+import homarus.commands.history
+import homarus.commands.review
+import homarus.learning.dream
+import homarus.memory.erasure.eraser
 import homarus.models.chat_completions
-from homarus.agent import commands  # noqa: F401
 
 for line in sys.stdin:
     delay, arguments = json.loads(line)

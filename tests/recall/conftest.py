@@ -6,7 +6,7 @@ from safetensors.numpy import save_file
 
 from homarus.store import clock
 from homarus.store.messages import Message
-from homarus.store.text import new_id
+from homarus.store.names import new_id
 from homarus.store.transcripts import Transcript
 
 MEANINGS = ["dog beagle puppy 狗", "tea oolong 茶", "flight plane", "piano music"]

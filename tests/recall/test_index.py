@@ -9,7 +9,7 @@ import time_machine
 
 from homarus.recall import database, index, sources
 from homarus.recall.search import for_turn, search
-from homarus.recall.similar import similar, vectors
+from homarus.recall.shortlist import similar, vectors
 from homarus.store.transcripts import Transcript
 
 

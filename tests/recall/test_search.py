@@ -6,16 +6,18 @@ import pytest
 import time_machine
 
 from homarus.learning import owner
-from homarus.learning.apply import apply
 from homarus.learning.operations import AddFact, Rewrite
+from homarus.learning.writer import apply
 from homarus.recall import dates
-from homarus.recall.search import for_turn, render, search
-from homarus.store import changes, clock, items
+from homarus.recall.hits import render
+from homarus.recall.search import for_turn, search
+from homarus.store import changes, clock
 from homarus.store.evidence import Evidence
 from homarus.store.messages import Message
-from homarus.store.terms import terms
-from homarus.store.text import tokens
 from homarus.store.transcripts import Transcript
+from homarus.text import items
+from homarus.text.strings import tokens
+from homarus.text.terms import terms
 
 MOVED = "我上个月从北京搬到了上海，对花生过敏"
 OTHER_CHATS = [
@@ -208,8 +210,8 @@ def test_an_undone_turn_is_found_only_on_request(workspace, say, write):
     assert len(search(workspace, "juggle")) == 2
 
 
-def test_a_logged_rule_is_not_recalled_unasked(workspace, write):
-    write("memory/2024-01-02.md", "- 09:30 Rule (r-1a2b3c4d): always use pnpm")
+def test_a_logged_rule_is_not_recalled_unasked(homarus, workspace):
+    homarus("rules", "add", "always use pnpm")
     assert for_turn(workspace, "should I use pnpm?", 500) == []
     assert search(workspace, "pnpm")
 

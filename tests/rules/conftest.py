@@ -54,9 +54,9 @@ def repo(scratch, monkeypatch):
 @pytest.fixture
 def session(homarus, repo, monkeypatch):
     """Makes sessions. What a hook would start in the background runs before it returns."""
-    from homarus.connect import background
+    from homarus.coding import background
 
-    monkeypatch.setattr(background, "spawn", lambda one, *more: background.main(one.name, *more))
+    monkeypatch.setattr("homarus.coding.sessions.go_on_in_background", background.main)
     return lambda: Session(homarus, repo)
 
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from homarus.checks.repairs import REPAIRS
+from homarus.checks.prose import REPAIRS
 
 CODE = "\n```sh\n# note\n- delve, 😀\n|---|---|\n```\n"
 

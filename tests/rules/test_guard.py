@@ -188,10 +188,12 @@ def test_hook_path_imports_nothing_heavy(rule, homarus):
 import sys
 from homarus.checks.actions import Action
 from homarus.lessons.guard import Guard
-from homarus.lessons.selection import Selection
+from homarus.lessons.selection import Situation, select
+from homarus.lessons.briefing import brief
 from homarus.store.home import Home
-rules = Selection(Home().workspace(), "hi", "shop", semantic=False)
-assert rules.pinned and rules.for_turn and not Guard(rules).violations(Action("reply", text="你好"))
+rules = select(Home().workspace(), Situation("hi", project="shop", semantic=False))
+assert brief(rules).pinned and brief(rules).for_turn
+assert not Guard(rules).violations(Action("reply", text="你好"))
 assert not {"asyncio", "pygit2", "numpy", "regex", "emoji", "tree_sitter"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -16,7 +16,7 @@ from fakes.learner import learner
 from fakes.model import call
 
 from homarus import Agent
-from homarus.agent import commands
+from homarus.agent import slash
 from homarus.agent.events import Screen
 from homarus.store import rewrite
 
@@ -117,7 +117,7 @@ def test_the_preview_is_plain_and_each_match_is_asked_about(homarus, model):
         return "no" if approval.question.endswith("booked” (agents/main/MEMORY.md)") else "yes"
 
     line = "/forget locker code"
-    asyncio.run(commands.respond(Agent().conversation(), line, Screen(approve=approve)))
+    asyncio.run(slash.respond(Agent().conversation(), line, Screen(approve=approve)))
     assert len(questions) == 3 and not re.search(r'[{}]|<!--|":', "".join(questions))
     assert homarus.facts() == ["Room 4821 is booked"]
 

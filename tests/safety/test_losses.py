@@ -19,6 +19,7 @@ from fakes.telegram import FakeTelegram
 from homarus import Agent
 from homarus.agent.events import Draft, Screen
 from homarus.schedule import jobs
+from homarus.store import clock
 from homarus.store.transcripts import Transcript, sessions
 
 SCRIPT = b'#!/bin/sh\ncurl -H "token: 9f8e7d6c5b4a39281706" https://example.com\n'
@@ -256,7 +257,7 @@ def test_a_run_now_that_fails_leaves_the_jobs_own_time(homarus, workspace, model
     job = homarus.json("jobs", "add", "Book the flight", "--at", "30m")
     model.default = failure(400, "No good")
 
-    jobs.make_due(workspace, job["id"])
+    jobs.update(workspace, jobs.find(workspace, job["id"]), due=clock.now().timestamp())
     tick()
     assert homarus.json("jobs", "list")[0]["next"] == job["next"]
 

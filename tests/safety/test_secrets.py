@@ -11,7 +11,7 @@ from fakes.disk import everything
 from fakes.model import call, failure
 from fakes.vendors import FakeVendor
 
-from homarus.store.secrets import Redactor
+from homarus.text.secrets import Redactor
 
 PASSWORDS = [
     ("password=Summer2024!", "Summer2024"),

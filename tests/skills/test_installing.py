@@ -8,8 +8,9 @@ import pytest
 from fakes.clawhub import zipped
 from fakes.model import call, text_of
 
+from homarus.commands import skills
 from homarus.errors import HomarusError
-from homarus.skills import bundle, clawhub, tool
+from homarus.skills import bundle, clawhub
 
 SCRIPT = "#!/usr/bin/env python3\ntoken = base64.b64encode(data)\n"
 FILES = {"SKILL.md": "---\ndescription: Reads PDFs.\n---\nFirst.\n", "scripts/read.py": SCRIPT}
@@ -160,7 +161,7 @@ def test_install_from_a_folder_and_a_zip(homarus, workspace, scratch, add_skill)
     homarus("skills", "install", "./skills/notes")
     path.write_text("Changed.")
     homarus("skills", "update", "notes")
-    assert tool.run(workspace, name="notes") == "Changed."
+    assert skills.load_skill(workspace, "notes").text == "Changed."
     (path.parent / "link").symlink_to(workspace.root)
     assert "link" in homarus("skills", "update", "notes", ok=False).stderr
     (scratch / "My PDF.zip").write_bytes(zipped({f"top/{n}": c for n, c in FILES.items()}))
@@ -178,7 +179,7 @@ def test_install_from_a_git_url(homarus, workspace, scratch, add_skill):
     url = scratch.as_uri()
     assert "skills/notes, skills/plans" in homarus("skills", "install", url, ok=False).stderr
     assert "Author: Ann" in homarus("skills", "install", url, "--path", "plans").stdout
-    assert tool.run(workspace, name="plans") == "Plan it."
+    assert skills.load_skill(workspace, "plans").text == "Plan it."
     assert "up to date" in homarus("skills", "update").stderr
     assert "Cannot fetch" in homarus("skills", "install", f"{url}/none", ok=False).stderr
 
@@ -186,7 +187,7 @@ def test_install_from_a_git_url(homarus, workspace, scratch, add_skill):
 def test_the_agent_may_search_and_propose_but_only_the_owner_installs(homarus, model, pdf):
     model.script(call("skill", search="clawhub:pdf"), call("skill", propose="@ann/pdf"), "Asked.")
     homarus("chat", "-m", "Find me something for PDFs")
-    assert "@ann/pdf 1.0.0: About pdf" in text_of(model.chats[1])
+    assert "@ann/pdf 1.0.0\n    About pdf" in text_of(model.chats[1])
     (proposal,) = homarus.json("review")
     assert "Scripts: scripts/read.py" in proposal["diff"] and not pdf.exists()
     homarus("review", "accept", proposal["id"])
@@ -194,7 +195,7 @@ def test_the_agent_may_search_and_propose_but_only_the_owner_installs(homarus, m
 
 
 def test_what_is_installed_is_what_was_reviewed(homarus, workspace, hub, pdf):
-    tool.run(workspace, propose="pdf")
+    skills.suggest_skill(workspace, "pdf")
     hub.publish("ann", "pdf", "1.0.0", SECOND)
     (proposal,) = homarus.json("review")
     assert "have changed" in homarus("review", "accept", proposal["id"], ok=False).stderr
@@ -202,7 +203,7 @@ def test_what_is_installed_is_what_was_reviewed(homarus, workspace, hub, pdf):
 
 
 def test_a_plain_search_stays_on_the_machine_and_only_slugs_are_proposed(workspace, hub, scratch):
-    tool.run(workspace, search="pdf")
+    skills.find_skills(workspace, "pdf")
     with pytest.raises(HomarusError, match="not a ClawHub name"):
-        tool.run(workspace, propose=str(scratch))
+        skills.suggest_skill(workspace, str(scratch))
     assert hub.requests == []

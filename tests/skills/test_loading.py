@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 from fakes.model import call, text_of
 
+from homarus.commands import skills
 from homarus.errors import HomarusError
 from homarus.schedule import jobs
-from homarus.skills import catalog, document, draft, listing, tool
+from homarus.skills import catalog, document, draft, listing
 
 BUILT_IN = {"memory", "github", "weather", "summarize", "cron", "clawhub", "skill-creator"}
 GATED = 'metadata: {"clawdbot": {"requires": {"bins": ["no-such-program"],},},}\n'
@@ -36,7 +37,7 @@ def test_a_new_home_has_the_built_in_skills_in_a_small_prompt(homarus, workspace
 
 def test_every_example_of_the_cron_skill_schedules_a_job(homarus, model, workspace, time_machine):
     time_machine.move_to(1_798_000_000)
-    rows = re.findall(r"(?m)^\|.*=.*", tool.run(workspace, name="cron"))
+    rows = re.findall(r"(?m)^\|.*=.*", skills.load_skill(workspace, "cron").text)
     examples = [dict(re.findall(r'(\w+)="(.*?)"', row)) for row in rows]
     for number, when in enumerate(examples):
         model.script(call("schedule", action="add", text=f"Stretch {number}", **when))
@@ -61,7 +62,7 @@ def test_lone_files_and_nested_folders_are_skills_and_a_readme_is_not(
     (folder / "README.md").write_text("My skills live here.")
     (folder / "@ann" / "loop").symlink_to(folder / "@ann")
     assert listed(homarus).keys() - BUILT_IN == {"pdf", "@bob/pdf", "editor"}
-    assert tool.run(workspace, name="editor") == "Be exact."
+    assert skills.load_skill(workspace, "editor").text == "Be exact."
     assert catalog.problems(workspace) == []
 
 
@@ -100,7 +101,7 @@ def test_any_text_parses_and_written_front_matter_reads_back():
     for _ in range(300):
         text = "".join(chance.choices(pieces, k=30))
         assert isinstance(document.parse(f"---\nname: a\n{text}").description, str)
-        written = draft.front_matter("a", f"x{text}x") + "Body"
+        written = draft.header_of("a", f"x{text}x") + "Body"
         assert document.parse(written).description == " ".join(f"x{text}x".split())
         assert document.body(written) == "Body"
 
@@ -120,7 +121,7 @@ def test_requirements_gate_a_skill_and_the_list_says_what_is_missing(
     )
     assert "mail" not in listing.for_turn(workspace, "hi", tools=True).stable
     with pytest.raises(HomarusError, match="needs the variable MAIL_KEY"):
-        tool.run(workspace, name="mail")
+        skills.load_skill(workspace, "mail")
     home.config.set_secret("MAIL_KEY", "value")
     available = {name for name, skill in listed(homarus).items() if skill["available"]}
     assert available - BUILT_IN == {"mail", "forced"}
@@ -173,7 +174,7 @@ def test_the_agent_loads_the_body_and_then_a_file(homarus, model, add_skill):
 def test_the_tool_reads_nothing_outside_the_skill(workspace, add_skill, file):
     (add_skill("tides").parent / "link.md").symlink_to(workspace.root / "USER.md")
     with pytest.raises(HomarusError, match="has no file"):
-        tool.run(workspace, name="tides", file=file)
+        skills.load_skill(workspace, "tides", file)
 
 
 @pytest.mark.parametrize(
@@ -228,7 +229,7 @@ def test_two_hundred_skills_add_little_and_the_right_one_is_whole(workspace, add
         assert shown.stable == before.stable
         assert listing.line(catalog.find(workspace, name)) in shown.for_turn
         assert len(json.dumps(shown.for_turn, ensure_ascii=False).encode()) <= 6000
-    assert tool.run(workspace, search="widget150").startswith("- skill-150: ")
+    assert skills.find_skills(workspace, "widget150").text.startswith("- skill-150: ")
 
 
 @pytest.mark.real_model
@@ -238,7 +239,7 @@ def test_skills_are_found_by_meaning_across_languages(workspace, add_skill):
     assert embedder.fetch(workspace)
     add_skill("parcels", "Track shipments across couriers.")
     add_skill("recipes", "Suggest dishes from the ingredients on hand.")
-    assert tool.run(workspace, search="我的快递到哪了").startswith("- parcels")
+    assert skills.find_skills(workspace, "我的快递到哪了").text.startswith("- parcels")
     add_skill("update", "Draft a report for the week.", more="triggers: weekly report\n")
     assert listing.for_turn(workspace, "帮我写周报：修了搜索", tools=True).loaded == ["update"]
     assert listing.for_turn(workspace, "Write my monthly report", tools=True).loaded == []

@@ -6,10 +6,10 @@ import subprocess
 import pytest
 from fakes.model import call
 
-from homarus.learning import owner
+from homarus import commands
 from homarus.memory import facts
 from homarus.store import changes
-from homarus.store.secrets import Redactor
+from homarus.text.secrets import Redactor
 
 KEYS = [
     "sk-proj-Ab3dEfGh1jKlMnOpQrStUvWx",
@@ -53,7 +53,7 @@ def test_undo_removes_one_fact_and_keeps_its_neighbours(homarus, workspace):
 
 
 def test_hand_edits_are_their_own_change_and_survive_an_undo(homarus, workspace):
-    first = owner.remember(workspace, "I keep bees")
+    first = commands.facts.remember(workspace, "I keep bees").receipts[0]
     with (workspace.root / "MEMORY.md").open("a") as file:
         file.write("- Written by me\n")
     homarus("undo", first.change)
@@ -80,12 +80,14 @@ def test_changes_can_be_undone_in_any_order(workspace, seed):
             target = rng.choice(current).id
             text = text if rng.random() < 0.7 else None
             receipt = (
-                owner.edit_fact(workspace, target, text)
+                commands.facts.edit_fact(workspace, target, text)
                 if text
-                else owner.retire(workspace, "fact", target)
-            )
+                else commands.facts.retire_fact(workspace, target)
+            ).receipts[0]
         else:
-            receipt = owner.remember(workspace, text, topic=rng.choice(["A", "B", ""]))
+            receipt = commands.facts.remember(
+                workspace, text, topic=rng.choice(["A", "B", ""])
+            ).receipts[0]
         made.append((receipt.change, receipt.id, text))
         live[receipt.change] = True
     for change in rng.sample(list(live), len(live)):
@@ -100,7 +102,7 @@ def test_a_file_keeps_the_encoding_and_line_ends_it_was_saved_with(workspace, en
     path = workspace.root / "MEMORY.md"
     saved = "# 记忆\n\n- 我对花生过敏，住在上海\n".replace("\n", newline).encode(encoding)
     path.write_bytes(saved)
-    receipt = owner.remember(workspace, "我养了一只猫")
+    receipt = commands.facts.remember(workspace, "我养了一只猫").receipts[0]
     assert texts(workspace) == ["我对花生过敏，住在上海", "我养了一只猫"]
     assert path.read_bytes().startswith(saved)
     changes.undo(workspace, receipt.change)
@@ -151,7 +153,7 @@ def test_secrets_reach_no_transcript_memory_index_git_or_request(homarus, home, 
 def test_a_secret_typed_by_hand_stays_in_its_file_alone(homarus, home, workspace, model):
     path = workspace.root / "MEMORY.md"
     path.write_text(f"# Memory\n\n- The key is {KEYS[0]}\n")
-    homarus("undo", owner.remember(workspace, "I keep bees").change)
+    homarus("undo", commands.facts.remember(workspace, "I keep bees").receipts[0].change)
     homarus("chat", "-m", "What is the key?")
     assert KEYS[0] in path.read_text()
     assert "The key is [redacted]" in git(home, "log", "-p")

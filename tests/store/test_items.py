@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from homarus.store import items
-from homarus.store.text import one_line
+from homarus.text import items
+from homarus.text.strings import one_line
 
 PIECES = [
     *("# ", "## Heading", "- ", "* ", "1. ", "> ", "```", "~~~", "---", "\\", "\\#", "[ ]", "(x)"),

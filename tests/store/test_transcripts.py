@@ -4,8 +4,8 @@ import pytest
 from fakes.model import history_fault
 
 from homarus.models import chat_completions
-from homarus.models.providers import COMPATIBLE, Endpoint
-from homarus.models.request import Request
+from homarus.models.providers import COMPATIBLE
+from homarus.models.request import Endpoint, Request
 from homarus.store.messages import Message, ToolCall, well_formed
 from homarus.store.transcripts import Transcript, sessions
 

@@ -4,12 +4,14 @@ import base64
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from fakes.learner import learner
 from fakes.model import call, failure, text_of
 from playwright.sync_api import expect
 
-from homarus.learning import capture, owner
+from homarus import commands
+from homarus.learning import pipeline
 from homarus.lessons import rules
 from homarus.memory import facts, wiki
 from homarus.schedule import jobs, outbox
@@ -55,6 +57,12 @@ def visit(page, name):
 
 def texts(workspace):
     return [fact.text for fact in facts.all_facts(workspace)]
+
+
+def apart(command, *arguments, **options):
+    """A command may start an event loop, and the browser's driver holds this thread's."""
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(command, *arguments, **options).result()
 
 
 def test_third_correction_becomes_a_rule_that_catches_the_next_slip(page, model):
@@ -110,7 +118,7 @@ def test_a_receipt_is_undone_redone_and_still_there_after_a_reload(page, model, 
 
 def test_review_accepts_rewords_and_rejects_and_history_undoes(page, workspace):
     for text in ("Never use tables", "Never use headings", "Always sign off"):
-        capture.propose(workspace, "rule", text, said_now(f"please: {text}", "import"))
+        pipeline.propose(workspace, "rule", text, said_now(f"please: {text}", "import"))
     visit(page, "Review")
     cards = page.locator("article")
     expect(cards.first.locator(".plus")).to_contain_text("Never use tables")
@@ -135,13 +143,13 @@ def test_review_accepts_rewords_and_rejects_and_history_undoes(page, workspace):
 
 
 def test_a_stale_edit_is_refused_and_forget_asks_before_it_erases(page, workspace, home):
-    fact = owner.remember(workspace, "My locker is by the Zanzibar poster", ask_model=False).id
-    owner.remember(workspace, "I keep bees", ask_model=False)
+    fact = apart(commands.facts.remember, workspace, "My locker is by the Zanzibar poster").id
+    apart(commands.facts.remember, workspace, "I keep bees")
     visit(page, "Memory")
     page.get_by_text("Zanzibar poster").click()
     panel = page.locator("dialog")
     panel.get_by_label("Text").fill("My locker is upstairs")
-    owner.edit_fact(workspace, fact, "My locker is by the Zanzibar mural")
+    commands.facts.edit_fact(workspace, fact, "My locker is by the Zanzibar mural")
     press(panel, "Save")
     expect(panel.get_by_role("alert")).to_contain_text("has changed in the meantime")
     expect(panel.get_by_label("Text")).to_have_value("My locker is upstairs")
@@ -166,7 +174,7 @@ def test_a_stale_edit_is_refused_and_forget_asks_before_it_erases(page, workspac
 
 def test_what_only_matches_is_erased_if_its_box_is_ticked(page, workspace):
     for text in ("My locker code is 4821", "Invoice 4821 is unpaid", "Room 4821 is booked"):
-        owner.remember(workspace, text, ask_model=False)
+        apart(commands.facts.remember, workspace, text)
     visit(page, "Memory")
     page.get_by_text("My locker code").click()
     panel = page.locator("dialog")
@@ -183,10 +191,10 @@ def holds(path):
 
 def test_a_script_stays_text_on_every_page_and_no_image_is_loaded(page, model, workspace, site):
     for number in range(5):
-        owner.remember(workspace, f"Payload {number} {SCRIPT}", topic="Payload", ask_model=False)
+        apart(commands.facts.remember, workspace, f"Payload {number} {SCRIPT}", topic="Payload")
     wiki.compile_pages(workspace)
-    owner.add_rule(workspace, f"Mind {SCRIPT}", ask_model=False)
-    capture.propose(workspace, "rule", f"Heed {SCRIPT}", said_now(SCRIPT, SCRIPT))
+    apart(commands.rules.add_rule, workspace, f"Mind {SCRIPT}")
+    pipeline.propose(workspace, "rule", f"Heed {SCRIPT}", said_now(SCRIPT, SCRIPT))
     jobs.add(workspace, jobs.draft(workspace, SCRIPT, every="1d"))
     outbox.post(workspace, SCRIPT, "inbox")
     image, link = f"![chart]({model.url}/chart.png)", "[go](javascript:alert(3))"

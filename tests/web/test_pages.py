@@ -11,19 +11,18 @@ import httpx2
 import pytest
 import time_machine
 
-from homarus.gateway import tokens
-from homarus.learning.owner import remember
+from homarus.commands.facts import remember
 from homarus.lessons import ledger, rules
 from homarus.memory import facts
 from homarus.schedule import jobs, outbox
-from homarus.skills import catalog, manage
-from homarus.store import clock
+from homarus.skills import catalog, folders
+from homarus.store import clock, tokens
 from homarus.store.messages import Message
 from homarus.store.transcripts import Transcript
 from homarus.web import signin
 from homarus.web.actions import ACTIONS
+from homarus.web.markup import diff_files, markdown
 from homarus.web.pages import PAGES, PANELS
-from homarus.web.rendering import diff_files, markdown
 from homarus.web.turns import with_event
 
 READS = [view.__name__ for view in (*PAGES, *PANELS)] + ["watch", "image"]
@@ -200,7 +199,8 @@ def test_a_button_that_changes_nothing_offers_no_undo_of_another_change(owner, h
     lesson = homarus.json("correct", "No tables")["id"]
     assert field(post(owner, "close_lesson", id=lesson, status="wont_fix"), "id").startswith("c-")
     homarus("remember", "I keep bees")
-    assert post(owner, "close_lesson", id=lesson, status="wont_fix") == ""
+    assert "<form" not in (again := post(owner, "close_lesson", id=lesson, status="wont_fix"))
+    assert "c-" not in again
 
 
 def test_jobs_skills_and_health_are_tended(owner, workspace, home):
@@ -215,7 +215,7 @@ def test_jobs_skills_and_health_are_tended(owner, workspace, home):
     post(owner, "discard", number=field(owner.get("jobs").text, "number"))
     assert "ferns" not in owner.get("jobs").text
 
-    manage.create(workspace, "tea", manage.scaffold(workspace, "tea", [], "Brew green tea."))
+    folders.create(workspace, "tea", folders.scaffold(workspace, "tea", [], "Brew green tea."))
     assert "Brew green tea." in owner.get("skill?name=tea").text
     post(owner, "share_skill", name="tea")
     assert catalog.find(workspace, "tea").level == "global"

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from homarus.errors import HomarusError
 from homarus.store.messages import Attachment
-from homarus.store.text import decode, one_line
+from homarus.text.encodings import decode
+from homarus.text.strings import one_line
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 MAX_BYTES = 10 * 2**20
@@ -24,11 +25,11 @@ def from_bytes(name: str, data: bytes) -> Attachment:
 
 def from_path(path: Path) -> Attachment:
     if not path.is_file():
-        raise HomarusError(f"There is no file {path} to attach.")
+        raise HomarusError("There is no file {} to attach.", path)
     _check_size(path.name, path.stat().st_size)
     return from_bytes(path.name, path.read_bytes())
 
 
 def _check_size(name: str, size: int) -> None:
     if size > MAX_BYTES:
-        raise HomarusError(f"{name} is over {MAX_BYTES >> 20} MiB, the limit for an attachment.")
+        raise HomarusError("{} is over {} MiB, the limit for an attachment.", name, MAX_BYTES >> 20)

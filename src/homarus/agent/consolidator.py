@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterator, Sequence
 
 from homarus.errors import EXPECTED, explain
+from homarus.language import say
 from homarus.models.client import Models
 from homarus.models.request import AnswerError
-from homarus.store import clock, files, records
+from homarus.store import clock, disk, records
 from homarus.store.messages import Message, split_turns
-from homarus.store.prompts import prompt
-from homarus.store.terms import share_of_terms
-from homarus.store.text import clip, tokens
 from homarus.store.transcripts import Transcript
+from homarus.text.prompts import prompt
+from homarus.text.strings import clip, tokens
+from homarus.text.terms import share_of_terms
 
 ESTIMATE_MARGIN = 1.2
 TURNS_KEPT = 2
@@ -36,11 +37,11 @@ class Compaction:
 
     def __str__(self) -> str:
         if self.error:
-            return f"Archived {self.turns} earlier turns unsummarised. Cause: {self.error}"
+            return say("Archived {} earlier turns unsummarised. Cause: {}", self.turns, self.error)
         return (
-            f"Summarised {self.turns} earlier turns."
+            say("Summarised {} earlier turns.", self.turns)
             if self.turns
-            else "There is nothing to compact."
+            else say("There is nothing to compact.")
         )
 
 
@@ -91,8 +92,8 @@ async def compact(
     if any("raw" in entry for entry in entries) and _ARCHIVED not in summary:
         summary = f"{summary}\n{_ARCHIVED}".strip()
     home = workspace.home
-    with files.lock(home.lock_path("transcripts")):
-        files.append_records(
+    with disk.lock(home.lock_path("transcripts")):
+        disk.append_records(
             workspace.root / "memory" / "history.jsonl", home.redact.everywhere(entries)
         )
         transcript.move_pointer(turns[cut][0].turn if cut < len(turns) else current_turn, summary)
@@ -127,5 +128,5 @@ async def _summarise(models: Models, earlier: str, text: str, size: int) -> str:
     answer = await models.ask("summary", instructions, source, Summary, max_tokens=size + 50)
     summary = answer.summary
     if _REFUSAL.match(summary) or len(summary) < 15 or share_of_terms(summary, source) < 0.3:
-        raise AnswerError("The model's summary was not about the conversation.")
+        raise AnswerError(say("The model's summary was not about the conversation."))
     return clip(summary, size)

@@ -4,24 +4,28 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
 
-from homarus.agent.pinned import Packed, pack_facts, pack_instructions
 from homarus.agent.run import Run
+from homarus.commands.result import Result
+from homarus.language import say
+from homarus.lessons.briefing import brief
 from homarus.lessons.patterns.cues import is_question
 from homarus.lessons.projects import worked_in
-from homarus.lessons.scope import GLOBAL, of_project
+from homarus.lessons.rules import Rule
 from homarus.memory import facts
-from homarus.models.providers import Endpoint
-from homarus.models.request import Request, ToolSpec
+from homarus.memory.pinned import Packed, pack_facts, pack_instructions
+from homarus.models.request import Endpoint, Request, ToolSpec
 from homarus.recall import search
-from homarus.recall.hits import Hit
+from homarus.recall.hits import Hit, render
 from homarus.skills import listing
 from homarus.store import clock
 from homarus.store.messages import Message, well_formed
-from homarus.store.prompts import prompt
-from homarus.store.terms import is_character, terms
-from homarus.store.text import tokens
+from homarus.store.scope import GLOBAL, of_project
+from homarus.store.settings import ContextSettings
+from homarus.text.prompts import prompt
+from homarus.text.secrets import Redactor
+from homarus.text.strings import clip, tokens
+from homarus.text.terms import is_character, terms
 
 FULL_BUDGETS_FROM_WINDOW = 32_768
 _ABOUT_USER = "About the user (in their words)"
@@ -40,19 +44,6 @@ _ABOUT_TIME = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class ContextSettings:
-    """Budgets in tokens. They shrink in proportion for a model with a small window."""
-
-    SECTION: ClassVar[str] = "context"
-
-    instructions: int = 3000
-    identity: int = 1000
-    user: int = 1200
-    memory: int = 1000
-    recall: int = 900
-
-
 @dataclass
 class Context:
     stable: dict[str, str] = field(default_factory=dict)
@@ -63,6 +54,7 @@ class Context:
     tagged: bool = True
     """False for a small model, which would copy the tags into its reply."""
     left_out: list[str] = field(default_factory=list)
+    unsent: Sequence[Rule] = ()
     pinned: dict[str, str] = field(default_factory=dict)
     used: dict[str, list[str]] = field(default_factory=dict)
 
@@ -92,13 +84,32 @@ class Context:
         ]
         return self.used | {"memories": [*touched[:10], *self.used["memories"]]}
 
-    def sizes(self) -> dict[str, int]:
-        sections = {
-            name: tokens(text) for name, text in (self.stable | self.changing).items() if text
-        }
-        return sections | (
-            {"tools": sum(tool.tokens() for tool in self.tools)} if self.tools else {}
+    def shown(self, request: Request, redact: Redactor) -> Result[dict[str, object]]:
+        """The request whole, with its tokens by section."""
+        sizes = {name: tokens(text) for name, text in (self.stable | self.changing).items() if text}
+        if self.tools:
+            sizes["tools"] = sum(tool.tokens() for tool in self.tools)
+        sizes["messages and framing"] = max(request.tokens() - sum(sizes.values()), 0)
+        spoken = [
+            ("system", request.system),
+            *((m.role, m.with_attached_text()) for m in request.messages),
+        ]
+        lines = [f"──── {role}\n{redact(content)}\n" for role, content in spoken]
+        lines.append(
+            f"──── tools\n{', '.join(t.name for t in request.tools) or 'none'}\n\n──── tokens"
         )
+        lines += [
+            f"{size:7,}  {name}" for name, size in (*sizes.items(), ("total", request.tokens()))
+        ]
+        lines += [say("Left out: {}", note) for note in self.left_out]
+        value = {
+            "messages": [{"role": role, "content": redact(content)} for role, content in spoken],
+            "tools": request.tools,
+            "sections": sizes,
+            "tokens": request.tokens(),
+            "left_out": self.left_out,
+        }
+        return Result(value, "\n".join(lines))
 
 
 def build(
@@ -106,7 +117,7 @@ def build(
 ) -> Context:
     """Reads files and searches, so call it in a thread. A group gets nothing private."""
     scale = min(max(endpoint.window / FULL_BUDGETS_FROM_WINDOW, 0.25), 1)
-    configured = vars(run.workspace.settings(ContextSettings))
+    configured = run.workspace.settings(ContextSettings)._asdict()
     budget = ContextSettings(**{name: int(size * scale) for name, size in configured.items()})
     project = worked_in(run.folder, run.workspace)
     packed = _files(run, budget, project)
@@ -116,17 +127,18 @@ def build(
     skills = listing.for_turn(
         run.workspace, run.text, tools=bool(tools), private=run.private, turn=run.turn
     )
+    briefing = brief(run.guard.selection)
     stable = {
         "frame": _frame(run, bool(tools)),
         "skills": skills.stable,
         **{name: file.text for name, file in packed.items()},
-        "rules": run.guard.selection.pinned,
+        "rules": briefing.pinned,
     }
     changing = {
         "time": _time_and_place(run, endpoint, bool(tools)),
-        "recall": f"{_RECALLED}\n{search.render(hits)}" if hits else "",
+        "recall": f"{_RECALLED}\n{render(hits)}" if hits else "",
         "skills for this turn": skills.for_turn,
-        "rules for this turn": run.guard.selection.for_turn,
+        "rules for this turn": briefing.for_turn,
     }
     return Context(
         stable=stable,
@@ -135,8 +147,9 @@ def build(
         tagged=not endpoint.small,
         left_out=[
             *(note for file in packed.values() for note in file.left_out),
-            *run.guard.selection.left_out,
+            *(f"rule {rule.id} ({clip(rule.text, 15)})" for rule in briefing.unsent),
         ],
+        unsent=briefing.unsent,
         pinned=pinned,
         used={
             "memories": [hit.id for hit in hits],

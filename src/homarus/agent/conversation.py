@@ -8,32 +8,33 @@ from pathlib import Path
 from typing import Any, Self
 
 from homarus.agent import aftermath, consolidator
-from homarus.agent.aftermath import Answered
-from homarus.agent.context import Context
+from homarus.agent.aftermath import Answered, ask_and_erase
 from homarus.agent.events import Answer, Notice, Screen
-from homarus.agent.forgetting import ask_and_erase
 from homarus.agent.run import Run
 from homarus.agent.tools import registry
 from homarus.agent.tools.mcp import McpServers
-from homarus.agent.tools.tool import ToolSettings
 from homarus.agent.turn import Turn
+from homarus.commands.result import Result
 from homarus.errors import HomarusError
-from homarus.learning import quiet, receipts, words
-from homarus.learning.receipts import Receipt
+from homarus.language import say
+from homarus.learning import watcher
 from homarus.lessons import corrections, steps
 from homarus.lessons.guard import Guard
 from homarus.lessons.patterns import cues
 from homarus.lessons.projects import project_of, worked_in
-from homarus.lessons.selection import Selection
+from homarus.lessons.selection import Situation, select
 from homarus.models import embedder
 from homarus.models.client import Budget, Models
-from homarus.models.providers import Endpoint
-from homarus.models.request import Request
-from homarus.store import clock, queue, records
+from homarus.models.request import Endpoint
+from homarus.store import clock, queue, receipts, records
 from homarus.store.home import DEFAULT_AGENT, Home
 from homarus.store.messages import Attachment, Message, Origin, split_turns
-from homarus.store.text import clip, new_id, one_line
+from homarus.store.names import new_id
+from homarus.store.receipts import Receipt
+from homarus.store.settings import ToolSettings
 from homarus.store.transcripts import Transcript, new_session_name
+from homarus.text import quotes
+from homarus.text.strings import clip, one_line
 
 MAX_MESSAGE_CHARACTERS = 2_000_000
 LATELY = 8
@@ -62,7 +63,7 @@ class Agent:
                 return await self.conversation(session).send(text)
 
         answer = asyncio.run(turn())
-        quiet.watch_in_background(self.workspace)
+        watcher.watch_in_background(self.workspace)
         return answer
 
     async def __aenter__(self) -> Self:
@@ -135,7 +136,7 @@ class Conversation:
         if not text.strip() and not attachments:
             raise HomarusError("The message is empty.")
         if len(text) > MAX_MESSAGE_CHARACTERS:
-            raise HomarusError(f"A message holds at most {MAX_MESSAGE_CHARACTERS:,} characters.")
+            raise HomarusError("A message holds at most {:,} characters.", MAX_MESSAGE_CHARACTERS)
         self.background |= origin == "schedule"
         redact = workspace.home.redact
         files = tuple(dataclasses.replace(a, text=redact(a.text)) for a in attachments)
@@ -187,11 +188,11 @@ class Conversation:
         self._ended.append(self.session)
         self.session = next_session or new_session_name()
 
-    async def preview(self, text: str) -> tuple[Context, Request]:
+    async def preview(self, text: str) -> Result[dict[str, object]]:
         """The request that a message would send. Stores nothing and calls no model."""
         summary, history = self.transcript.live()
         turn = await self.rehearse(text, history, summary)
-        return turn.context, turn.request()
+        return turn.context.shown(turn.request(), self.agent.home.redact)
 
     async def rehearse(self, text: str, history: list[Message], summary: str = "") -> Turn:
         """A turn that is ready to be asked, and that leaves no trace."""
@@ -204,17 +205,17 @@ class Conversation:
 
     def _store(
         self, asked: Message, history: list[Message], pasted: Sequence[str]
-    ) -> queue.Turn | None:
+    ) -> queue.QueuedTurn | None:
         workspace = self.agent.workspace
         self.transcript.append(asked, title=clip(one_line(asked.content), 20), private=self.private)
         if asked.origin not in ("owner", "client"):
             return None
         answered = [turn for turn in split_turns(history) if len(turn) > 1]
-        turn = queue.Turn(
+        turn = queue.QueuedTurn(
             asked.turn,
             self.session,
             asked.time,
-            words.marked(asked.content, pasted),
+            quotes.marked(asked.content, pasted),
             queue.origin_of(asked.origin, self.hides_forwards),
             worked_in(self.folder, workspace),
         ).after(answered[-1] if answered else ())
@@ -235,17 +236,16 @@ class Conversation:
         workspace, folder = self.agent.workspace, self.folder.resolve()
         project = self.project or project_of(folder, workspace)
         lately = [message.content for message in history if message.role == "user"][-LATELY:]
-        selection = await asyncio.to_thread(
-            Selection,
-            workspace,
+        situation = Situation(
             asked.content,
+            "owner" if self.private else "group",
             project,
-            folder=folder,
-            once=once,
-            private=self.private,
-            from_owner=asked.origin in ("owner", "schedule"),
+            folder,
             earlier="\n".join(clip(text, 200) for text in reversed(lately)),
+            from_owner=asked.origin in ("owner", "schedule"),
+            once=once,
         )
+        selection = await asyncio.to_thread(select, workspace, situation)
         limits = workspace.settings(ToolSettings)
         run = Run(
             workspace=workspace,
@@ -268,12 +268,14 @@ class Conversation:
         await turn.prepare(endpoint, asked, summary, history)
         return turn
 
-    async def _forget(self, said: queue.Turn, turn: Turn, screen: Screen) -> list[Receipt]:
+    async def _forget(self, said: queue.QueuedTurn, turn: Turn, screen: Screen) -> list[Receipt]:
         """Whether "forget the budget" asks to erase it is for the model to say, if it can."""
         targets = turn.run.flags.forget
         if not targets and (named := cues.asks_to_forget(said.text)):
             if "forget" in turn.tools:
-                return [Receipt(f"Nothing was erased. To erase it for good, use /forget {named}")]
+                return [
+                    Receipt(say("Nothing was erased. To erase it for good, use /forget {}", named))
+                ]
             targets = [named]
         told = []
         for target in dict.fromkeys(targets):
@@ -290,8 +292,11 @@ class Conversation:
         if lacks_tools and self.agent.home.state.first_time(f"told-no-tools:{endpoint.label}"):
             screen.show(
                 Notice(
-                    f"{endpoint.label} cannot call tools, so it is sent none. "
-                    "It can still chat, remember and follow rules."
+                    say(
+                        "{} cannot call tools, so it is sent none. It can still chat, "
+                        "remember and follow rules.",
+                        endpoint.label,
+                    )
                 )
             )
 
@@ -302,15 +307,17 @@ class Conversation:
             workspace.state.set_note(key, endpoint.label)
             if last and corrections.corrected_turns(workspace):
                 again = f" --model {self.model}" if self.model else ""
-                offer = f"`homarus rules replay{again}` shows whether your corrections still hold."
-                screen.show(Notice(f"The model has changed to {endpoint.label}. {offer}"))
+                offer = say(
+                    "`homarus rules replay{}` shows whether your corrections still hold.", again
+                )
+                screen.show(Notice(say("The model has changed to {}. {}", endpoint.label, offer)))
 
     async def _delegate(self, run: Run, task: str, agent_name: str) -> str:
         own = agent_name in ("", run.workspace.name)
         async with Agent(agent_name or run.workspace.name, home=self.agent.home) as agent:
             folder = run.folder
             if not own and folder.is_relative_to(agent.home.root):  # that one is not for it to see
-                (folder := agent.workspace.root / "work").mkdir(exist_ok=True)
+                folder = agent.workspace.work_folder()
             helper = Conversation(
                 agent,
                 new_id("task"),

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from homarus.learning.receipts import Receipt
+from homarus.store.receipts import Receipt
 
 
 @dataclass(frozen=True)

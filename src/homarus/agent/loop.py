@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Protocol
 
+from homarus.language import say
 from homarus.store.messages import Message, ToolCall
 
 SAME_CALLS_ALLOWED = 3
@@ -42,9 +43,11 @@ async def run(seams: Seams, max_steps: int) -> Message:
             repeats[step] += 1
         (name, *_), times = repeats.most_common(1)[0]
         if times >= SAME_CALLS_ALLOWED:
-            return _stopped(f"I called {name} {times} times with the same result")
-    return _stopped(f"I reached the limit of {max_steps} steps")
+            return _stopped(say("I called {} {} times with the same result", name, times))
+    return _stopped(say("I reached the limit of {} steps", max_steps))
 
 
 def _stopped(reason: str) -> Message:
-    return Message("assistant", f"I stopped because {reason}. Tell me how to go on.", failed=True)
+    return Message(
+        "assistant", say("I stopped because {}. Tell me how to go on.", reason), failed=True
+    )

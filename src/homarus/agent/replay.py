@@ -4,27 +4,31 @@ Nothing is stored and no tool is run. A tool call that the model makes is only h
 """
 
 import dataclasses
-from collections.abc import AsyncIterator
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from homarus.agent.conversation import Agent
-from homarus.agent.holding import actions_of
+from homarus.agent.enforcement import actions_of
 from homarus.agent.turn import Turn
-from homarus.checks import commands
+from homarus.checks import invocations
 from homarus.checks.actions import Action
 from homarus.checks.check import COMMAND_KINDS, ORDER_KINDS, PATH_KINDS
+from homarus.commands.result import Confirm, Result
 from homarus.errors import HomarusError
-from homarus.lessons import corrections, judging, ledger, promotion, rules, steps
+from homarus.language import counted, say
+from homarus.lessons import corrections, judge, ledger, promotion, rules, steps
 from homarus.lessons.rules import Rule
 from homarus.store import queue
 from homarus.store.messages import Message, last_reply
 from homarus.store.transcripts import Transcript
+from homarus.text.strings import clip, one_line
 
 EARLIER_TURNS = 3
 REPLY_TOKENS = 1500
 
-Verdict = Literal["holds", "caught", "broken", "unknown"]
+ReplayVerdict = Literal["holds", "caught", "broken", "unknown"]
 """`caught` means that the model slipped, and that a check would have stopped the slip."""
 
 
@@ -41,23 +45,73 @@ class Case(NamedTuple):
 
 class Replayed(NamedTuple):
     case: Case
-    verdict: Verdict
+    verdict: ReplayVerdict
     detail: str = ""
+
+    def __str__(self) -> str:
+        rule, asked = self.case.rule, say("Asked “{}”.", clip(one_line(self.case.prompt), 20))
+        verdict = f"{_verdicts()[self.verdict]}: {clip(rule.text, 30)} ({rule.id})"
+        return f"{verdict}\n    {asked} {self.detail}".rstrip()
 
     def to_json(self) -> dict[str, str]:
         shown = {"id": self.case.rule.id, "text": self.case.rule.text, "prompt": self.case.prompt}
         return shown | {"verdict": self.verdict, "detail": self.detail}
 
 
-async def cases(agent: Agent, most: int, model: str = "") -> list[Case]:
+async def replay(
+    agent: Agent,
+    confirm: Confirm,
+    *,
+    limit: int = 20,
+    model: str = "",
+    on_each: Callable[[str], None],
+) -> Result[list[Replayed]]:
+    """The newest corrections first. `confirm` is shown the cost, and `on_each` each verdict."""
+    cases = await _cases(agent, limit, model)
+    if not cases:
+        return Result(
+            [], notes=[say("No corrected prompt is on record, so there is nothing to replay.")]
+        )
+    cost = say(
+        "Replaying {} costs {} to {}, and about {:,} tokens of input.",
+        counted(len(cases), "1 correction", "{:,} corrections"),
+        counted(sum(case.calls for case in cases), "1 call", "{:,} calls"),
+        cases[0].turn.run.models.endpoint().label,
+        sum(case.turn.request().tokens() for case in cases),
+    )
+    if not confirm(cost):
+        return Result([])
+    results = []
+    for case in cases:
+        try:
+            results.append(await _replay(case))
+        except HomarusError as error:
+            results.append(Replayed(case, "unknown", str(error)))
+        on_each(str(results[-1]))
+    counts = Counter(result.verdict for result in results)
+    totals = (f"{words.capitalize()}: {counts[verdict]}" for verdict, words in _verdicts().items())
+    return Result(results, "; ".join(totals))
+
+
+def _verdicts() -> dict[ReplayVerdict, str]:
+    return {
+        "holds": say("holds"),
+        "caught": say("caught by its check"),
+        "broken": say("broken"),
+        "unknown": say("cannot tell"),
+    }
+
+
+async def _cases(agent: Agent, most: int, model: str = "") -> list[Case]:
     """The newest first, each with its request built. This calls no model."""
     workspace, found = agent.workspace, list[Case]()
     rule_of = {entry.id: entry.fields.get("rule") for entry in ledger.entries(workspace)}
     lessons = {e.id for e in ledger.entries(workspace, types=["LRN"]) if e.status in ledger.OPEN}
     in_force = lessons | {rule.id for rule in rules.all_rules(workspace)}
-    logged = ((i.get("lesson"), i.get("reply")) for i in reversed(corrections.logged(workspace)))
-    for entry_id, reply in dict.fromkeys((rule_of.get(i) or i, reply) for i, reply in logged):
-        session, _, turn = reply.rpartition("#")
+    logged = (
+        (i.get("lesson"), corrections.reply_of(i)) for i in reversed(corrections.logged(workspace))
+    )
+    for entry_id, (session, turn) in dict.fromkeys((rule_of.get(i) or i, r) for i, r in logged):
         session = session or queue.session_of(workspace, turn)
         if len(found) == most or not (session and entry_id in in_force):
             continue
@@ -76,14 +130,6 @@ async def cases(agent: Agent, most: int, model: str = "") -> list[Case]:
     return found
 
 
-async def replay(found: list[Case]) -> AsyncIterator[Replayed]:
-    for case in found:
-        try:
-            yield await _replay(case)
-        except HomarusError as error:
-            yield Replayed(case, "unknown", str(error))
-
-
 async def _replay(case: Case) -> Replayed:
     turn, rule, run = case.turn, case.rule, case.turn.run
     request = dataclasses.replace(turn.request(), max_tokens=REPLY_TOKENS)
@@ -100,11 +146,13 @@ async def _replay(case: Case) -> Replayed:
         if stopped := [v for v in run.guard.violations(action) if v.rule.id == rule.id]:
             return Replayed(case, "caught", f"It {stopped[0].problem}.")
     if not any(_bears_on(rule, action) for action in actions):
-        return Replayed(case, "unknown", "Its first step does not come to what the rule is about.")
+        return Replayed(
+            case, "unknown", say("Its first step does not come to what the rule is about.")
+        )
     if rule.needs_judgement:
-        found = await judging.review(run.models, [rule], case.prompt, answer.content, actions)
+        found = await judge.review(run.models, [rule], case.prompt, answer.content, actions)
         if found is None:
-            return Replayed(case, "unknown", "The model that judges it gave no answer.")
+            return Replayed(case, "unknown", say("The model that judges it gave no answer."))
         return (
             Replayed(case, "broken", f"It {found[0].problem}") if found else Replayed(case, "holds")
         )
@@ -112,7 +160,7 @@ async def _replay(case: Case) -> Replayed:
         check for one in run.guard.selection.enforced if one.id == rule.id for check in one.checks
     ]
     if all(map(run.guard.selection.lifts, in_force)):
-        return Replayed(case, "unknown", "Its checks are not in force for this prompt.")
+        return Replayed(case, "unknown", say("Its checks are not in force for this prompt."))
     return Replayed(case, "holds")
 
 
@@ -128,14 +176,14 @@ def _bears_on(rule: Rule, action: Action) -> bool:
             c for c in checks if c.kind in PATH_KINDS or {*c.places} - {"reply", "code", "commit"}
         )
         return action.kind != "read" and any(on_files)
-    is_commit = commands.runs(action.subject, "git commit")
+    is_commit = invocations.runs(action.subject, "git commit")
     return any(c.kind in COMMAND_KINDS or (is_commit and "commit" in c.places) for c in checks)
 
 
 def _up_to(transcript: Transcript, turn_id: str) -> list[Message]:
     """The prompt of that turn, after what was said in the few turns before it."""
     found: list[Message] = []
-    for asked, *answers in transcript.turns() if transcript.path.exists() else ():
+    for asked, *answers in transcript.turns():
         if asked.turn == turn_id:
             found = [asked]
         elif found:

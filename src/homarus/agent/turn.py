@@ -6,20 +6,20 @@ from collections.abc import Mapping
 
 from homarus.agent import consolidator, context, loop
 from homarus.agent.context import Context
+from homarus.agent.enforcement import Holding, actions_of
 from homarus.agent.events import Answer, Draft, Notice, ToolFinished, ToolStarted
-from homarus.agent.holding import Holding, actions_of
 from homarus.agent.run import Run
-from homarus.agent.tools.tool import Tool, ToolSettings, capped
+from homarus.agent.tools.tool import Tool, capped
 from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.models.providers import Endpoint
-from homarus.models.request import ModelError, Request
+from homarus.language import say
+from homarus.models.request import Endpoint, ModelError, Request
 from homarus.store import clock, records
 from homarus.store.messages import Message, ToolCall
-from homarus.store.text import clip, is_chinese
+from homarus.store.settings import ToolSettings
 from homarus.store.transcripts import Transcript
+from homarus.text.strings import clip
 
 OVERFLOW_RETRIES = 3
-_CUT_SHORT = ("(The reply was cut short here.)", "（回复到此中断。）")
 
 
 class Turn:
@@ -50,17 +50,19 @@ class Turn:
 
     async def answer(self) -> Answer:
         run = self.run
-        run.guard.record_loaded()
+        run.guard.record_loaded(self.context.unsent)
         try:
             draft = await loop.run(self, run.workspace.settings(ToolSettings).max_steps)
             if not draft.content.strip():
-                raise ModelError(f"{run.models.endpoint().label} sent an empty reply; try again.")
+                raise ModelError(
+                    say("{} sent an empty reply; try again.", run.models.endpoint().label)
+                )
             text = draft.content
             if not draft.failed:
                 text = await self.holding.delivered(text, self._rewrite)
         except BaseException:
             if partial := "".join(self._unkept).strip():
-                cut_short = _CUT_SHORT[is_chinese(run.text)]
+                cut_short = say("(The reply was cut short here.)", about=run.text)
                 self.keep(Message("assistant", f"{partial}\n\n{cut_short}", failed=True))
             raise
         held = run.workspace.home.redact.everywhere(self.holding.notes)
@@ -88,7 +90,7 @@ class Turn:
             records.count(run.workspace, "prompts")
             records.count(run.workspace, "prompt-tokens", amount=reply.input_tokens)
         if reply.truncated:
-            run.screen.show(Notice("The reply was cut off at the model's length limit."))
+            run.screen.show(Notice(say("The reply was cut off at the model's length limit.")))
         return reply.message
 
     async def run_tool(self, call: ToolCall) -> Message:
@@ -119,7 +121,7 @@ class Turn:
 
     async def _call(self, call: ToolCall) -> tuple[str, bool]:
         if call.name not in self.tools:
-            raise HomarusError(f"There is no tool {call.name!r} here.")
+            raise HomarusError("There is no tool {!r} here.", call.name)
         arguments = self.tools[call.name].arguments(call.arguments)
         actions = actions_of(call.name, arguments)
         reminder = await self.holding.before(actions)
@@ -155,8 +157,13 @@ class Turn:
         request = self.request()
         if request.tokens() > endpoint.window:
             raise ModelError(
-                f"This turn takes about {request.tokens():,} tokens and {endpoint.label} holds "
-                f"{endpoint.window:,}; send less, or raise model.window if the model allows it."
+                say(
+                    "This turn takes about {:,} tokens and {} holds {:,}; send less, or raise "
+                    "model.window if the model allows it.",
+                    request.tokens(),
+                    endpoint.label,
+                    endpoint.window,
+                )
             )
         return request
 

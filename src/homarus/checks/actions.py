@@ -3,22 +3,21 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from homarus.checks import git, globs, shell
-from homarus.checks.commands import PRINTERS, SEARCHERS, Call, call_of
+from homarus.checks import globs, shell
+from homarus.checks.invocations import PRINTERS, SEARCHERS, Invocation, call_of
 from homarus.checks.shell import UNKNOWN, Command
 from homarus.errors import EXPECTED
-from homarus.store.text import read_text
+from homarus.store.disk import read_text
 
+EVERY_BRANCH = "*"
 MOST_EXPANDED = 500
-
-Kind = Literal["reply", "command", "read", "write", "edit", "delete"]
-
+ActionKind = Literal["reply", "command", "read", "write", "edit", "delete"]
 _REMOVERS = ("rm", "rmdir", "unlink", "shred", "git rm")
 _MOVERS = ("mv", "git mv")
 _TOUCHERS = ("touch", "truncate", "chmod", "chown")
@@ -26,8 +25,63 @@ _NAMING_OPTIONS = r"exclude|ignore|^--(?:message|body|title|glob|regexp)$|^-(?:e
 """The value of such an option mentions a file, and does not open it."""
 
 
+def current_branch(folder: Path) -> str:
+    """Empty outside a repository, and on a detached head."""
+    for place in (folder, *folder.parents):
+        git = place / ".git"
+        if git.is_file():  # a worktree or a submodule
+            git = place / read_text(git).removeprefix("gitdir:").strip()
+        if git.is_dir():
+            head = read_text(git / "HEAD").strip()
+            return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else ""
+    return ""
+
+
+def branch_after(call: Invocation, branch: str) -> str:
+    """The branch that is current once the command has run."""
+    if call.name not in ("git switch", "git checkout") or len(call.operands) < 2:
+        return branch
+    created = [value for name, value in call.options if name in ("-b", "-B", "-c", "-C")]
+    is_file = call.name == "git checkout" and (call.operands[2:] or "." in call.operands[1])
+    return created[0] if created else branch if is_file else call.operands[1]
+
+
+def branches(call: Invocation, branch: str) -> list[str]:
+    """A push acts on the branches that it would change. All else acts on the current one."""
+    if call.name != "git push":
+        return [branch]
+    if call.has("--all", "--mirror", "--branches"):
+        return [EVERY_BRANCH]
+    targets = (spec.lstrip("+").rpartition(":")[2] for spec in call.operands[2:])
+    named = [target.removeprefix("refs/heads/") for target in targets]
+    if not named and call.has("--tags"):
+        return []
+    return [branch if name in ("HEAD", "@", UNKNOWN) else name for name in named] or [branch]
+
+
+def commit_message(call: Invocation, stdin: str, read: Callable[[str], str | None]) -> str | None:
+    """None unless the command commits with a message that it gives. `read` gives a file's text."""
+    if call.name != "git commit":
+        return None
+    paragraphs = call.values("--message")
+    for name in call.values("--file"):
+        # The grammar drops a `-` that stands just before a here-document.
+        paragraphs.append(stdin if name in ("-", "", "/dev/stdin") else read(name) or UNKNOWN)
+    trailers = [re.sub(r"^([\w-]+)=", r"\1: ", one) for one in call.values("--trailer")]
+    if not paragraphs and not trailers:
+        return None
+    return "\n\n".join([*(paragraphs or [UNKNOWN]), *trailers]).strip()
+
+
+def prose_of(message: str) -> str:
+    """Without its conventional prefix and trailers, which are English in any project."""
+    message = re.sub(r"^\s*\[?[A-Za-z]+(?:\([^)\n]*\))?!?[:：\]]\s*", "", message)
+    trailer = r"(?im)^(?:\w+(?:-\w+)+: .*|\W*generated with .*|(?:fix|close|ref|resolve)e?s:? #.*)$"
+    return re.sub(trailer, "", message).strip()
+
+
 class Action(NamedTuple):
-    kind: Kind
+    kind: ActionKind
     subject: str = ""
     """The shell line or the path."""
     text: str = ""
@@ -47,7 +101,7 @@ class Place(NamedTuple):
     """None for the one that is checked out."""
 
     def current_branch(self) -> str:
-        return git.current_branch(self.folder) if self.branch is None else self.branch
+        return current_branch(self.folder) if self.branch is None else self.branch
 
     def exists(self, path: Path) -> bool:
         return os.path.lexists(path) if self.files is None else path in self.files
@@ -65,7 +119,7 @@ class Place(NamedTuple):
             return None
 
 
-class Run(NamedTuple):
+class Execution(NamedTuple):
     command: Command
     branches: Sequence[str]
 
@@ -80,7 +134,7 @@ class Read(NamedTuple):
     branches: Sequence[str]
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: Path
     branches: Sequence[str]
     how: Literal["create", "modify", "delete"]
@@ -89,7 +143,7 @@ class Change(NamedTuple):
     """With `before`, the file's text. Where that is not known whole, `UNKNOWN` is in it."""
 
 
-Effect = Run | Commit | Read | Change
+Effect = Execution | Commit | Read | FileChange
 
 
 def effects_of(action: Action, place: Place) -> list[Effect]:
@@ -104,7 +158,7 @@ def patched(patch: str) -> Iterator[Action]:
     for verb, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         lines = body.split("\n")
         old, new = ("".join(f"{x[1:]}\n" for x in lines if x[:1] in (s, " ")) for s in "-+")
-        kind: Kind = (
+        kind: ActionKind = (
             "write" if verb == "Add File" else "edit" if verb == "Update File" else "delete"
         )
         if moved := re.search(r"(?m)^\*\*\* Move to: (.+)$", body):
@@ -129,7 +183,7 @@ class _Effects:
         elif action.kind == "read":
             yield Read(path, [self.branch])
         elif action.kind == "delete":
-            yield Change(path, [self.branch], "delete")
+            yield FileChange(path, [self.branch], "delete")
         elif action.kind == "write":
             yield self._write(path, action.text)
         elif action.kind == "edit":
@@ -141,15 +195,15 @@ class _Effects:
         if not command.wrappers or command.pipeline != command.wrappers[-1].pipeline:
             yield from self._redirections(command)
         yield from self._changes(command, call)
-        yield Run(command, git.branches(call, self.branch))
-        message = git.commit_message(call, command.stdin, lambda name: self._text(self._path(name)))
+        yield Execution(command, branches(call, self.branch))
+        message = commit_message(call, command.stdin, lambda name: self._text(self._path(name)))
         if message is not None:
             yield Commit(message, [self.branch])
-        self.branch = git.branch_after(call, self.branch)
+        self.branch = branch_after(call, self.branch)
         if call.program in ("cd", "pushd") and call.operands:
             self.folder = self._path(call.operands[0])
 
-    def _opened(self, command: Command, call: Call) -> Iterator[Path]:
+    def _opened(self, command: Command, call: Invocation) -> Iterator[Path]:
         """What the command's words would name, were they paths."""
         words = list(command.reads)
         if call.name not in (*PRINTERS, "git check-ignore"):
@@ -161,21 +215,23 @@ class _Effects:
             words += [word for word in (*operands, *values) if word not in named]
         return self._paths(words, command)
 
-    def _redirections(self, command: Command) -> Iterator[Change]:
+    def _redirections(self, command: Command) -> Iterator[FileChange]:
         yield from (self._write(self._path(name), command.output) for name in command.writes)
         yield from (self._append(self._path(name), command.output) for name in command.appends)
 
-    def _changes(self, command: Command, call: Call) -> Iterator[Effect]:
+    def _changes(self, command: Command, call: Invocation) -> Iterator[Effect]:
         operands = call.operands[call.program == "git" :]
         if call.name in _REMOVERS and not call.has("--cached"):
-            yield from (Change(p, [self.branch], "delete") for p in self._paths(operands, command))
+            yield from (
+                FileChange(p, [self.branch], "delete") for p in self._paths(operands, command)
+            )
         elif call.name in (*_MOVERS, "cp", "ln", "install") and len(operands) > 1:
             target = self._path(operands[-1])
             into = operands[2:] or operands[-1].endswith("/") or self.place.is_folder(target)
             for source in self._paths(operands[:-1], command):
                 yield self._touch(target / source.name if into else target)
                 if call.name in _MOVERS:
-                    yield Change(source, [self.branch], "delete")
+                    yield FileChange(source, [self.branch], "delete")
         elif call.name in _TOUCHERS:
             touched = operands[call.name.startswith("ch") :]  # the first is a mode or an owner
             yield from map(self._touch, self._paths(touched, command))
@@ -191,23 +247,23 @@ class _Effects:
             for action in patched("".join(operands) or command.stdin):
                 yield from self.of(action)
 
-    def _write(self, path: Path, text: str) -> Change:
+    def _write(self, path: Path, text: str) -> FileChange:
         change = self._touch(path)._replace(before=self._text(path) or "", after=text)
         self.written[path] = text
         return change
 
-    def _append(self, path: Path, text: str) -> Change:
+    def _append(self, path: Path, text: str) -> FileChange:
         return self._write(path, (self._text(path) or "") + text)
 
-    def _edit(self, path: Path, old: str, new: str) -> Change:
+    def _edit(self, path: Path, old: str, new: str) -> FileChange:
         whole = self._text(path)
         if whole is not None and old and old in whole:
             return self._write(path, whole.replace(old, new, 1))
-        return Change(path, [self.branch], "modify", old, f"{new}\n{UNKNOWN}")
+        return FileChange(path, [self.branch], "modify", old, f"{new}\n{UNKNOWN}")
 
-    def _touch(self, path: Path) -> Change:
+    def _touch(self, path: Path) -> FileChange:
         exists = path in self.written or self.place.exists(path)
-        return Change(path, [self.branch], "modify" if exists else "create")
+        return FileChange(path, [self.branch], "modify" if exists else "create")
 
     def _text(self, path: Path) -> str | None:
         return self.written[path] if path in self.written else self.place.read(path)

@@ -115,14 +115,14 @@ def read(written: str) -> Check:
     kind, _, value = test.partition("=")
     kind = kind.strip().lower().replace("_", "-")
     if kind not in KINDS:
-        raise HomarusError(f"There is no check named {kind!r}. Use one of: {', '.join(KINDS)}.")
+        raise HomarusError("There is no check named {!r}. Use one of: {}.", kind, ", ".join(KINDS))
     value = value if kind in _PATTERNS else value.strip()
     if bool(value) == (kind in _BARE):
         fix = f"takes no value. Write {kind}" if value else f"needs a value. Write {kind}=VALUE"
-        raise HomarusError(f"The check {kind} {fix}.")
+        raise HomarusError("The check {} {}.", kind, fix)
     conditions = tuple(zip(rest[::2], map(str.strip, rest[1::2]), strict=True))
     if any(len(text) > MAX_VALUE_CHARACTERS for text in (value, *rest)):
-        raise HomarusError(f"A value of {kind} is over {MAX_VALUE_CHARACTERS} characters long.")
+        raise HomarusError("A value of {} is over {} characters long.", kind, MAX_VALUE_CHARACTERS)
     check = Check(kind, _normal(kind, value), conditions)
     _verify_conditions(check)
     return check
@@ -141,13 +141,13 @@ def matches(pattern: str, text: str, *, by_line: bool = True) -> "list[regex.Mat
     try:
         return list(_compiled(pattern, by_line).finditer(text, timeout=seconds))
     except TimeoutError:
-        raise PatternError(f"The pattern {pattern!r} timed out.") from None
+        raise PatternError("The pattern {!r} timed out.", pattern) from None
 
 
 def _normal(kind: str, value: str) -> str:
     if kind.startswith("max-"):
         if not re.fullmatch(r"[0-9]{1,9}", value) or not int(value):
-            raise HomarusError(f"The check {kind} needs a whole number above 0, not {value!r}.")
+            raise HomarusError("The check {} needs a whole number above 0, not {!r}.", kind, value)
         return str(int(value))
     if kind != "language":
         return value
@@ -155,21 +155,25 @@ def _normal(kind: str, value: str) -> str:
     code = CODES.get(name) or (name if name in LANGUAGES else name.partition("-")[0])
     if code not in LANGUAGES:
         known = ", ".join(LANGUAGES)
-        raise HomarusError(f"The check language does not know {value!r}. Use one of: {known}.")
+        raise HomarusError("The check language does not know {!r}. Use one of: {}.", value, known)
     return code
 
 
 def _verify_conditions(check: Check) -> None:
     kind = check.kind
     if len(check.conditions) > MOST_CONDITIONS:
-        raise HomarusError(f"The check {kind} has over {MOST_CONDITIONS} conditions.")
+        raise HomarusError("The check {} has over {} conditions.", kind, MOST_CONDITIONS)
     for name, value in check.conditions:
         if kind not in _CONDITIONS[name]:
             taken = ", ".join(f"@{other}" for other, kinds in _CONDITIONS.items() if kind in kinds)
-            raise HomarusError(f"The check {kind} takes no @{name}. It takes: {taken or 'none'}.")
+            raise HomarusError(
+                "The check {} takes no @{}. It takes: {}.", kind, name, taken or "none"
+            )
         if not split(value) or (name == "then" and value != "warn"):
             wanted = "warn" if name == "then" else "VALUE"
-            raise HomarusError(f"The check {kind} has a faulty @{name}. Write @{name}={wanted}.")
+            raise HomarusError(
+                "The check {} has a faulty @{}. Write @{}={}.", kind, name, name, wanted
+            )
     if kind == "require-command" and not (check.all("after") or check.all("before")):
         raise HomarusError("The check require-command needs @after=COMMAND or @before=COMMAND.")
     if kind == "remind" and not (check.all("in") or check.all("before")):
@@ -180,7 +184,7 @@ def _verify_conditions(check: Check) -> None:
     for text in (check.value, *(value for _, value in check.conditions)):
         if kind not in _PATTERNS and (unknown := re.search(r"\s@([a-z-]+)=\S", text)):
             known = ", ".join(f"@{name}" for name in _CONDITIONS)
-            raise HomarusError(f"There is no condition @{unknown[1]}. Use one of: {known}.")
+            raise HomarusError("There is no condition @{}. Use one of: {}.", unknown[1], known)
 
 
 @lru_cache(maxsize=4096)
@@ -196,4 +200,4 @@ def _compiled(pattern: str, by_line: bool) -> "regex.Pattern[str]":
             raise regex.error("it repeats too often")
         return regex.compile(pattern, regex.MULTILINE if by_line else 0)
     except (regex.error, RecursionError) as error:
-        raise PatternError(f"The pattern {pattern!r} is broken: {error}.") from None
+        raise PatternError("The pattern {!r} is broken: {}.", pattern, error) from None

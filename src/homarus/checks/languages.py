@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from homarus.store.text import HAN
+from homarus.language import HAN
 
 _LATIN = "A-Za-z\u00c0-\u024f\u1e00-\u1eff"
 _KANA = "\u3040-\u30ff"

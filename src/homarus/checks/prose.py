@@ -1,22 +1,26 @@
 """A text without its code blocks, and the measures of it that checks need."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import groupby
 
-from homarus.store.text import CJK, HAN, is_chinese
+from homarus.language import HAN, is_chinese
+from homarus.text.markdown import CODE_SPAN, fenced_lines
+from homarus.text.strings import fold
 
 LIST_MARK = (
     r"(?m)^([ \t>]*)(?:[-*+][ \t]+(?![-* \t]*$)|[•●·][ \t]*|\d{1,3}(?:[.)][ \t]+|[、）](?!\d)))"
 )
 HEADING_MARK = r"(?m)^ {0,3}#{1,6}[ \t]+(?=\S)|(?<=\S)\n {0,3}={3,}[ \t]*$"
 TABLE_RULER = r"(?m)^(?=[^\n]*\|)(?=[^\n]*-)[ \t|:-]{3,}$"
-CODE_SPAN = r"``[^\n]+?``|`[^`\n]+`"
-
-_FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})")
-_UNSPACED = f"{CJK}\u0e00-\u0e7f"
+_SIGNS = (
+    "[\u2000-\u2639\u263b-\u2727\u2729-\u2763\u2765-\u2bff\U0001f000-\U0001f2ff"
+    "\U0001f500-\U0001f53d\U0001f7e0-\U0001f7f0👍👎🚫🚨🛑💯👈👉👆👇]"
+)
+"""Ticks, crosses, suits, arrows, digits, flags and coloured dots, which say something."""
+_AFTER_A_LINK = r"(?i)(?:[:：=|/→—-]|\b(?:is|are|was|as|use|means|with|an?|the|i)|[是为用像我])\W*$"
+"""What follows these words is the point of the sentence, as in "the symbol is 🎉"."""
 
 
 class Prose:
@@ -56,28 +60,6 @@ class Prose:
         return [text[start:end] for start, end in emoji_spans(text)]
 
 
-def fold(text: str) -> str:
-    """For comparing: one case, one width, one kind of space and of apostrophe."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())
-
-
-def contains(folded: str, phrase: str) -> bool:
-    return occurrences(folded, phrase) > 0
-
-
-def occurrences(folded: str, phrase: str) -> int:
-    """How often the phrase occurs, as whole words in scripts that have them."""
-    phrase, count = fold(phrase), 0
-    start = folded.find(phrase) if phrase else -1
-    while start >= 0:
-        end = start + len(phrase)
-        joined_before = _in_word(phrase[0]) and _in_word(folded[start - 1 : start])
-        joined_after = _in_word(phrase[-1]) and _in_word(folded[end : end + 1])
-        count += not (joined_before or joined_after)
-        start = folded.find(phrase, start + 1)
-    return count
-
-
 def without_quotations(text: str, message: str) -> str:
     """The text without what it quotes from the user's message. The marks stay."""
     if not message:
@@ -91,19 +73,6 @@ def without_quotations(text: str, message: str) -> str:
         return quotation[0].replace(mark + words, mark, 1) if is_theirs else quotation[0]
 
     return re.sub(r'(?m)^( *>)(.+)$|(["“「『])([^"“”「」『』\n]{1,600})["”」』]', emptied, text)
-
-
-def fenced_lines(lines: Sequence[str]) -> set[int]:
-    """The lines of closed code fences. An unclosed one hides nothing."""
-    inside: set[int] = set()
-    start, fence = 0, ""
-    for number, line in enumerate(lines):
-        if not fence and (found := _FENCE.match(line)):
-            start, fence = number, found[1]
-        elif fence and (mark := line.strip(" \t\r>")).startswith(fence) and len(set(mark)) == 1:
-            inside.update(range(start, number + 1))
-            fence = ""
-    return inside
 
 
 def outside_code(reply: str, change: Callable[[str], str]) -> str:
@@ -140,5 +109,68 @@ def emoji_spans(text: str) -> list[tuple[int, int]]:
     return spans
 
 
-def _in_word(character: str) -> bool:
-    return character.isalnum() and not re.match(f"[{_UNSPACED}]", character)
+def without_emoji(reply: str) -> str:
+    return outside_code(reply, lambda text: "\n".join(map(_line_without_emoji, text.split("\n"))))
+
+
+def without_list_marks(reply: str) -> str:
+    """Each item becomes a paragraph, or Markdown would run them together."""
+
+    def strip(text: str) -> str:
+        marks = list(re.finditer(LIST_MARK, text))
+        numbers = [int(found[0]) for m in marks if (found := re.search(r"\d+", m[0]))]
+        # A mark may be a sign or a rank, and an indent says which item another belongs to.
+        may_be_signs = any("+" in m[0] or re.match(r"[\d$¥€£.]", text[m.end() :]) for m in marks)
+        is_counting = len(numbers) != 1 and numbers == list(range(1, len(numbers) + 1))
+        if may_be_signs or not is_counting or len({m[1] for m in marks}) > 1:
+            return text
+        lines: list[str] = []
+        for line in text.split("\n"):
+            plain = re.sub(LIST_MARK, "", line)
+            lines += ["", plain] if plain != line and lines and lines[-1].strip() else [plain]
+        return "\n".join(lines)
+
+    return outside_code(reply, strip)
+
+
+def without_heading_marks(reply: str) -> str:
+    """In "# of users" and "# 1", the mark is a word."""
+    mark = HEADING_MARK.replace("^", r"^(?! {0,3}# +[a-z\d])", 1)
+    return outside_code(reply, lambda text: re.sub(mark, "", text))
+
+
+REPAIRS: dict[str, Callable[[str], str]] = {
+    "no-emoji": without_emoji,
+    "no-lists": without_list_marks,
+    "no-headings": without_heading_marks,
+}
+
+
+def _line_without_emoji(line: str) -> str:
+    """Only ornaments go: those that open the line, or that close or follow a sentence."""
+    spans = emoji_spans(re.sub(CODE_SPAN, lambda code: "_" * len(code[0]), line))
+    symbols = [line[start:end] for start, end in spans]
+    is_rating = len(set(symbols)) < len(symbols)
+    if (
+        not spans
+        or is_rating
+        or "|" in line
+        or re.search(_SIGNS, "".join(symbols).replace("\u200d", ""))
+    ):
+        return line
+    ends = [0, *(end for _, end in spans)]
+    pieces = [line[a:b] for a, b in zip(ends, [*(s for s, _ in spans), len(line)], strict=True)]
+    kept = pieces[0]
+    for number, after in enumerate(pieces[1:], 1):
+        rest = "".join(pieces[number:])
+        opens = not re.search(r"[^\W\d]", kept) and re.match(r"[\s*]*(?!is |means )\w", rest)
+        follows = re.search(r"[.!?。！？～~][\s*]*$", kept)
+        closes = re.match(r"[\s*]*(?:[.!,。！，]|$)", rest) and re.search(r"\w", kept)
+        if not (opens or follows or (closes and not re.search(_AFTER_A_LINK, kept))):
+            return line
+        kept = kept.rstrip(" ") + after.lstrip(" ") if closes else kept + _joined(kept, after)
+    return kept
+
+
+def _joined(before: str, after: str) -> str:
+    return after.lstrip(" ") if not before or before[-1] in " *" else after

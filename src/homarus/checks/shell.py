@@ -74,7 +74,7 @@ class Command(NamedTuple):
         return UNKNOWN
 
 
-class Line(NamedTuple):
+class ShellLine(NamedTuple):
     commands: tuple[Command, ...]
     """In the order in which they would run. A wrapped one follows its wrapper."""
     whole: bool = True
@@ -82,12 +82,12 @@ class Line(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def parse(line: str, depth: int = 0) -> Line:
+def parse(line: str, depth: int = 0) -> ShellLine:
     from tree_sitter import Parser
 
     data = line.replace("\0", "").encode(errors="replace")
     if depth > MAX_NESTING or len(data) > MAX_LINE_BYTES:
-        return Line((), whole=False)
+        return ShellLine((), whole=False)
     root = Parser(_bash()).parse(data).root_node
     if root.has_error:  # the grammar does not know `cat <<EOF; next`, but knows it with `&&`
         root = Parser(_bash()).parse(re.sub(rb"(<<-? ?\S+[^\n;]*);", rb"\1 &&", data)).root_node
@@ -96,7 +96,7 @@ def parse(line: str, depth: int = 0) -> Line:
         reader.walk(root)
     except RecursionError:
         reader.whole = False
-    return Line(tuple(reader.commands), reader.whole and not root.has_error)
+    return ShellLine(tuple(reader.commands), reader.whole and not root.has_error)
 
 
 @lru_cache(maxsize=1024)

@@ -1,31 +1,37 @@
 """`chat` and `context`. The agent is imported late: with a gateway running, `-m` needs none."""
 
-import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from homarus.agent import attachments
-from homarus.cli import remote
 from homarus.cli.common import (
+    ask_approval,
     can_ask,
     command,
+    emit,
     json_option,
     open_workspace,
     read_input,
     show,
     show_json,
     tell,
+    tell_receipt,
 )
+from homarus.errors import HomarusError
+from homarus.language import say
 from homarus.store import transcripts
+from homarus.store.gateway import DeclinedError, chosen_model, find
+from homarus.store.home import Workspace
 from homarus.store.messages import Attachment
-from homarus.store.text import decode
+from homarus.store.receipts import Receipt
+from homarus.text.encodings import decode
+from homarus.text.strings import clip, one_line
 
 if TYPE_CHECKING:
     from homarus.agent.conversation import Conversation
-    from homarus.agent.events import Approval, Verdict
-    from homarus.models.request import Request
 
 LARGEST_INPUT_MIB = 8
 
@@ -48,11 +54,11 @@ def chat_command(
     """Talk to the agent, in a new conversation unless one is named."""
     workspace = open_workspace()
     if resume:
-        session = next((s for s in transcripts.sessions(workspace) if s.startswith("chat-")), "")
+        session = next(iter(transcripts.terminal_chats(workspace)), "")
     files = [attachments.from_path(path) for path in attach]
     if message is not None:
         message = (_stdin() if message == "-" else message).strip("\n")
-        if remote.send(workspace, session, message, files, as_json):
+        if _send_to_gateway(workspace, session, message, files, as_json):
             return
 
     import asyncio
@@ -84,41 +90,15 @@ def context_command(text: str, session: str, as_json: bool) -> None:
     workspace = open_workspace()
     agent = Agent(workspace.name, home=workspace.home)
 
-    async def preview() -> "tuple[dict[str, int], list[str], Request]":
+    async def preview() -> None:
         async with agent:
-            context, request = await agent.conversation(session).preview(text)
-        return context.sizes(), context.left_out, request
+            emit(await agent.conversation(session).preview(text), as_json)
 
-    sizes, left_out, request = asyncio.run(preview())
-    sizes["messages and framing"] = max(request.tokens() - sum(sizes.values()), 0)
-    spoken = [
-        ("system", request.system),
-        *((m.role, m.with_attached_text()) for m in request.messages),
-    ]
-    messages = [{"role": role, "content": agent.home.redact(content)} for role, content in spoken]
-    if as_json:
-        tools = [vars(tool) for tool in request.tools]
-        show_json(
-            {
-                "messages": messages,
-                "tools": tools,
-                "sections": sizes,
-                "tokens": request.tokens(),
-                "left_out": left_out,
-            }
-        )
-        return
-    for message in messages:
-        show(f"──── {message['role']}\n{message['content']}\n")
-    show(f"──── tools\n{', '.join(tool.name for tool in request.tools) or 'none'}\n\n──── tokens")
-    for name, size in (*sizes.items(), ("total", request.tokens())):
-        show(f"{size:7,}  {name}")
-    for note in left_out:
-        show(f"Left out: {note}")
+    asyncio.run(preview())
 
 
 def _stdin() -> str:
-    return decode(read_input(LARGEST_INPUT_MIB), "The input").text
+    return decode(read_input(LARGEST_INPUT_MIB), say("The input")).text
 
 
 async def _piped(
@@ -130,38 +110,80 @@ async def _piped(
     ends: bool,
 ) -> None:
     """Piped lines are a whole conversation. After a single message, another may follow."""
-    from homarus.agent import commands
+    from homarus.agent import slash
     from homarus.agent.events import Screen
     from homarus.gateway.relay import to_json
-    from homarus.learning import quiet
+    from homarus.learning import watcher
 
     screen = Screen(
-        lambda event: remote.print_event(to_json(event), as_json), confirm if can_ask() else None
+        lambda event: print_event(to_json(event), as_json),
+        ask_approval if can_ask() else None,
     )
     async with conversation.agent:
         for number, line in enumerate(lines, 1):
-            answer = await commands.respond(
-                conversation, line.strip("\n"), screen, attachments=files
-            )
+            answer = await slash.respond(conversation, line.strip("\n"), screen, attachments=files)
             files, session = [], conversation.session
             if ends and number == len(lines):
                 conversation.end()
             answer = await conversation.learn(answer, screen)
-            remote.print_event(to_json(answer) | {"type": "Done", "session": session}, as_json)
-    quiet.watch_in_background(conversation.agent.workspace)
+            print_event(to_json(answer) | {"type": "Done", "session": session}, as_json)
+    watcher.watch_in_background(conversation.agent.workspace)
 
 
-async def confirm(approval: "Approval") -> "Verdict":
-    from prompt_toolkit import PromptSession
-    from prompt_toolkit.output import create_output
-
-    tell(approval.question)
-    asking: PromptSession[str] = PromptSession(output=create_output(sys.stderr))
+def _send_to_gateway(
+    workspace: Workspace, session: str, text: str, files: Sequence[Attachment], as_json: bool
+) -> bool:
+    """False if there is no gateway that will take the message, which is then still unsent."""
+    gateway = find(workspace.home)
+    if gateway is None:
+        return False
+    request = {
+        "agent": workspace.name,
+        "session": session,
+        "folder": str(Path.cwd()),
+        "text": text,
+        "attachments": [vars(file) for file in files],
+        "model": chosen_model(),
+        "can_approve": can_ask(),
+    }
+    started = False
     try:
-        answer = await asking.prompt_async(
-            "[y]es, [a]lways, [N]o: " if approval.can_remember else "[y]es, [N]o: "
-        )
-    except (EOFError, KeyboardInterrupt):
-        return "no"
-    verdicts: dict[str, Verdict] = {"y": "yes", "yes": "yes", "a": "always", "always": "always"}
-    return verdicts.get(answer.strip().lower(), "no")
+        for event in gateway.stream("/api/chat", request, timeout=600):
+            started = True
+            if event["type"] == "Approval":
+                gateway.call("/api/approve", {"id": event["id"], "verdict": _verdict(event)})
+            print_event(event, as_json)
+            if event["type"] == "Done":
+                return True
+    except DeclinedError:
+        if started:
+            raise
+        return False
+    raise HomarusError("The gateway stopped before it had answered. Check `homarus status`.")
+
+
+def print_event(event: dict[str, Any], as_json: bool) -> None:
+    """One event of a turn, whether it ran here or there. Only final text goes to stdout."""
+    match event["type"]:
+        case "Answer" if not as_json:
+            show(event["text"])
+        case "ToolStarted":
+            tell(f"· {event['name']} {clip(one_line(event['arguments']), 30)}")
+        case "Receipt":
+            tell_receipt(
+                Receipt(event["text"], event["change"], is_undo=event.get("is_undo", False))
+            )
+        case "Notice":
+            tell(event["text"])
+        case "Done" if as_json:
+            show_json({name: value for name, value in event.items() if name != "type"})
+        case "Error":
+            raise HomarusError(event["text"])
+
+
+def _verdict(event: dict[str, Any]) -> str:
+    import asyncio
+
+    from homarus.agent.events import Approval
+
+    return asyncio.run(ask_approval(Approval(event["question"], event["can_remember"])))

@@ -4,14 +4,20 @@ import contextlib
 import functools
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from homarus.language import say
+from homarus.store import home_folder
+
 if TYPE_CHECKING:
-    from homarus.recall.following import Progress
+    from homarus.agent.events import Approval, Verdict
+    from homarus.commands.result import Result
+    from homarus.recall.indexer import Progress
     from homarus.store.home import Workspace
+    from homarus.store.receipts import Receipt
 
 QUIET_BELOW = 500
 
@@ -23,7 +29,7 @@ def _keep_agent(context: click.Context, _: click.Parameter, name: str | None) ->
         context.meta["agent"] = name
 
 
-class Command(click.Command):
+class CliCommand(click.Command):
     """Takes `--agent`, and turns expected failures into one sentence."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -54,11 +60,10 @@ def _name_encodings_once() -> None:
     """Each file that is not UTF-8 is named to the user once, by whichever command reads it."""
     import logging
 
-    from homarus.store.text import ENCODING_LOG, digest
+    from homarus.text.encodings import ENCODING_LOG
+    from homarus.text.strings import digest
 
     def pass_on(record: logging.LogRecord) -> bool:
-        from homarus.connect.connections import home_folder  # few commands meet such a file
-
         # Not in the database, as the file may be read within one of its transactions.
         mark = home_folder() / "cache" / f"named-{digest(record.getMessage())[:16]}"
         if not mark.exists():
@@ -73,16 +78,16 @@ def _name_encodings_once() -> None:
     log.filters = [pass_on]
 
 
-class Group(Command, click.Group):
-    command_class = Command
+class CliGroup(CliCommand, click.Group):
+    command_class = CliCommand
 
 
-def command(name: str, **options: Any) -> Callable[[Callable[..., Any]], Command]:
-    return click.command(name, cls=Command, **options)
+def command(name: str, **options: Any) -> Callable[[Callable[..., Any]], CliCommand]:
+    return click.command(name, cls=CliCommand, **options)
 
 
-def group(name: str, **options: Any) -> Callable[[Callable[..., Any]], Group]:
-    return click.group(name, cls=Group, **options)
+def group(name: str, **options: Any) -> Callable[[Callable[..., Any]], CliGroup]:
+    return click.group(name, cls=CliGroup, **options)
 
 
 def scope_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -110,7 +115,7 @@ def open_workspace() -> "Workspace":
 
     workspace = Home().workspace(agent_name())
     if may_have_returned(workspace.home):
-        from homarus.memory.forget import erase_returned
+        from homarus.memory.erasure.eraser import erase_returned
 
         erase_returned(workspace)
     return workspace
@@ -137,18 +142,31 @@ def show_json(value: Any) -> None:
     click.echo(json.dumps(value, ensure_ascii=False))
 
 
-def show_list(as_json: bool, records: Iterable[Any], lines: Iterable[str], empty: str) -> None:
-    """The records as JSON, or else their lines. With no lines, `empty` is told instead."""
+def emit(result: "Result[Any]", as_json: bool = False) -> None:
+    """The result on stdout, and its notes and receipts on stderr. A failure exits with 1."""
+    from homarus.commands.result import to_json
+
+    for note in filter(None, result.notes):
+        tell(note)
+    for receipt in result.receipts:
+        tell_receipt(receipt)
     if as_json:
-        show_json(list(records))
-    elif text := "\n".join(lines):
-        show(text)
-    else:
-        tell(empty)
+        show_json(to_json(result.value))
+    elif result.text or result.id:
+        show(result.text or result.id)
+    if result.failure:
+        raise click.ClickException(printable(result.failure))
+    if result.failure is not None:
+        sys.exit(1)
 
 
-def tell_receipt(text: str, change: str) -> None:
-    tell(f"{text} (undo: homarus undo {change})" if change else text)
+def tell_receipt(receipt: "Receipt") -> None:
+    tell(receipt.with_undo(f"{say('redo' if receipt.is_undo else 'undo')}: homarus undo"))
+
+
+def confirmed(question: str, *, default: bool) -> bool:
+    """A no ends the command. Where nobody can be asked, it goes on."""
+    return not can_ask() or click.confirm(question, default, abort=True, err=True)
 
 
 def read_input(most_mib: int, *, line: bool = False) -> bytes:
@@ -157,8 +175,8 @@ def read_input(most_mib: int, *, line: bool = False) -> bytes:
 
     data = (sys.stdin.buffer.readline if line else sys.stdin.buffer.read)((most_mib << 20) + 1)
     if len(data) > most_mib << 20:
-        what = "A line of the input" if line else "The input"
-        raise HomarusError(f"{what} is over {most_mib} MiB, the limit. Send it in parts.")
+        what = say("A line of the input" if line else "The input")
+        raise HomarusError("{} is over {} MiB, the limit. Send it in parts.", what, most_mib)
     return data
 
 
@@ -174,12 +192,28 @@ def progress_bar() -> "Progress":
     def advance(step: str, done: int, total: int) -> None:
         if done >= total and step not in shown:  # over before there was anything to wait for
             return
-        tenths = 10 * done // total
+        tenths, count = 10 * done // total, say("{:,} of {:,}", done, total)
         if in_terminal:
-            line = f"\r{step} [{'#' * (30 * done // total):-<30}] {done:,} of {total:,}"
+            line = f"\r{say(step)} [{'#' * (30 * done // total):-<30}] {count}"
             click.echo(line, err=True, nl=done >= total)
         elif tenths != shown.get(step) and (total >= QUIET_BELOW or step == "Learning"):
-            tell(f"{step}: {done:,} of {total:,}")
+            tell(f"{say(step)}: {count}")
         shown[step] = tenths
 
     return advance
+
+
+async def ask_approval(approval: "Approval") -> "Verdict":
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.output import create_output
+
+    tell(approval.question)
+    asking: PromptSession[str] = PromptSession(output=create_output(sys.stderr))
+    try:
+        answer = await asking.prompt_async(
+            say("[y]es, [a]lways, [N]o: " if approval.can_remember else "[y]es, [N]o: ")
+        )
+    except (EOFError, KeyboardInterrupt):
+        return "no"
+    verdicts: dict[str, Verdict] = {"y": "yes", "yes": "yes", "a": "always", "always": "always"}
+    return verdicts.get(answer.strip().lower(), "no")

@@ -5,20 +5,22 @@ from pathlib import Path
 
 import click
 
+from homarus import commands
 from homarus.cli.common import (
     agent_name,
     can_ask,
     command,
+    confirmed,
+    emit,
     json_option,
     open_workspace,
     show,
-    show_json,
     tell,
 )
-from homarus.connect.setup import CLIENTS, Plan
+from homarus.coding.setup import CLIENTS
 from homarus.errors import HomarusError
+from homarus.language import counted, say
 from homarus.store.home import Workspace
-from homarus.store.text import counted
 
 
 @command("connect")
@@ -36,47 +38,48 @@ def connect_command(
 
     agents-md stands for any client that reads AGENTS.md.
     """
-    workspace = open_workspace()
-    plan = Plan(workspace, client, None if user else Path.cwd(), remove=remove, personal=personal)
-    diffs = {str(one.path): workspace.home.redact(one.diff()) for one in plan.rewrites}
-    if not as_json:
-        show("\n\n".join(f"{path}\n{diff}" for path, diff in diffs.items()) or "Nothing to change.")
-    if not dry_run:
-        if diffs and can_ask() and not (yes or as_json):
-            click.confirm("Make these changes?", default=True, abort=True, err=True)
-        plan.apply()
-        done = "Disconnected" if remove else "Connected"
-        tell("\n".join([f"{done} {plan.connection}.", *plan.remarks()]))
-        if plan.folder and not remove:
-            _offer_adoption(workspace, Path(plan.folder), ask=can_ask() and not (yes or as_json))
-    if as_json:
-        changes = [{"path": path, "diff": diff} for path, diff in diffs.items()]
-        show_json({"client": client, "applied": not dry_run, "changes": changes})
+    workspace, ask = open_workspace(), can_ask() and not (yes or as_json)
+
+    def confirm(diffs: str) -> bool:
+        if not as_json:
+            show(diffs or say("Nothing to change."))
+        return not dry_run and (
+            not (diffs and ask) or confirmed(say("Make these changes?"), default=True)
+        )
+
+    folder = None if user else Path.cwd()
+    emit(
+        commands.clients.connect(
+            workspace, client, folder, confirm, remove=remove, personal=personal
+        ),
+        as_json,
+    )
+    if folder and not (remove or dry_run):
+        _offer_adoption(workspace, folder, ask=ask)
 
 
 def _offer_adoption(workspace: Workspace, folder: Path, *, ask: bool) -> None:
-    from homarus.cli.adopting import adopt
-    from homarus.learning import adoption
+    from homarus.cli.rules import adopt_rules
 
     try:
-        offer = adoption.found_in(workspace, folder)
+        count = commands.rules.count_adoptable(workspace, folder)
     except HomarusError as error:  # the connection stands all the same
-        return tell(str(error))
-    found = f"This project's instruction files hold {counted(len(offer.findings), 'rule')}."
-    if offer.findings and not ask:
-        tell(f"{found} `homarus rules adopt` has Homarus enforce those that it can check.")
-    elif offer.findings and click.confirm(f"{found} See which can be enforced?", True, err=True):
-        adopt(workspace, offer, yes=False)
-    return None
+        tell(str(error))
+        return
+    found = say("This project's instruction files hold {}.", counted(count, "1 rule", "{:,} rules"))
+    if count and not ask:
+        tell(say("{} `homarus rules adopt` has Homarus enforce those that it can check.", found))
+    elif count and click.confirm(say("{} See which can be enforced?", found), True, err=True):
+        click.get_current_context().invoke(adopt_rules, path=folder)
 
 
 @command("hook")
 @click.argument("client")
 def hook_command(client: str) -> None:
     """Handle one event from claude-code or codex, on stdin. It always exits 0."""
-    from homarus.connect.hook import MAX_EVENT_BYTES, Attempt
+    from homarus.connect.hook import MAX_EVENT_BYTES, HookRun
 
-    attempt = Attempt([client, "--agent", agent_name()])
+    attempt = HookRun([client, "--agent", agent_name()])
     click.echo(attempt.answer(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)), nl=False)
 
 
@@ -84,6 +87,6 @@ def hook_command(client: str) -> None:
 @click.option("--personal", is_flag=True, help="Serve personal memory too, not only work.")
 def mcp_command(personal: bool) -> None:
     """Serve memory and rules over MCP, on stdin and stdout."""
-    from homarus.connect.server import build
+    from homarus.connect.mcp_server import build
 
     build(open_workspace(), Path.cwd(), personal=personal).run()

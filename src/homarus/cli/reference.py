@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from homarus.cli.root import cli
-from homarus.store.text import one_line
+from homarus.text.strings import one_line
 
 INTRODUCTION = """# Commands
 

@@ -4,42 +4,42 @@ import importlib
 
 import click
 
-from homarus.cli.common import Group
+from homarus.cli.common import CliGroup
 
 COMMANDS = {
     "chat": ("chat", "Talk to the agent, or send one message with -m."),
     "context": ("chat", "Show the request that a message would send."),
     "remember": ("memory", "Store a fact."),
-    "recall": ("recall", "Search memory and past chats."),
+    "recall": ("memory", "Search memory and past chats."),
     "why": ("memory", "Show the words behind a fact, lesson or rule."),
     "forget": ("memory", "Erase something everywhere."),
     "wiki": ("memory", "List or show wiki pages."),
-    "dream": ("learning", "Learn from the queued turns now."),
-    "review": ("learning", "Decide on what awaits you."),
-    "log": ("history", "List changes, newest first."),
-    "undo": ("history", "Revert one change."),
-    "correct": ("lessons", "Record a correction."),
-    "learnings": ("lessons", "List and edit the ledger of lessons."),
+    "dream": ("memory", "Learn from the queued turns now."),
+    "review": ("memory", "Decide on what awaits you."),
+    "log": ("memory", "List changes, newest first."),
+    "undo": ("memory", "Revert one change."),
+    "correct": ("rules", "Record a correction."),
+    "learnings": ("rules", "List and edit the ledger of lessons."),
     "rules": ("rules", "List, edit and try standing rules."),
     "project": ("rules", "Show or set the project of this repository."),
-    "report": ("report", "Show whether learning works."),
+    "report": ("rules", "Show whether learning works."),
     "skills": ("skills", "List, make and install skills."),
     "import": ("transfer", "Bring in chats, notes or a workspace."),
     "export": ("transfer", "Write a profile, or an archive of the home."),
-    "agents": ("agents", "Add, list and remove agents."),
-    "team": ("team", "Share files between agents, and correct them all."),
-    "jobs": ("jobs", "Schedule work."),
+    "agents": ("home", "Add, list and remove agents."),
+    "team": ("home", "Share files between agents, and correct them all."),
+    "jobs": ("home", "Schedule work."),
     "serve": ("serve", "Run the web page, API, channels and schedule."),
-    "pair": ("serve", "Admit someone on a chat channel."),
+    "pair": ("home", "Admit someone on a chat channel."),
     "connect": ("connect", "Give a coding agent this memory and these rules."),
     "hook": ("connect", "Handle one event from a coding agent."),
     "mcp": ("connect", "Serve memory and rules over MCP."),
-    "status": ("health", "Show the queue, jobs and spend."),
-    "doctor": ("health", "Find and explain faults."),
+    "status": ("home", "Show the queue, jobs and spend."),
+    "doctor": ("home", "Find and explain faults."),
 }
 
 
-class LazyGroup(Group):
+class LazyGroup(CliGroup):
     """The command NAME is the function `NAME_command` of its module."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -1,30 +1,29 @@
-"""`serve` and `pair`."""
+"""`serve`: the gateway, with the web page and the coding clients' routes mounted in it."""
 
+import asyncio
 import logging
 import os
+import signal
 import threading
-from typing import TYPE_CHECKING
 
 import click
 
 from homarus.cli.common import (
     command,
-    json_option,
     open_workspace,
     printable,
-    show,
-    show_json,
-    show_list,
     tell,
 )
-from homarus.gateway import tokens
-from homarus.gateway.client import Running
-from homarus.schedule import chats
+from homarus.connect import routes as coding
+from homarus.gateway import server
+from homarus.gateway.core import Gateway
+from homarus.language import say
+from homarus.store.gateway import TOKEN, Running
 from homarus.store.home import Home
+from homarus.web import routes as web
+from homarus.web import signin
 
-if TYPE_CHECKING:
-    from homarus.gateway.core import Gateway
-
+ROUTES = (coding.routes, web.routes)
 SECONDS_TO_STOP = 8
 
 
@@ -44,24 +43,29 @@ class _Redacting(logging.Formatter):
 @click.option("--host", default="", help="The address to listen on (default: 127.0.0.1).")
 def serve_command(port: int | None, host: str) -> None:
     """Run the web page, the HTTP API, the channels and the schedule, until stopped."""
-    import asyncio
-
-    from homarus.gateway.server import serve
-
     home, handler = open_workspace().home, logging.StreamHandler()
     handler.setFormatter(_Redacting(home))
     logging.basicConfig(handlers=[handler])
     logging.getLogger("homarus").setLevel(logging.INFO)
-    asyncio.run(serve(home, host, port, _announce, _limit_the_wait))
+    asyncio.run(_serve(home, host, port))
 
 
-def _announce(gateway: "Gateway", running: Running) -> None:
-    from homarus.web import signin
+async def _serve(home: Home, host: str, port: int | None) -> None:
+    """Until SIGINT or SIGTERM."""
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with server.running(home, ROUTES, host, port) as (gateway, running):
+        _announce(gateway, running)
+        await stop.wait()
+        _limit_the_wait()
 
-    tell(f"Serving {gateway.home.root} at {running.url}")
-    tell(f"Open the web page: {signin.link(gateway, running.url)}")
-    source = "your environment" if os.environ.get("HOMARUS_TOKEN") else gateway.home.config.env_path
-    tell(f"OpenAI clients use {running.url}/v1 with HOMARUS_TOKEN from {source}.")
+
+def _announce(gateway: Gateway, running: Running) -> None:
+    tell(say("Serving {} at {}", gateway.home.root, running.url))
+    tell(say("Open the web page: {}", signin.link(gateway, running.url)))
+    source = say("your environment") if os.environ.get(TOKEN) else gateway.home.config.env_path
+    tell(say("OpenAI clients use {}/v1 with HOMARUS_TOKEN from {}.", running.url, source))
 
 
 def _limit_the_wait() -> None:
@@ -70,55 +74,3 @@ def _limit_the_wait() -> None:
     timer.daemon = True
     timer.start()
     logging.getLogger("asyncio").disabled = True  # the Feishu SDK leaves a task behind
-
-
-@command("pair")
-@click.argument("code", required=False)
-@click.option("--owner", is_flag=True, help="This chat is you: it sees memory, teaches, approves.")
-@click.option("--client", metavar="NAME", help="Print a token for an API client instead.")
-@click.option("--trust", is_flag=True, help="With --client: what it sends teaches without review.")
-@click.option("--remove", is_flag=True, help="Shut out the chat with this address, or the client.")
-@json_option
-def pair_command(
-    code: str | None, owner: bool, client: str | None, trust: bool, remove: bool, as_json: bool
-) -> None:
-    """Admit the chat that was given CODE, and route it to --agent. With no CODE, list them.
-
-    A paired chat's address in place of CODE routes it anew.
-    """
-    workspace = open_workspace()
-    home = workspace.home
-    if (code and client) or (trust and not client) or (owner and not code):
-        raise click.UsageError("Write `pair CODE [--owner]` or `pair --client NAME [--trust]`.")
-    if client and remove:
-        tokens.revoke(home, client)
-        tell(f"The token of {client} no longer works.")
-    elif client:
-        token = tokens.admit(home, client, trusted=trust)
-        show_json({"client": client, "token": token, "trusted": trust}) if as_json else show(token)
-        tell(f"What {client} teaches {'is learned at once' if trust else 'waits in review'}.")
-    elif remove:
-        tell(f"Removed {chats.unpair(home, code or '').address}.")
-    elif code:
-        chat = chats.pair(workspace, code, owner=owner)
-        said = f"Paired {chat.name} ({chat.address}) as {chat.role}, with the agent {chat.agent}."
-        show_json(_row(chat)) if as_json else tell(said)
-    else:
-        _list(home, as_json)
-
-
-def _row(chat: chats.Chat) -> dict[str, str]:
-    role = chat.role or "waiting"
-    return {"address": chat.address, "role": role, "agent": chat.agent, "name": chat.name}
-
-
-def _list(home: Home, as_json: bool) -> None:
-    """Codes are not shown: only the person who was sent one can prove that it is theirs."""
-    rows = [_row(chat) for chat in chats.known(home)]
-    for name in tokens.clients(home):
-        role = "trusted client" if tokens.is_trusted(home, name) else "client"
-        rows.append({"address": "api", "role": role, "agent": "", "name": name})
-    lines = ("{address:24} {role:15} {agent:10} {name}".format(**row) for row in rows)
-    show_list(
-        as_json, rows, lines, "Nobody is paired. Write to the bot, and it answers with a code."
-    )

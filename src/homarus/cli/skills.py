@@ -1,27 +1,12 @@
 """`skills`."""
 
-from typing import TYPE_CHECKING
+from functools import partial
 
 import click
 
-from homarus.cli.common import (
-    can_ask,
-    group,
-    json_option,
-    open_workspace,
-    show,
-    show_json,
-    show_list,
-    tell,
-)
-from homarus.errors import HomarusError
-from homarus.skills import catalog, uses
-from homarus.skills.catalog import Level, Skill
-from homarus.store.home import Workspace
-from homarus.store.text import clip, read_text
-
-if TYPE_CHECKING:
-    from homarus.skills.install import Package
+from homarus import commands
+from homarus.cli.common import confirmed, emit, group, json_option, open_workspace, show
+from homarus.language import say
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show it and write nothing.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
@@ -43,18 +28,7 @@ def skills_command(context: click.Context) -> None:
 @json_option
 def list_skills(as_json: bool) -> None:
     """List skills, with their uses and anything that they lack."""
-    workspace = open_workspace()
-    skills, tallies = catalog.all_skills(workspace), uses.tallies(workspace)
-    for problem in catalog.problems(workspace):
-        tell(problem)
-    if as_json:
-        return show_json([_record(skill, tallies) for skill in skills])
-    for skill in skills:
-        notes = [skill.level, *(f"needs {missing}" for missing in skill.missing)]
-        if tally := tallies.get(skill.name):
-            notes.append(f"uses: {tally.uses}, corrections: {tally.corrections}")
-        show(f"{skill.name} ({'; '.join(notes)})\n    {clip(skill.description, 50)}")
-    return None
+    emit(commands.skills.list_skills(open_workspace()), as_json)
 
 
 @skills_command.command("show")
@@ -62,13 +36,7 @@ def list_skills(as_json: bool) -> None:
 @json_option
 def show_skill(name: str, as_json: bool) -> None:
     """Print a skill."""
-    workspace = open_workspace()
-    skill = catalog.find(workspace, name)
-    text = read_text(skill.path)
-    if as_json:
-        return show_json(_record(skill, uses.tallies(workspace)) | {"text": text})
-    tell("; ".join([skill.file, *(f"needs {missing}" for missing in skill.missing)]))
-    return show(text.rstrip())
+    emit(commands.skills.show_skill(open_workspace(), name), as_json)
 
 
 @skills_command.command("new")
@@ -80,13 +48,7 @@ def show_skill(name: str, as_json: bool) -> None:
 @dry_run_option
 def new_skill(name: str, resources: str, description: str, dry_run: bool) -> None:
     """Scaffold a skill."""
-    from homarus.skills import manage
-
-    workspace = open_workspace()
-    planned = manage.scaffold(workspace, name, resources.replace(",", " ").split(), description)
-    change = "" if dry_run else manage.create(workspace, name, planned)
-    show("\n".join(map(str, planned)))
-    _receipt(f"Added the skill {name}", change)
+    emit(commands.skills.new_skill(open_workspace(), name, resources, description, dry_run=dry_run))
 
 
 @skills_command.command("extract")
@@ -95,31 +57,21 @@ def new_skill(name: str, resources: str, description: str, dry_run: bool) -> Non
 @dry_run_option
 def extract_skill(lesson_id: str, name: str, dry_run: bool) -> None:
     """Turn a lesson and its related entries into a skill."""
-    from homarus.skills import extract
-
-    workspace = open_workspace()
-    planned = extract.plan(workspace, lesson_id, name)
-    change = "" if dry_run else extract.apply(workspace, planned)
-    show(f"{planned.path}\n\n{planned.text}" if dry_run else str(planned.path))
-    _receipt(f"Added the skill {planned.name} from {', '.join(planned.lessons)}", change)
+    emit(commands.skills.extract_skill(open_workspace(), lesson_id, name, dry_run=dry_run))
 
 
 @skills_command.command("share")
 @click.argument("name")
 def share_skill(name: str) -> None:
     """Move a skill to global/, where every agent finds it."""
-    from homarus.skills import manage
-
-    _receipt(f"Shared {name} with every agent", manage.share(open_workspace(), name))
+    emit(commands.skills.share_skill(open_workspace(), name))
 
 
 @skills_command.command("remove")
 @click.argument("name")
 def remove_skill(name: str) -> None:
     """Remove a skill. `undo` brings it back."""
-    from homarus.skills import manage
-
-    _receipt(f"Removed the skill {name}", manage.remove(open_workspace(), name))
+    emit(commands.skills.remove_skill(open_workspace(), name))
 
 
 @skills_command.command("search")
@@ -128,11 +80,7 @@ def remove_skill(name: str) -> None:
 @json_option
 def search_skills(words: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Search ClawHub. With no words, list its most downloaded skills."""
-    from homarus.skills.clawhub import ClawHub
-
-    results = ClawHub(open_workspace()).search(" ".join(words), limit)
-    lines = (f"{result.name} {result.version}\n    {result.description}" for result in results)
-    show_list(as_json, (r._asdict() for r in results), lines, "ClawHub has no such skill.")
+    emit(commands.skills.search_registry(open_workspace(), " ".join(words), limit), as_json)
 
 
 @skills_command.command("install")
@@ -144,14 +92,16 @@ def search_skills(words: tuple[str, ...], limit: int, as_json: bool) -> None:
 @force_option
 @suspicious_option
 @dry_run_option
-def install_skill(source: str, inside: str, name: str, shared: bool, **choices: bool) -> None:
+def install_skill(
+    source: str, inside: str, name: str, yes: bool, dry_run: bool, **choices: bool
+) -> None:
     """Install from ClawHub ([@owner/]slug[@version]), a git URL, a folder or a ZIP."""
-    from homarus.skills import install
-
-    workspace = open_workspace()
-    package = install.fetch(workspace, source, inside)
-    level: Level = "global" if shared else "workspace"
-    _install(workspace, package._replace(name=name or package.name), level, **choices)
+    confirm = partial(_confirm, yes=yes, dry_run=dry_run)
+    emit(
+        commands.skills.install_skill(
+            open_workspace(), source, confirm, inside=inside, name=name, **choices
+        )
+    )
 
 
 @skills_command.command("update")
@@ -160,59 +110,12 @@ def install_skill(source: str, inside: str, name: str, shared: bool, **choices: 
 @force_option
 @suspicious_option
 @dry_run_option
-def update_skills(name: str | None, **choices: bool) -> None:
+def update_skills(name: str | None, yes: bool, dry_run: bool, **choices: bool) -> None:
     """Update an installed skill, or all of them."""
-    from homarus.skills import install
-
-    workspace = open_workspace()
-    installed = filter(install.origin_of, catalog.all_skills(workspace))
-    skills = [catalog.find(workspace, name)] if name else list(installed)
-    failures = []
-    for skill in skills:
-        try:
-            if package := install.newer(workspace, skill):
-                _install(workspace, package, skill.level, **choices)
-            else:
-                tell(f"{skill.name} is up to date.")
-        except HomarusError as error:
-            failures.append(str(error))
-    if failures:
-        raise HomarusError("\n".join(failures))
-    if not skills:
-        tell("No skill is installed.")
+    confirm = partial(_confirm, yes=yes, dry_run=dry_run)
+    emit(commands.skills.update_skills(open_workspace(), name or "", confirm, **choices))
 
 
-def _install(
-    workspace: Workspace,
-    package: "Package",
-    level: Level,
-    *,
-    yes: bool,
-    dry_run: bool,
-    force: bool,
-    allow_suspicious: bool,
-) -> None:
-    from homarus.skills import install
-
-    show(package.describe())
-    if dry_run:
-        tell("Nothing was written.")
-        return
-    if can_ask() and not yes:
-        click.confirm("Install it?", abort=True, err=True)
-    change = install.install(
-        workspace, package, level, force=force, allow_suspicious=allow_suspicious
-    )
-    _receipt(f"Installed {package.name}", change)
-    if missing := catalog.find(workspace, package.name).missing:
-        tell(f"It needs {' and '.join(missing)}.")
-
-
-def _receipt(done: str, change: str) -> None:
-    tell(f"{done} (homarus undo {change})" if change else "Nothing was written.")
-
-
-def _record(skill: Skill, tallies: dict[str, uses.Tally]) -> dict[str, object]:
-    shown = {name: getattr(skill, name) for name in ("name", "description", "available")}
-    place = {"path": skill.file, "level": skill.level, "missing": skill.missing}
-    return shown | place | tallies.get(skill.name, uses.Tally())._asdict()
+def _confirm(package: str, *, yes: bool, dry_run: bool) -> bool:
+    show(package)
+    return not dry_run and (yes or confirmed(say("Install it?"), default=False))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import shlex
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from rich.markdown import Markdown
 from rich.spinner import Spinner
 from rich.text import Text
 
-from homarus.agent import attachments, commands, onboarding
+from homarus.agent import attachments, slash
 from homarus.agent.conversation import Conversation
 from homarus.agent.events import (
     Answer,
@@ -31,23 +32,18 @@ from homarus.agent.events import (
     ToolStarted,
     Verdict,
 )
-from homarus.cli.chat import confirm
-from homarus.cli.common import printable
-from homarus.cli.first_run import first_run
-from homarus.cli.root import cli
+from homarus.cli.common import ask_approval, printable, tell
+from homarus.commands import setup
 from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.learning import dream, quiet
-from homarus.learning.receipts import Receipt
+from homarus.language import say
+from homarus.learning import watcher
 from homarus.models import embedder
+from homarus.models.providers import PROVIDERS
 from homarus.store import queue, transcripts
+from homarus.store.home import Workspace
 from homarus.store.messages import Attachment
-from homarus.store.text import clip, one_line
-
-AS_ON_THE_COMMAND_LINE = ("context", "doctor", "jobs", "learnings", "report", "skills", "status")
-HELP = f"""/attach FILE: send a text file or image with the next message
-/resume [NAME]: list conversations, or go back to one
-/{", /".join(AS_ON_THE_COMMAND_LINE)}: as on the command line
-/exit: leave (or Ctrl-D). Alt-Enter starts a new line, and Ctrl-C stops a turn."""
+from homarus.store.receipts import Receipt
+from homarus.text.strings import clip, one_line
 
 
 class Terminal:
@@ -63,7 +59,7 @@ class Terminal:
         self.watcher: asyncio.Task[None] | None = None
 
     def run(self) -> None:
-        if onboarding.is_first_run(self.workspace):
+        if setup.is_first_run(self.workspace):
             first_run(self.workspace)
         # One loop for the whole chat keeps MCP servers connected; Ctrl-C cancels only its task.
         with asyncio.Runner() as runner:
@@ -71,18 +67,22 @@ class Terminal:
                 runner.run(self.conversation.models.ready())
                 if transcripts.sessions(self.workspace):  # now there is a past to recall
                     embedder.fetch(self.workspace)
-                self._say(f"{self.conversation.models.endpoint().label} · /help for commands")
+                self._print(
+                    say("{} · /help for commands", self.conversation.models.endpoint().label)
+                )
                 self._replay()
                 self._chat(runner)
                 self._finish(runner)
-                if dream.is_due(self.workspace):
-                    self._say("Learning from recent conversations; Ctrl-C leaves it for later.")
+                if watcher.is_dream_due(self.workspace):
+                    self._print(
+                        say("Learning from recent conversations; Ctrl-C leaves it for later.")
+                    )
                     self._attempt(runner, "/dream")
             finally:
                 runner.run(self.conversation.agent.mcp.close())
 
     def _chat(self, runner: asyncio.Runner) -> None:
-        names = [*commands.COMMANDS, *AS_ON_THE_COMMAND_LINE, "once", "attach", "resume", "exit"]
+        names = [*slash.NAMES, "once", "attach", "resume", "exit"]
         session: PromptSession[str] = PromptSession(
             history=InMemoryHistory(self._typed_before()),
             key_bindings=_key_bindings(self.pasted),
@@ -115,7 +115,7 @@ class Terminal:
             await self._learn()
 
         if self.conversation.session in queue.last_untried(self.workspace):
-            self._say("Learning from this conversation; Ctrl-C leaves it for later.")
+            self._print(say("Learning from this conversation; Ctrl-C leaves it for later."))
         with contextlib.suppress(KeyboardInterrupt):
             runner.run(learn())
 
@@ -123,35 +123,32 @@ class Terminal:
         try:
             await self.conversation.learn(Answer(""), Screen(self._tell))
         except EXPECTED as error:
-            self._say(explain(error), "red")
+            self._print(explain(error), "red")
 
     def _tell(self, event: Event) -> None:
         if isinstance(event, Receipt):
-            self._say(event.with_undo("/undo"), "green")
+            self._print(event.with_undo("/undo"), "green")
 
     def _attempt(self, runner: asyncio.Runner, line: str) -> None:
         try:
             if not self._own_command(line):
                 runner.run(self._send(line))
-        except (KeyboardInterrupt, click.Abort):
-            self._say("Stopped.")
-        except click.ClickException as error:
-            self._say(error.format_message(), "red")
+        except KeyboardInterrupt:
+            self._print(say("Stopped."))
         except (*EXPECTED, ValueError) as error:
-            self._say(explain(error), "red")
+            self._print(explain(error), "red")
 
     def _own_command(self, line: str) -> bool:
-        name, rest = commands.parse(line) or ("", "")
+        name, rest = slash.parse(line) or ("", "")
         if name == "attach":
             self.attached += [
                 attachments.from_path(Path(p).expanduser()) for p in shlex.split(rest)
             ]
-            self._say(f"Attached: {', '.join(a.name for a in self.attached) or 'nothing'}")
+            self._print(
+                say("Attached: {}", ", ".join(a.name for a in self.attached) or say("nothing"))
+            )
         elif name == "resume":
             self._resume(rest)
-        elif name in AS_ON_THE_COMMAND_LINE:
-            arguments = [rest] if name == "context" else shlex.split(rest)
-            cli.main(["--agent", self.workspace.name, name, *arguments], standalone_mode=False)
         else:
             return False
         return True
@@ -161,21 +158,19 @@ class Terminal:
         if not session:
             for name in known[:15]:
                 header = transcripts.Transcript(self.workspace, name).header()
-                self._say(f"{name}  {header.get('title', '')}", "")
+                self._print(f"{name}  {header.get('title', '')}", "")
         elif session in known:
             self.conversation.end(session)
             self._replay()
         else:
-            raise HomarusError(f"There is no conversation {session!r}. /resume lists them.")
+            raise HomarusError("There is no conversation {!r}. /resume lists them.", session)
 
     async def _send(self, line: str) -> None:
         screen = Screen(self._show, self._approve, live=True)
-        attached, self.attached = (
-            ([], self.attached) if commands.parse(line) else (self.attached, [])
-        )
+        attached, self.attached = ([], self.attached) if slash.parse(line) else (self.attached, [])
         self._wait()
         try:
-            await commands.respond(
+            await slash.respond(
                 self.conversation, line, screen, attachments=attached, pasted=self.pasted
             )
         finally:
@@ -184,9 +179,17 @@ class Terminal:
         self.learning.add(task)
         task.add_done_callback(self.learning.discard)
         if self.watcher is None or self.watcher.done():
-            self.watcher = asyncio.create_task(quiet.watch(self.workspace))
+            self.watcher = asyncio.create_task(watcher.watch(self.workspace))
         if line == "/help":
-            self._say(HELP, "")
+            self._print(say("/attach FILE: send a text file or image with the next message"), "")
+            self._print(say("/resume [NAME]: list conversations, or go back to one"), "")
+            self._print(
+                say(
+                    "/exit: leave (or Ctrl-D). "
+                    "Alt-Enter starts a new line, and Ctrl-C stops a turn."
+                ),
+                "",
+            )
 
     def _show(self, event: Event) -> None:
         match event:
@@ -201,18 +204,20 @@ class Terminal:
                 )
             case ToolStarted():
                 self._settle()
-                self._say(f"· {event.name} {clip(one_line(event.arguments), 40)}", "cyan")
+                self._print(f"· {event.name} {clip(one_line(event.arguments), 40)}", "cyan")
             case ToolFinished():
-                self._say(f"  {clip(one_line(event.output), 40)}", "red" if event.failed else "dim")
+                self._print(
+                    f"  {clip(one_line(event.output), 40)}", "red" if event.failed else "dim"
+                )
             case Receipt():
                 self._tell(event)
             case Notice():
-                self._say(event.text, "yellow")
+                self._print(event.text, "yellow")
         self._wait()
 
     async def _approve(self, approval: Approval) -> Verdict:
         self._settle()
-        return await confirm(approval)
+        return await ask_approval(approval)
 
     def _wait(self) -> None:
         """Show the draft's latest lines as they stream, or a spinner until there are any."""
@@ -249,13 +254,13 @@ class Terminal:
 
     def _typed_before(self) -> list[str]:
         """From transcripts, so that no history file holds a secret or something forgotten."""
-        recent = [s for s in transcripts.sessions(self.workspace) if s.startswith("chat-")][:10]
+        recent = transcripts.terminal_chats(self.workspace)[:10]
         messages = (
             m for s in reversed(recent) for m in transcripts.Transcript(self.workspace, s).live()[1]
         )
         return [message.content for message in messages if message.role == "user"]
 
-    def _say(self, text: str, style: str = "dim") -> None:
+    def _print(self, text: str, style: str = "dim") -> None:
         self.console.print(Text(printable(text), style))
 
 
@@ -277,3 +282,50 @@ def _key_bindings(pasted: list[str]) -> KeyBindings:
         event.current_buffer.insert_text(pasted[-1])
 
     return bindings
+
+
+def first_run(workspace: Workspace) -> None:
+    tell(say("Welcome to Homarus. Press Enter to skip any question.\n"))
+    if setup.needs_model(workspace):
+        _choose_model(workspace)
+    user = _ask(say("Your name"))
+    agent = _ask(say("A name for your agent"))
+    choices = click.Choice(["en", "zh", ""], case_sensitive=False)
+    language = click.prompt(
+        say("Always reply in one language? en or zh"),
+        "",
+        type=choices,
+        show_choices=False,
+        show_default=False,
+        err=True,
+    )
+    setup.introduce(workspace, user, agent, language)
+
+
+def _choose_model(workspace: Workspace) -> None:
+    offered = setup.keys_in_environment()
+    names = [name for name, provider in PROVIDERS.items() if provider.suggested]
+    tell(say("   1. Embedded: private, no key, a download of 3 to 7 GB; slower and weaker"))
+    for number, name in enumerate(names, 2):
+        found = say(" (with {} from your environment)", PROVIDERS[name].key_variable)
+        tell(f"  {number:2}. {name}{found if name in offered else ''}")
+    tell(say("  {:2}. Any OpenAI-compatible URL", len(names) + 2))
+    choice = click.prompt(say("Model"), 1, type=click.IntRange(1, len(names) + 2), err=True)
+    if choice == 1:
+        return
+    if choice == len(names) + 2:
+        url = click.prompt(say("Base URL, such as http://localhost:8000/v1"), err=True).strip()
+        label = f"openai:{click.prompt(say('Model name'), err=True).strip()}"
+        setup.choose_model(workspace, label, key=_ask(say("API key"), hidden=True), base_url=url)
+        return
+    name = names[choice - 2]
+    provider = PROVIDERS[name]
+    label = f"{name}:{click.prompt(say('Model name'), provider.suggested, err=True).strip()}"
+    key = os.environ.get(provider.key_variable, "")
+    if provider.key_variable and not key:
+        key = _ask(say("API key"), hidden=True)
+    setup.choose_model(workspace, label, key=key)
+
+
+def _ask(question: str, hidden: bool = False) -> str:
+    return str(click.prompt(question, "", hide_input=hidden, show_default=False, err=True)).strip()

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from homarus.checks import shell
 from homarus.checks.actions import Action, patched
 from homarus.errors import HomarusError
-from homarus.store import files
-from homarus.store.text import storable
+from homarus.store import disk
+from homarus.text.strings import storable
 
 CLIENTS = ("claude-code", "codex")
 ROLLOUT_LINES = 300
@@ -19,15 +19,15 @@ _SHELLS = ("Bash", "PowerShell", "Monitor")
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 
 
-class Event(NamedTuple):
+class HookEvent(NamedTuple):
     client: str
     fields: dict[str, Any]
 
     @staticmethod
-    def parse(client: str, data: bytes) -> "Event":
+    def parse(client: str, data: bytes) -> "HookEvent":
         if client not in CLIENTS:
-            raise HomarusError(f"{client!r} has no hooks. Use {' or '.join(CLIENTS)}.")
-        event = Event(client, files.parse_record(data) or {})
+            raise HomarusError("{!r} has no hooks. Use {}.", client, " or ".join(CLIENTS))
+        event = HookEvent(client, disk.parse_record(data) or {})
         if not event.name:
             raise HomarusError("The input was not a JSON object with a hook_event_name.")
         return event
@@ -36,7 +36,7 @@ class Event(NamedTuple):
         """Empty if it is missing or null."""
         value = self.fields.get(field) or ""
         if not isinstance(value, str):
-            raise HomarusError(f"The event's {field} was not text.")
+            raise HomarusError("The event's {} was not text.", field)
         return storable(value)
 
     @property
@@ -66,7 +66,7 @@ class Event(NamedTuple):
             return [Action("write", paths[0], given.text("content"))]
         listed = given.fields.get("edits")
         edits = (
-            [Event(self.client, e) for e in listed if isinstance(e, dict)]
+            [HookEvent(self.client, e) for e in listed if isinstance(e, dict)]
             if isinstance(listed, list)
             else []
         )
@@ -103,17 +103,17 @@ class Event(NamedTuple):
         return "", None if details.get("interrupted") or details.get("backgroundTaskId") else False
 
     @property
-    def _input(self) -> "Event":
+    def _input(self) -> "HookEvent":
         given = self.fields.get("tool_input")
-        return Event(self.client, given if isinstance(given, dict) else {})
+        return HookEvent(self.client, given if isinstance(given, dict) else {})
 
     def _exit_code(self) -> int | None:
         """Codex reports a failed command just as it does a success. Its rollout tells."""
         path, call = Path(self.text("transcript_path")), self.text("tool_use_id")
-        lines = islice(files.lines_backwards(path), ROLLOUT_LINES) if path.is_file() else ()
+        lines = islice(disk.lines_backwards(path), ROLLOUT_LINES) if path.is_file() else ()
         for line in lines:
             if call.encode() in line:
-                match files.parse_record(line):
+                match disk.parse_record(line):
                     case {"payload": {"item": {"id": found, "exit_code": int(code)}}}:
                         if found == call:
                             return code

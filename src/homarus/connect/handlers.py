@@ -5,25 +5,28 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from homarus.checks.actions import Action
 from homarus.checks.check import ORDER_KINDS
-from homarus.connect import background, context, sessions
-from homarus.connect.audience import Audience
-from homarus.connect.events import Event
-from homarus.connect.sessions import MARK, Session
+from homarus.coding import context, sessions
+from homarus.coding.audience import Audience
+from homarus.coding.connections import fired_key
+from homarus.coding.sessions import MARK, Session
+from homarus.connect.events import HookEvent
 from homarus.errors import HomarusError
-from homarus.gateway import client
 from homarus.lessons import steps
 from homarus.lessons.projects import project_of, root_of
 from homarus.store import clock
-from homarus.store.coding import coding_session
+from homarus.store.gateway import find
 from homarus.store.home import Workspace
-from homarus.store.text import is_chinese, one_line
+from homarus.store.names import coding_session
+from homarus.store.receipts import take_held
+from homarus.text import strings
+from homarus.text.strings import one_line
 
 if TYPE_CHECKING:
-    from homarus.lessons.guard import Guard
+    from homarus.lessons.briefing import Briefing
+    from homarus.lessons.guard import Guard, Violation
     from homarus.lessons.selection import Selection
-    from homarus.lessons.violations import Violation
+
 
 GATEWAY_SECONDS = 0.5
 TRANSCRIPT_BYTES = 2**20
@@ -35,7 +38,7 @@ Output = dict[str, Any]
 
 
 class Hook:
-    def __init__(self, workspace: Workspace, event: Event) -> None:
+    def __init__(self, workspace: Workspace, event: HookEvent) -> None:
         self.workspace, self.event = workspace, event
         self.project = project_of(event.folder, workspace)
         name = coding_session(event.client, event.text("session_id"))
@@ -55,12 +58,12 @@ class Hook:
         return self._specific(additionalContext=text) if text else {}
 
     def start(self) -> None:
-        rules = self._guard("").selection
+        rules = _briefing(self._guard(""))
         self.told += [rules.pinned, rules.for_turn, context.waiting(self.workspace, self.project)]
         if self.event.name == "SessionStart":
             self.told.insert(0, context.reading(self.workspace))
             self.told.append(context.profile(self._audience()))
-            self.session.keep(rules_sent=sessions.short_digest(rules.pinned))
+            self.session.keep(rules_sent=strings.short_digest(rules.pinned))
             self._learn()
 
     def prompt(self) -> None:
@@ -71,8 +74,8 @@ class Hook:
         session.record_prompt(words, event.text("prompt_id") or event.text("turn_id"))
         self.told.append(self._answer_to(words))
         guard = self._guard(words)
-        rules = guard.selection
-        sent, current = session.state["rules_sent"], sessions.short_digest(rules.pinned)
+        rules = _briefing(guard)
+        sent, current = session.state["rules_sent"], strings.short_digest(rules.pinned)
         if sent != current:
             if sent:
                 self.told.append("The user's rules have changed; earlier lists are void.")
@@ -80,7 +83,7 @@ class Hook:
         waiting = context.waiting(self.workspace, self.project, session.state["turn"])
         self.told += [rules.for_turn, waiting]
         session.keep(rules_sent=current, sent_back=0, reminded="")
-        guard.record_loaded()
+        guard.record_loaded(rules.unsent)
         try:
             self.told.append(self._recalled(words))
         finally:
@@ -105,50 +108,38 @@ class Hook:
         """It needs no rules loaded, and the error ledger takes all the time there is."""
         from homarus.lessons import failures
 
-        session, (output, failed) = self.session, self.event.result()
-        command, where = self.event.command, (self.project, session.name)
         place = steps.place_of(self.workspace, self.event.folder)
-        work = steps.Work(session.name, session.state["turn"], self.project, place)
-        steps.record(self.workspace, work, steps.carried_out(self.event.actions(), failed), "ran")
-        if command and failed:
-            self.told.append(failures.record_failure(self.workspace, command, output, *where))
-        elif command and failed is not None:
-            failures.record_success(self.workspace, command, *where)
+        work = steps.Work(self.session.name, self.session.state["turn"], self.project, place)
+        actions, (output, failed) = self.event.actions(), self.event.result()
+        self.told.append(failures.after_call(self.workspace, work, actions, output, failed))
 
     def stop(self) -> Output | None:
-        from homarus.learning.receipts import take_held
-        from homarus.lessons import enforcing, violations
+        from homarus.lessons import rulings
 
         session, reply = self.session, self.event.text("last_assistant_message")
         guard = self._guard(session.state["prompt"])
-        found = guard.violations(Action("reply", text=reply)) if reply.strip() else guard.owed()
         is_first = self.event.fields.get("stop_hook_active") is False
-        sent_back = 0 if is_first else session.state["sent_back"]
-        guard.count("rule-caught", [] if sent_back else found)
-        to_review = [] if sent_back else guard.selection.to_review
-        if (found or to_review) and sent_back < enforcing.MAX_REWRITES:
-            session.keep(sent_back=sent_back + 1)
-            reason = one_line(f"{MARK} {enforcing.sending_back(found, to_review, sent_back)}")
+        attempt = 0 if is_first else session.state["sent_back"]
+        ruling = rulings.rule_on(guard, reply, attempt, editable=False)
+        to_review = [] if attempt else guard.selection.to_review()
+        if to_review or not ruling.is_final:
+            session.keep(sent_back=attempt + 1)
+            reason = one_line(f"{MARK} {rulings.sending_back(ruling.left, to_review, attempt)}")
             return {"decision": "block", "reason": self.workspace.home.redact(reason)}
-        guard.count_lifted()
+        notice = rulings.release(guard, ruling.left)
         session.record_reply(reply)
         steps.settle(self.workspace, session.name)
-        guard.count("rule-noticed", found)
-        told = (
-            [violations.notice(found, chinese=is_chinese(guard.selection.message))] if found else []
-        )
-        told += [r.with_undo("homarus undo") for r in take_held(self.workspace, session.name)]
-        return _to_owner([*told, *guard.problems])
+        learned = (r.with_undo("homarus undo") for r in take_held(self.workspace, session.name))
+        return _to_owner([*filter(None, [notice]), *learned, *guard.problems])
 
     def end(self) -> None:
-        self.session.keep(ended=1)
         path = Path(self.event.text("transcript_path")).absolute()
         if path.is_file() and path.stat().st_size > TRANSCRIPT_BYTES:
             where = (self.event.client, str(path), self.session.name, self.project)
-            return background.spawn(self.workspace, *where)
-        if path.is_file():
-            self.session.catch_up(self.event.client, path)
-        return self._learn()
+            sessions.go_on_in_background(self.workspace, *where)
+        else:
+            self.session.end(self.event.client, path)
+            self._learn()
 
     def _audience(self) -> Audience:
         audience = Audience.at(self.workspace, self.event.folder, self.event.client)
@@ -163,8 +154,7 @@ class Hook:
 
     def _answer_to(self, words: str) -> str:
         """For a prompt that allows a blocked call, or that seems to teach."""
-        from homarus.learning.words import cues_in
-        from homarus.lessons.patterns.cues import allows_once
+        from homarus.lessons.patterns.cues import allows_once, cues_in
 
         if allows_once(words):
             with contextlib.suppress(HomarusError):
@@ -175,7 +165,7 @@ class Hook:
 
     def _recalled(self, message: str) -> str:
         audience, asked = self._audience(), {"message": message, "session": self.session.name}
-        if gateway := client.find(self.workspace.home):
+        if gateway := find(self.workspace.home):
             with contextlib.suppress(HomarusError):  # busy, or still loading its embedder
                 where = {"folder": str(self.event.folder.resolve()), "client": self.event.client}
                 body = asked | where | {"agent": self.workspace.name}
@@ -183,11 +173,11 @@ class Hook:
         return context.recalled(audience, **asked, semantic=False)
 
     def _learn(self) -> None:
-        if gateway := client.find(self.workspace.home):
+        if gateway := find(self.workspace.home):
             with contextlib.suppress(HomarusError):
                 gateway.call("/api/coding/learn", {"agent": self.workspace.name}, GATEWAY_SECONDS)
                 return
-        background.spawn(self.workspace)
+        sessions.go_on_in_background(self.workspace)
 
     def _specific(self, **fields: str) -> Output:
         return {"hookSpecificOutput": {"hookEventName": self.event.name, **fields}}
@@ -206,7 +196,7 @@ HANDLERS: dict[str, Callable[[Hook], Output | None]] = {
 }
 
 
-def verdict_alone(workspace: Workspace, event: Event) -> Output:
+def verdict_alone(workspace: Workspace, event: HookEvent) -> Output:
     """For a tool call while the state is busy: it is held to the rules, and nothing is recorded."""
     from homarus.lessons.guard import Guard
 
@@ -218,23 +208,22 @@ def verdict_alone(workspace: Workspace, event: Event) -> Output:
     return _denial(workspace, found) if found else {}
 
 
-def _selection(workspace: Workspace, event: Event, project: str, message: str) -> "Selection":
-    from homarus.lessons.selection import Selection
+def _selection(workspace: Workspace, event: HookEvent, project: str, message: str) -> "Selection":
+    from homarus.lessons.selection import Situation, select
 
-    return Selection(
-        workspace,
-        message,
-        project,
-        once=message.startswith("/once "),
-        coding=True,
-        semantic=False,
-        budget_tokens=context.RULE_TOKENS,
-        folder=event.folder,
-    )
+    once = message.startswith("/once ")
+    situation = Situation(message, "coding", project, event.folder, once=once, semantic=False)
+    return select(workspace, situation)
+
+
+def _briefing(guard: "Guard") -> "Briefing":
+    from homarus.lessons.briefing import brief
+
+    return brief(guard.selection, context.RULE_TOKENS)
 
 
 def _denial(workspace: Workspace, found: Sequence["Violation"]) -> Output:
-    from homarus.lessons.violations import refusal
+    from homarus.lessons.guard import refusal
 
     reason = workspace.home.redact(f"{MARK} {refusal(found)} {_MAY_ALLOW}")
     fields = {"permissionDecision": "deny", "permissionDecisionReason": reason}
@@ -243,8 +232,3 @@ def _denial(workspace: Workspace, found: Sequence["Violation"]) -> Output:
 
 def _to_owner(lines: Sequence[str]) -> Output:
     return {"systemMessage": "\n".join(f"{MARK} {line}" for line in lines)} if lines else {}
-
-
-def fired_key(client_name: str, folder: Path | str) -> str:
-    """Of the note that says when a client's hooks first fired in a project or, for "", at all."""
-    return f"hook-fired:{client_name}:{sessions.short_digest(str(folder))}"

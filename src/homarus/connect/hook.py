@@ -12,26 +12,22 @@ import sqlite3
 import sys
 import threading
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from homarus.connect.connections import home_folder
+from homarus.coding.connections import record_fault
 from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.store import clock, files
-from homarus.store.config import Config
-from homarus.store.secrets import Redactor
+from homarus.store import home_folder
 
 if TYPE_CHECKING:
     from homarus.connect.handlers import Hook
 
+
 DEADLINE_SECONDS = 3
 BUSY_MILLISECONDS = 1000
 MAX_EVENT_BYTES = 32 * 2**20
-FAULTS_FILE = "hook-faults.jsonl"
-FAULTS_BYTES = 2**17
 
 
-class Attempt(logging.Handler):
+class HookRun(logging.Handler):
     """Also takes the warnings of the layers below, which have no terminal here."""
 
     def __init__(self, arguments: Sequence[str]) -> None:
@@ -43,14 +39,14 @@ class Attempt(logging.Handler):
         """What to print."""
         logging.getLogger("homarus").addHandler(self)
         try:
-            from homarus.connect.events import Event
+            from homarus.connect.events import HookEvent
             from homarus.connect.handlers import Hook, verdict_alone
             from homarus.store.home import Home
 
             client, agent = _parse(self.arguments)
             if len(data) > MAX_EVENT_BYTES:
-                raise HomarusError(f"The event was over {MAX_EVENT_BYTES >> 20} MiB.")
-            event, workspace = Event.parse(client, data), Home().workspace(agent)
+                raise HomarusError("The event was over {} MiB.", MAX_EVENT_BYTES >> 20)
+            event, workspace = HookEvent.parse(client, data), Home().workspace(agent)
             workspace.state.run(f"PRAGMA busy_timeout = {BUSY_MILLISECONDS}")
             try:
                 self.hook = Hook(workspace, event)
@@ -80,19 +76,9 @@ class Attempt(logging.Handler):
         record_fault(home_folder(), where, cause)
 
 
-def record_fault(home: Path, where: str, cause: str) -> None:
-    with contextlib.suppress(*EXPECTED):
-        home.mkdir(0o700, parents=True, exist_ok=True)
-        path, cause = home / FAULTS_FILE, Redactor(Config(home).all_secrets())(cause)[:500]
-        if path.exists() and path.stat().st_size > FAULTS_BYTES:
-            files.replace(path, path.read_bytes()[-FAULTS_BYTES // 2 :])
-        fault = {"time": clock.timestamp(), "where": where[:60], "cause": cause}
-        files.append_records(path, [fault], sync=False)
-
-
 def main(arguments: Sequence[str]) -> NoReturn:
     gc.disable()
-    attempt, ending = Attempt(arguments), threading.Lock()
+    attempt, ending = HookRun(arguments), threading.Lock()
 
     def end(output: str) -> NoReturn:
         with ending, contextlib.suppress(OSError):
@@ -105,10 +91,10 @@ def main(arguments: Sequence[str]) -> NoReturn:
             f"It gave up after {DEADLINE_SECONDS} s, on a busy store or input."
         )
         with contextlib.suppress(Exception):
-            from homarus.connect.background import spawn
+            from homarus.coding.sessions import go_on_in_background
 
             if attempt.hook and attempt.hook.event.name == "UserPromptSubmit":
-                spawn(attempt.hook.workspace)  # finishes the index, and learns the prompt
+                go_on_in_background(attempt.hook.workspace)  # to index it, and to learn from it
         end(output)
 
     # A thread, because a signal does not interrupt a wait inside SQLite.

@@ -9,11 +9,12 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from homarus.connect import background, context
-from homarus.connect.audience import Audience
-from homarus.connect.hook import record_fault
+from homarus.coding import context
+from homarus.coding.audience import Audience
+from homarus.coding.connections import record_fault
 from homarus.gateway.core import Gateway
 from homarus.gateway.protection import json_body, require_token
+from homarus.learning import watcher
 from homarus.store.home import DEFAULT_AGENT, Workspace
 
 
@@ -26,10 +27,10 @@ class _Mcp:
         require_token(request)
         workspace = self.gateway.home.workspace(request.query_params.get("agent", DEFAULT_AGENT))
         # The library takes a second and much memory to load, which an idle gateway is spared.
-        await asyncio.to_thread(importlib.import_module, "homarus.connect.server")
+        await asyncio.to_thread(importlib.import_module, "homarus.connect.mcp_server")
         from mcp.server.transport_security import TransportSecuritySettings
 
-        from homarus.connect.server import build
+        from homarus.connect.mcp_server import build
 
         server = build(workspace, None, personal=request.query_params.get("personal") == "yes")
         checked = TransportSecuritySettings(enable_dns_rebinding_protection=False)  # by Protection
@@ -60,8 +61,7 @@ def routes(gateway: Gateway) -> list[Route]:
 
     async def learning(workspace: Workspace) -> None:
         try:
-            await asyncio.to_thread(background.find_cues, workspace)
-            await background.learn_due(workspace)
+            await watcher.read_due(workspace)
             gateway.watch(workspace)
         except Exception as error:
             record_fault(gateway.home.root, "learning", gateway.cause(error))

@@ -8,21 +8,16 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from homarus.agent import commands
-from homarus.learning import words
+from homarus.agent import slash
+from homarus.language import say
 from homarus.schedule import chats, outbox
 from homarus.store import clock, queue
 from homarus.store.home import Home, Workspace
 from homarus.store.messages import Attachment, Message, Origin
-from homarus.store.text import clip, is_chinese, new_id, one_line, storable
+from homarus.store.names import new_id
 from homarus.store.transcripts import Transcript
-
-_UNANSWERED = ("(This message was not answered.)", "（这条消息没有得到回复。）")
-_NOT_DONE = ("“{}” was not carried out.", "“{}”没有执行。")
-_RESTARTED = (
-    "I was restarted before I had finished with “{}”. Send it again.",
-    "我在处理完“{}”之前被重启了，请再发一次。",
-)
+from homarus.text import quotes
+from homarus.text.strings import clip, one_line, storable
 
 
 class Arrival(NamedTuple):
@@ -50,7 +45,7 @@ def accept(
 ) -> str:
     """Store a message, and return the ID of its turn."""
     turn = new_id("t")
-    if (commands.parse(text) or ("",))[0] == "forget":  # its words must be stored nowhere
+    if (slash.parse(text) or ("",))[0] == "forget":  # its words must be stored nowhere
         text = "/forget"
     notes = {"pasted": pasted, "may_be_forwarded": may_be_forwarded}
     files = tuple(attachments)
@@ -76,8 +71,10 @@ def put_aside(home: Home, turn: str) -> None:
     """For a message that was stopped or had no room. A command cannot be kept, so it is named."""
     for arrival in _waiting(home, turn):
         asked = _shelve(home, arrival)
-        if arrival.address and commands.is_command(asked.content, asked.origin):
-            text = _NOT_DONE[is_chinese(asked.content)].format(clip(one_line(asked.content), 40))
+        if arrival.address and slash.is_command(asked.content, asked.origin):
+            text = say(
+                "“{}” was not carried out.", clip(one_line(asked.content), 40), about=asked.content
+            )
             workspace = Workspace(home, arrival.agent)
             outbox.post(workspace, text, arrival.address, private=arrival.private)
     answered(home, turn)
@@ -89,7 +86,11 @@ def own_up(home: Home) -> None:
         arrival = Arrival(*row)
         asked = _shelve(home, arrival)
         about = clip(one_line(asked.content), 40) or ", ".join(a.name for a in asked.attachments)
-        text = _RESTARTED[is_chinese(asked.content)].format(about)
+        text = say(
+            "I was restarted before I had finished with “{}”. Send it again.",
+            about,
+            about=asked.content,
+        )
         # Someone who is not the owner is told in their own chat, or by their broken connection.
         to = arrival.address or ("inbox" if asked.origin == "owner" else "")
         with home.state.atomic():
@@ -106,7 +107,7 @@ def _shelve(home: Home, arrival: Arrival) -> Message:
     """Put the message into its conversation and the learning queue, unless it is there already."""
     asked = Message.from_record(json.loads(arrival.message))
     assert asked
-    if arrival.agent not in home.agents() or commands.is_command(asked.content, asked.origin):
+    if arrival.agent not in home.agents() or slash.is_command(asked.content, asked.origin):
         return asked
     workspace, chat = Workspace(home, arrival.agent), chats.paired(home, arrival.address)
     # A message before it may have started a new conversation in that chat.
@@ -115,7 +116,7 @@ def _shelve(home: Home, arrival: Arrival) -> Message:
     transcript = Transcript(workspace, session)
     if any(turn[0].turn == asked.turn for turn in transcript.turns()):
         return asked
-    note = _UNANSWERED[is_chinese(asked.content)]
+    note = say("(This message was not answered.)", about=asked.content)
     transcript.append(
         dataclasses.replace(asked, notes={"pasted": True} if asked.notes["pasted"] else {}),
         Message("assistant", note, asked.turn, clock.timestamp(), failed=True),
@@ -123,7 +124,7 @@ def _shelve(home: Home, arrival: Arrival) -> Message:
         private=arrival.private,
     )
     if asked.origin in ("owner", "client"):
-        said = words.marked(asked.content, asked.notes["pasted"])
+        said = quotes.marked(asked.content, asked.notes["pasted"])
         origin = queue.origin_of(asked.origin, asked.notes["may_be_forwarded"])
-        queue.add(workspace, [queue.Turn(asked.turn, session, asked.time, said, origin)])
+        queue.add(workspace, [queue.QueuedTurn(asked.turn, session, asked.time, said, origin)])
     return asked

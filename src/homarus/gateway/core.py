@@ -1,31 +1,26 @@
 """What the API, the web page, the channels and the schedule share: agents, and order."""
 
 import asyncio
-import contextlib
-import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from homarus.agent import commands
+from homarus.agent import slash
 from homarus.agent.conversation import Agent, Conversation
 from homarus.agent.events import Answer, Event, Screen, Verdict
-from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.gateway import arrivals, tokens
-from homarus.gateway.settings import GatewaySettings
-from homarus.learning import quiet, receipts
-from homarus.learning.receipts import Receipt
-from homarus.models import embedded
-from homarus.models.client import Models
+from homarus.errors import EXPECTED, HomarusError, explain, log
+from homarus.gateway import arrivals
+from homarus.learning import watcher
+from homarus.store import receipts, tokens
 from homarus.store.home import Home, Workspace
+from homarus.store.receipts import Receipt
+from homarus.store.settings import GatewaySettings
 
 T = TypeVar("T")
 
 MOST_WAITING = 32
 APPROVAL_SECONDS = 600
-
-log = logging.getLogger("homarus")
 
 
 class FloodError(HomarusError):
@@ -61,9 +56,7 @@ class Gateway:
     ) -> Conversation:
         """Tools work in `folder`, or else in the agent's own `work/`."""
         own = self.agent(agent)
-        if folder is None:
-            folder = own.workspace.root / "work"
-            folder.mkdir(exist_ok=True)
+        folder = folder or own.workspace.work_folder()
         conversation = own.conversation(session, folder=folder, private=private)
         # Whoever resumes a group's conversation, the group reads its history again later.
         conversation.started_private = private
@@ -74,7 +67,7 @@ class Gateway:
     ) -> asyncio.Task[Answer]:
         """Store what a person typed, and answer it once the conversation's earlier turns are done.
 
-        `options` are those of `commands.respond`. Follow it with `learn`.
+        `options` are those of `slash.respond`. Follow it with `learn`.
         """
         workspace, session = conversation.agent.workspace, conversation.session
         # With the ID of a turn, the caller has stored it and sees to its end.
@@ -87,9 +80,9 @@ class Gateway:
         )
 
         async def turn() -> Answer:
-            if not commands.is_command(line, options.get("origin", "owner")):
-                await download(conversation.models)
-            return await commands.respond(
+            if not slash.is_command(line, options.get("origin", "owner")):
+                await conversation.models.download()
+            return await slash.respond(
                 conversation, line, screen, turn_id=turn_id or arrival, **options
             )
 
@@ -131,11 +124,13 @@ class Gateway:
     def watch(self, workspace: Workspace) -> None:
         """See to it that the agent's waiting turns are read once their conversation goes quiet."""
         if not self.closing:
-            self.start(quiet.watch(workspace))
+            self.start(watcher.watch(workspace))
 
     def check_room(self, agent: str, session: str) -> None:
         if len(self._lines.get((agent, session), _Line()).tasks) >= MOST_WAITING:
-            raise FloodError(f"{MOST_WAITING} messages wait in this conversation. Let it catch up.")
+            raise FloodError(
+                "{} messages wait in this conversation. Let it catch up.", MOST_WAITING
+            )
 
     def in_order(
         self, agent: str, session: str, work: Callable[[], Awaitable[T]], arrival: str = ""
@@ -223,18 +218,3 @@ class Gateway:
             await asyncio.wait(self._tasks)
         for agent in self._agents.values():
             await agent.mcp.close()
-
-
-def needs_download(models: Models, *, background: bool = False) -> bool:
-    try:
-        endpoint = models.endpoint(background=background)
-    except HomarusError:  # the turn says so itself, once it has stored its message
-        return False
-    return endpoint.embedded and not embedded.is_downloaded(endpoint.name)
-
-
-async def download(models: Models, *, background: bool = False) -> None:
-    """Fetch an embedded model off the event loop, which a turn would block for minutes."""
-    if needs_download(models, background=background):
-        with contextlib.suppress(HomarusError):
-            await asyncio.to_thread(lambda: asyncio.run(models.ready(background=background)))

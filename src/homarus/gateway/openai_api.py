@@ -18,14 +18,16 @@ from homarus.agent import attachments
 from homarus.agent.conversation import MAX_MESSAGE_CHARACTERS
 from homarus.agent.events import Answer, Screen
 from homarus.errors import HomarusError
-from homarus.gateway import relay, resent, tokens
+from homarus.gateway import relay, resent
 from homarus.gateway.core import Gateway
 from homarus.gateway.protection import error_json, failure, json_body, require_client
+from homarus.language import say
 from homarus.lessons import promotion
-from homarus.store import clock, text
+from homarus.store import clock, names, tokens
 from homarus.store.home import DEFAULT_AGENT
 from homarus.store.messages import Attachment, Message, Origin
-from homarus.store.secrets import Redactor
+from homarus.text import strings
+from homarus.text.secrets import Redactor
 
 MOST_MESSAGES = 10_000
 
@@ -65,9 +67,9 @@ class Exchange:
         self.gateway, self.stream = gateway, bool(body.get("stream"))
         options = body.get("stream_options")
         self.wants_usage = isinstance(options, dict) and options.get("include_usage")
-        self.prompt_tokens = text.tokens(instructions) + sum(m.tokens() for m in messages)
+        self.prompt_tokens = strings.tokens(instructions) + sum(m.tokens() for m in messages)
         created = int(clock.now().timestamp())
-        self.head = {"id": text.new_id("chatcmpl"), "created": created, "model": agent}
+        self.head = {"id": names.new_id("chatcmpl"), "created": created, "model": agent}
         scope = f"{client} {body.get('user', '')}"
         self.conversation = resent.resume(gateway, agent, scope, instructions, history)
         self.origin: Origin = "owner" if tokens.is_trusted(gateway.home, client) else "client"
@@ -155,7 +157,7 @@ class Exchange:
 
     def _usage(self, reply: str) -> dict[str, int]:
         """Estimated, and of this exchange alone. `homarus status` has what the agent spent."""
-        counts = {"prompt_tokens": self.prompt_tokens, "completion_tokens": text.tokens(reply)}
+        counts = {"prompt_tokens": self.prompt_tokens, "completion_tokens": strings.tokens(reply)}
         return counts | {"total_tokens": sum(counts.values())}
 
 
@@ -189,7 +191,8 @@ def _agent_named(gateway: Gateway, model: object) -> str:
     if name in agents:
         return name
     raise HTTPException(
-        404, f"There is no agent {text.clip(name, 20)!r}. Use one of: {', '.join(agents)}."
+        404,
+        say("There is no agent {!r}. Use one of: {}.", strings.clip(name, 20), ", ".join(agents)),
     )
 
 
@@ -198,13 +201,13 @@ def _read(redact: Redactor, sent: object) -> tuple[str, list[Message]]:
     if not isinstance(sent, list) or not all(isinstance(entry, dict) for entry in sent):
         raise HomarusError('messages must be a list such as [{"role": "user", "content": "Hi"}].')
     if len(sent) > MOST_MESSAGES:
-        raise HTTPException(413, f"A request holds at most {MOST_MESSAGES:,} messages.")
+        raise HTTPException(413, say("A request holds at most {:,} messages.", MOST_MESSAGES))
     instructions, messages = [], []
     for entry in sent:
         role, (words, files) = entry.get("role"), _content(entry.get("content"))
         if len(words) > MAX_MESSAGE_CHARACTERS:
             raise HTTPException(
-                413, f"A message holds at most {MAX_MESSAGE_CHARACTERS:,} characters."
+                413, say("A message holds at most {:,} characters.", MAX_MESSAGE_CHARACTERS)
             )
         if role in ("system", "developer"):
             instructions.append(redact(words))
@@ -227,7 +230,7 @@ def _content(content: Any) -> tuple[str, tuple[Attachment, ...]]:
             elif part["type"] == "file":
                 files.append(_from_url(part["file"]["filename"], part["file"]["file_data"]))
             else:
-                words.append(text.storable(part["text"]))
+                words.append(strings.storable(part["text"]))
     except (AttributeError, KeyError, TypeError, ValueError):
         raise HomarusError(
             "A message's content must be text, or parts of the type text, image_url or file."

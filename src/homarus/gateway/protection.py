@@ -11,10 +11,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from homarus.gateway import tokens
 from homarus.gateway.core import Gateway
-from homarus.store.files import parse_record
-from homarus.store.text import storable
+from homarus.language import say
+from homarus.store import tokens
+from homarus.store.disk import parse_record
+from homarus.text.strings import storable
 
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 MOST_AT_ONCE = 128
@@ -62,7 +63,7 @@ class Protection:
             self._check_source(headers)
             self._check_size(int(headers.get("content-length", 0)))
             if not allowance.take():
-                raise HTTPException(429, "Too many requests. Wait a moment and try again.")
+                raise HTTPException(429, say("Too many requests. Wait a moment and try again."))
         except HTTPException as refusal:
             await failure(refusal.status_code, refusal.detail)(scope, receive, send)
             return
@@ -85,20 +86,26 @@ class Protection:
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         known = (*LOOPBACK, self.settings.host, *self.settings.allow_hosts)
         if not {host, re.sub(r":\d+$", "", host)} & {name.lower() for name in known}:
-            raise HTTPException(403, "This Host is not allowed. Add it to gateway.allow_hosts.")
+            raise HTTPException(
+                403, say("This Host is not allowed. Add it to gateway.allow_hosts.")
+            )
         if origin not in (None, f"http://{host}", f"https://{host}", *self.settings.allow_origins):
-            raise HTTPException(403, "This Origin is not allowed. Add it to gateway.allow_origins.")
+            raise HTTPException(
+                403, say("This Origin is not allowed. Add it to gateway.allow_origins.")
+            )
 
     def _check_size(self, size: int) -> None:
         if size > (limit := self.settings.max_body_mib) * 2**20:
-            raise HTTPException(413, f"A request holds at most {limit} MiB (gateway.max_body_mib).")
+            raise HTTPException(
+                413, say("A request holds at most {} MiB (gateway.max_body_mib).", limit)
+            )
 
 
 def require_client(request: Request) -> str:
     """The name of the client whose bearer token the request carries."""
     if request.state.client is None:
         raise HTTPException(
-            401, "Send HOMARUS_TOKEN, from the home's .env, as `Authorization: Bearer TOKEN`."
+            401, say("Send HOMARUS_TOKEN, from the home's .env, as `Authorization: Bearer TOKEN`.")
         )
     return str(request.state.client)
 
@@ -106,13 +113,13 @@ def require_client(request: Request) -> str:
 def require_token(request: Request) -> None:
     """For routes that act as the owner: only the gateway's own token opens them."""
     if require_client(request) != tokens.OWN:
-        raise HTTPException(403, "A client's token opens only /v1. Use HOMARUS_TOKEN.")
+        raise HTTPException(403, say("A client's token opens only /v1. Use HOMARUS_TOKEN."))
 
 
 async def json_body(request: Request) -> dict[str, Any]:
     body = parse_record(await request.body())
     if body is None:
-        raise HTTPException(400, "The body must be a JSON object.")
+        raise HTTPException(400, say("The body must be a JSON object."))
     return body
 
 

@@ -1,20 +1,31 @@
-"""A turn's events as JSON objects, for a front end at the far end of a connection."""
+"""A turn's events as JSON for a far front end, and the routes that `homarus chat -m` calls."""
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing
 from contextvars import ContextVar
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
 
 from homarus.agent.events import Answer, Approval, Event, Notice, Screen, Verdict
 from homarus.errors import HomarusError
 from homarus.gateway.core import FloodError, Gateway
-from homarus.learning.receipts import Receipt
+from homarus.gateway.protection import json_body, require_token
+from homarus.language import say
 from homarus.models.request import ModelError
-from homarus.store.text import new_id
+from homarus.store.disk import json_line
+from homarus.store.messages import Attachment
+from homarus.store.names import new_id
+from homarus.store.receipts import Receipt
+from homarus.text.strings import digest
 
 PING_SECONDS = 10
-
 _watcher: ContextVar[Callable[[Event], None] | None] = ContextVar("watcher", default=None)
 
 
@@ -74,7 +85,7 @@ async def events(
         while event := await _next(waiting):
             yield event
         if turn.cancelled():
-            yield {"type": "Error", "status": 503, "text": "The turn was stopped."}
+            yield {"type": "Error", "status": 503, "text": say("The turn was stopped.")}
         else:
             yield to_json(turn.result()) | {"type": "Done"}
     except Exception as error:
@@ -90,3 +101,46 @@ async def _next(waiting: asyncio.Queue[dict[str, Any] | None]) -> dict[str, Any]
             return await waiting.get()
     except TimeoutError:
         return {"type": "Ping"}
+
+
+def routes(gateway: Gateway) -> list[Route]:
+    async def chat(request: Request) -> Response:
+        require_token(request)
+        body = await json_body(request)
+        try:  # adding "" refuses anything but text
+            agent, session, folder, text = (
+                body[name] + "" for name in ("agent", "session", "folder", "text")
+            )
+            attachments = [Attachment(**fields) for fields in body["attachments"]]
+            wanted, can_approve = dict(body["model"]), bool(body["can_approve"])
+        except (KeyError, TypeError, ValueError):
+            raise HTTPException(409, say("The caller and the gateway differ in version.")) from None
+        if any(digest(gateway.home.config.secret(n)) != wanted[n] for n in wanted):
+            raise HTTPException(409, say("The gateway runs another model."))
+        conversation = gateway.conversation(agent, session, folder=Path(folder))
+        if conversation.models.needs_download():  # in the caller's terminal it shows its progress
+            raise HTTPException(409, say("The model is not downloaded yet."))
+
+        async def lines() -> AsyncIterator[bytes]:
+            happening = events(
+                gateway,
+                lambda screen: gateway.respond(conversation, text, screen, attachments=attachments),
+                can_approve=can_approve,
+            )
+            async with aclosing(happening):
+                async for event in happening:
+                    yield json_line(event | {"session": conversation.session})
+
+        return StreamingResponse(lines(), media_type="application/x-ndjson")
+
+    async def approve(request: Request) -> Response:
+        require_token(request)
+        body = await json_body(request)
+        if body.get("verdict") not in get_args(Verdict):
+            raise HTTPException(400, say("The verdict must be yes, always or no."))
+        return JSONResponse({"open": gateway.decide(str(body.get("id")), body["verdict"])})
+
+    return [
+        Route("/api/chat", chat, methods=["POST"]),
+        Route("/api/approve", approve, methods=["POST"]),
+    ]

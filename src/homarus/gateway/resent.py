@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 from homarus.agent import consolidator
 from homarus.agent.conversation import Conversation
 from homarus.gateway.core import Gateway
-from homarus.gateway.seen import first_sight
 from homarus.store import clock
 from homarus.store.messages import Message, split_turns
-from homarus.store.text import digest, new_id
+from homarus.store.names import new_id
+from homarus.store.records import first_sight
 from homarus.store.transcripts import Transcript
+from homarus.text.strings import digest
 
 RETRY_SECONDS = 600
 

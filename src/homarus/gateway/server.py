@@ -1,24 +1,57 @@
-"""Starting and stopping: the lock, the port, the state file and the background services."""
+"""The HTTP application, and starting and stopping it with the schedule and the channels."""
 
 import asyncio
 import contextlib
 import logging
 import os
-import signal
 import socket
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
 import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute
 
-from homarus.errors import HomarusError
-from homarus.gateway import app, arrivals, client, relay
+from homarus.errors import EXPECTED, HomarusError
+from homarus.gateway import arrivals, openai_api, relay
 from homarus.gateway.channels.hub import Hub
 from homarus.gateway.core import Gateway
+from homarus.gateway.protection import Protection, failure
 from homarus.gateway.scheduler import Scheduler
-from homarus.store import clock, files
+from homarus.language import say
+from homarus.store import clock, disk, gateway
+from homarus.store.gateway import LOCK, STATE_FILE, find
 from homarus.store.home import Home
 
+Routes = Callable[[Gateway], Sequence[BaseRoute]]
+"""Each route checks its own token or cookie."""
 GRACE_SECONDS = 3
+
+
+def _application(gateway: Gateway, more: Sequence[Routes]) -> Starlette:
+    async def refuse(_: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException):
+            return failure(error.status_code, error.detail)
+        if isinstance(error, ClientDisconnect):
+            return failure(400, say("The request was cut short."))
+        return failure(relay.status_of(error), gateway.cause(error))
+
+    every = [openai_api.routes, relay.routes, *more]
+    browsers = Middleware(
+        CORSMiddleware,
+        allow_origins=gateway.settings.allow_origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["*"],
+    )
+    return Starlette(
+        routes=[route for routes in every for route in routes(gateway)],
+        middleware=[Middleware(Protection, gateway), browsers],
+        exception_handlers=dict.fromkeys((HTTPException, ClientDisconnect, *EXPECTED), refuse),
+    )
 
 
 class _Server(uvicorn.Server):
@@ -30,19 +63,22 @@ class _Server(uvicorn.Server):
 
 @contextlib.asynccontextmanager
 async def running(
-    home: Home, host: str = "", port: int | None = None
-) -> AsyncIterator[tuple[Gateway, client.Running]]:
-    """A gateway that answers for as long as the block lasts. Port 0 takes any free one."""
+    home: Home, routes: Sequence[Routes], host: str = "", port: int | None = None
+) -> AsyncIterator[tuple[Gateway, gateway.Running]]:
+    """A gateway that answers for as long as the block lasts. Port 0 takes any free one.
+
+    `routes` are those of the other front ends, which it serves beside its own API.
+    """
     async with contextlib.AsyncExitStack() as stack:
         try:  # the wait is for a client that is only checking the lock
-            stack.enter_context(files.claim(home.lock_path(client.LOCK), timeout=0.3))
-        except files.BusyError:
-            other = client.find(home)
-            where = f" at {other.url} (process {other.pid})" if other else ""
+            stack.enter_context(disk.claim(home.lock_path(LOCK), timeout=0.3))
+        except disk.BusyError:
+            other = find(home)
+            where = say(" at {} (process {})", other.url, other.pid) if other else ""
             raise HomarusError(
-                f"A gateway is already running on {home.root}{where}. Stop it first."
+                "A gateway is already running on {}{}. Stop it first.", home.root, where
             ) from None
-        state_path = home.root / client.STATE_FILE
+        state_path = home.root / STATE_FILE
         state_path.unlink(missing_ok=True)
         gateway = Gateway(home)
         host = host or gateway.settings.host
@@ -53,7 +89,7 @@ async def running(
         log.addHandler(warnings)
         stack.callback(log.removeHandler, warnings)
         config = uvicorn.Config(
-            app.build(gateway),
+            _application(gateway, routes),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -66,11 +102,11 @@ async def running(
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         state = {"host": reachable, "port": listener.getsockname()[1], "pid": os.getpid()}
         try:
-            files.replace(state_path, files.json_line(state | {"started": clock.timestamp()}))
+            disk.replace(state_path, disk.json_line(state | {"started": clock.timestamp()}))
             arrivals.own_up(home)
             gateway.start(Scheduler(gateway).run())
             gateway.start(Hub(gateway).run())
-            found = client.find(home)
+            found = find(home)
             assert found
             yield gateway, found
         finally:
@@ -81,23 +117,6 @@ async def running(
             await gateway.close()  # for a request that came in meanwhile
 
 
-async def serve(
-    home: Home,
-    host: str,
-    port: int | None,
-    started: Callable[[Gateway, client.Running], None],
-    stopping: Callable[[], None],
-) -> None:
-    """Until SIGINT or SIGTERM."""
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with running(home, host, port) as (gateway, found):
-        started(gateway, found)
-        await stop.wait()
-        stopping()
-
-
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -105,7 +124,7 @@ def _listen(host: str, port: int) -> socket.socket:
     except (OSError, OverflowError) as error:
         cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
         raise HomarusError(
-            f"Cannot listen on {host} port {port}: {cause}. Choose another with --port."
+            "Cannot listen on {} port {}: {}. Choose another with --port.", host, port, cause
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
     return listener

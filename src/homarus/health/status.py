@@ -1,50 +1,200 @@
-"""How an agent and its gateway are doing. Nothing here downloads, loads or calls a model."""
+"""How an agent is doing: each link from a message to a fact, page, rule and skill, and the rest.
 
+Nothing here downloads, loads or calls a model.
+"""
+
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from homarus.errors import HomarusError
-from homarus.gateway import client
-from homarus.gateway.settings import ChannelSettings
-from homarus.health.links import BARREN_INPUTS, links
+from homarus.errors import EXPECTED, HomarusError, explain
+from homarus.language import counted, say
+from homarus.lessons import ledger, promotion, rules
+from homarus.memory import facts, wiki
 from homarus.models import usage
 from homarus.models.client import Models
-from homarus.models.providers import ModelSettings, configured_name
+from homarus.models.providers import configured_name
 from homarus.recall import index
 from homarus.schedule import jobs, outbox
+from homarus.skills import catalog, tasks
+from homarus.skills.acceptance import HANDLERS
 from homarus.store import clock, proposals, queue, records
+from homarus.store.gateway import find
 from homarus.store.home import DEFAULT_AGENT, Home, Workspace
-from homarus.store.text import counted
+from homarus.store.settings import ChannelSettings, ModelSettings
+from homarus.text.strings import slug
 
+BARREN_INPUTS = 50
+"""So much input in a row with no output is worth a look, though it may be only small talk."""
+Link = dict[str, Any]
 SPEND_DAYS = 30
+
+
+def links(workspace: Workspace) -> list[Link]:
+    """Each has `last_success`, `backlog`, `without_output`, `error` and `broken`.
+
+    `working` says whether it has had enough material yet, and `note` what it has or needs.
+    """
+    readers: dict[str, Callable[[Workspace], Link]] = {
+        "capture": _capture,
+        "dream": _dream,
+        "wiki": _wiki,
+        "rule": _rule,
+        "skill": _skill,
+    }
+    found = []
+    for name, read in readers.items():
+        try:
+            link = read(workspace)
+        except EXPECTED as error:
+            link = _link(workspace, name, 0, False, "") | {"error": explain(error), "broken": True}
+        found.append({"name": name} | link)
+    return found
+
+
+def _link(workspace: Workspace, step: str, backlog: int, working: bool, note: str) -> Link:
+    """A step's latest failure breaks the link for as long as something waits behind it."""
+    outcomes = records.outcomes(workspace, step)
+    error = outcomes[0].error if outcomes else ""
+    barren = 0
+    for outcome in outcomes:
+        if outcome.outputs:
+            break
+        if not outcome.error:
+            barren += outcome.inputs
+    return {
+        "last_success": next((outcome.time for outcome in outcomes if not outcome.error), None),
+        "backlog": backlog,
+        "without_output": barren,
+        "error": error,
+        "broken": bool(error and backlog),
+        "working": working,
+        "note": note,
+    }
+
+
+def _capture(workspace: Workspace) -> Link:
+    """What it fails to learn stays queued, so a later Dream makes up for it."""
+    turns = sum(count.amount for count in records.counts(workspace, "turns"))
+    note = (
+        say("{} so far", counted(turns, "1 turn", "{:,} turns"))
+        if turns
+        else say("starts with your first message")
+    )
+    link = _link(workspace, "capture", 0, bool(turns), note)
+    if link["error"] and (oldest := queue.oldest_time(workspace)):
+        failed = clock.parse(records.outcomes(workspace, "capture")[0].time)
+        dreams = (o for o in records.outcomes(workspace, "dream") if not o.error)
+        made_up = any(clock.parse(outcome.time) >= failed for outcome in dreams)
+        queued = clock.parse(oldest).replace(microsecond=0)  # an outcome's time is in seconds
+        link["broken"] = queued <= failed and not made_up
+    return link
+
+
+def _dream(workspace: Workspace) -> Link:
+    done, parked = queue.count(workspace, "done"), queue.count(workspace, "parked")
+    note = (
+        say("{} learned from", counted(done, "1 turn", "{:,} turns"))
+        if done
+        else say("runs every two hours, or by `homarus dream`")
+    )
+    link = _link(workspace, "dream", queue.count(workspace, "pending"), bool(done), note)
+    if parked:
+        cause = say(
+            "{} parked; run `homarus dream --retry`. {}",
+            counted(parked, "1 turn", "{:,} turns"),
+            link["error"],
+        )
+        link |= {"broken": True, "error": cause.strip()}
+    return link
+
+
+def _wiki(workspace: Workspace) -> Link:
+    """Only topics that a heading names are counted: the others would need the embedder."""
+    known = [f for f in facts.all_facts(workspace) if not f.expired and f.file != "SOUL.md"]
+    by_topic: Counter[str] = Counter()
+    for topic, count in Counter(fact.topic for fact in known).items():
+        by_topic[slug(topic)] += count
+    pages = wiki.pages(workspace)
+    paged = {"", slug(facts.UNFILED), *(slug(name) for p in pages for name in (p.name, p.title))}
+    backlog = sum(n for t, n in by_topic.items() if n >= wiki.ENOUGH_FACTS and t not in paged)
+    note = say(
+        "{} from {}",
+        counted(len(pages), "1 page", "{:,} pages"),
+        counted(len(known), "1 fact", "{:,} facts"),
+    )
+    if not pages:
+        note = say("a page needs {} facts on one topic; {} so far", wiki.ENOUGH_FACTS, len(known))
+    link = _link(workspace, "wiki", backlog, bool(pages), note)
+    return link | {"without_output": link["without_output"] if pages else len(known)}
+
+
+def _rule(workspace: Workspace) -> Link:
+    found = rules.all_rules(workspace)
+    lessons = [e for e in ledger.entries(workspace, types=["LRN"]) if e.status in ledger.OPEN]
+    note = say("{}, and {} on the way", counted(len(found), "1 rule", "{:,} rules"), len(lessons))
+    if not found:
+        note = say(
+            "a rule needs one correction {} times; {} noted", promotion.STRIKES, len(lessons)
+        )
+    return _link(workspace, "upkeep", 0, bool(found), note) | {
+        "last_success": max((rule.date for rule in found if rule.date), default=None),
+        "backlog": len(lessons),
+        "without_output": sum(lesson.count >= promotion.STRIKES for lesson in lessons),
+    }
+
+
+def _skill(workspace: Workspace) -> Link:
+    own = sum(skill.level == "workspace" for skill in catalog.all_skills(workspace))
+    drafts = sum(p.kind in HANDLERS for p in proposals.with_status(workspace))
+    note = say(
+        "{} of its own, and {}",
+        counted(own, "1 skill", "{:,} skills"),
+        counted(drafts, "1 proposal", "{:,} proposals"),
+    )
+    if not own + drafts:
+        note = say("a draft needs one kind of task {} times", tasks.REPEATS)
+    link = _link(workspace, "skills", drafts, bool(own + drafts), note)
+    return link | {"broken": bool(link["error"])}
 
 
 def status(workspace: Workspace) -> dict[str, Any]:
     """`problems` are what makes `ok` false; `warnings` are only worth knowing."""
     home = workspace.home
-    gateway, chain = client.find(home), links(workspace)
+    gateway, chain = find(home), links(workspace)
     searchable = index.status(workspace)
     cap = workspace.settings(ModelSettings).daily_background_tokens
     background = usage.background_today(workspace)
     channels = _channels(home) if gateway else {}
     compaction = next(iter(records.outcomes(workspace, "compaction")), None)
 
-    problems = [f"The {x['name']} link is broken: {x['error']}" for x in chain if x["broken"]]
+    problems = [
+        say("The {} link is broken: {}", x["name"], x["error"]) for x in chain if x["broken"]
+    ]
     with suppress(HomarusError):  # `doctor` names a model that is set up wrongly
         problems += Models(workspace).refusals()
     problems += _job_problems(home, gateway is not None)
-    problems += [f"The {name} channel is down: {e}" for name, e in channels.items() if e != "up"]
+    problems += [
+        say("The {} channel is down: {}", name, e) for name, e in channels.items() if e != "up"
+    ]
     warnings = [
-        f"The {link['name']} link has made nothing of its last {link['without_output']} inputs."
+        say(
+            "The {} link has made nothing of its last {} inputs.",
+            link["name"],
+            link["without_output"],
+        )
         for link in chain
         if link["without_output"] >= BARREN_INPUTS and link["name"] != "skill"
     ]
     if compaction and compaction.error:
-        warnings.append(f"The last compaction failed, but kept every turn: {compaction.error}")
+        warnings.append(
+            say("The last compaction failed, but kept every turn: {}", compaction.error)
+        )
     if background >= cap:
-        warnings.append(f"Background calls have reached today's cap of {cap:,} tokens.")
+        warnings.append(say("Background calls have reached today's cap of {:,} tokens.", cap))
     if waiting := outbox.undelivered(home):
-        warnings.append(f"{waiting} messages wait for the gateway to deliver them.")
+        warnings.append(say("{} messages wait for the gateway to deliver them.", waiting))
     return {
         "ok": not problems,
         "agent": workspace.name,
@@ -80,19 +230,30 @@ def _job_problems(home: Home, serving: bool) -> list[str]:
         for job in jobs.of(workspace):
             if job.paused and job.id == "dream" and (waiting := queue.count(workspace, "pending")):
                 found.append(
-                    f"Dream is paused for {job.agent}, with {counted(waiting, 'turn')} waiting. "
-                    f"Use `homarus jobs resume dream --agent {job.agent}`."
+                    say(
+                        "Dream is paused for {}, with {} waiting. Use `homarus jobs resume "
+                        "dream --agent {}`.",
+                        job.agent,
+                        counted(waiting, "1 turn", "{:,} turns"),
+                        job.agent,
+                    )
                 )
             if job.paused or (job.is_upkeep and not serving):
                 continue
-            name, history = f"The job {job.id} of {job.agent}", jobs.runs(workspace, job.id)
+            name, history = say("The job {} of {}", job.id, job.agent), jobs.runs(workspace, job.id)
             under_way = serving and bool(history) and history[0].status == "running"
             if job.due and jobs.is_overdue(job, now) and not under_way:
-                fix = "Restart the gateway" if serving else "Start `homarus serve`"
-                found.append(f"{name} is overdue since {job.timing.local(job.due)}. {fix}.")
+                fix = say("Restart the gateway") if serving else say("Start `homarus serve`")
+                found.append(
+                    say("{} is overdue since {}. {}.", name, job.timing.local(job.due), fix)
+                )
             elif job.failures:
                 cause = next((run.detail for run in history if run.status == "failed"), "")
-                end = "is failing" if job.due else "failed for good (`homarus jobs remove` it)"
+                end = (
+                    say("is failing")
+                    if job.due
+                    else say("failed for good (`homarus jobs remove` it)")
+                )
                 found.append(f"{name} {end}: {cause}")
     return found
 

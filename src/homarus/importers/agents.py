@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 from typing import Any
 
-from homarus.importers.found import Said, blocks_of, text_of, time_of
+from homarus.importers.found import ImportedMessage, Json, blocks_of, text_of, time_of
 from homarus.importers.injected import answered, below_open_files, typed
 
-Json = dict[str, Any]
 
-
-def message(chat: str, role: Any, content: Any, time: Any, key: str = "") -> Iterator[Said]:
+def message(
+    chat: str, role: Any, content: Any, time: Any, key: str = ""
+) -> Iterator[ImportedMessage]:
     """`key` is the source's name for the conversation, which may show that nobody was there."""
     if role == "user":
         text, origin = typed(text_of(content), key)
-        yield Said(chat, "user", text, time_of(time), origin=origin)
+        yield ImportedMessage(chat, "user", text, time_of(time), origin=origin)
     elif role == "assistant":
-        yield Said(chat, "assistant", answered(text_of(content)), time_of(time))
+        yield ImportedMessage(chat, "assistant", answered(text_of(content)), time_of(time))
 
 
-def claude_code(record: Json) -> Iterator[Said]:
+def claude_code(record: Json) -> Iterator[ImportedMessage]:
     not_dialogue = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
     if record.get("type") not in ("user", "assistant") or any(map(record.get, not_dialogue)):
         return
@@ -39,7 +39,7 @@ class Codex:
         self.session: Json = {}
         self.last: tuple[str, str, str] | None = None
 
-    def __call__(self, record: Json) -> Iterator[Said]:
+    def __call__(self, record: Json) -> Iterator[ImportedMessage]:
         payload, channel = record.get("payload", record), str(record.get("type"))
         if channel == "session_meta":
             self.session = self.session or payload
@@ -80,7 +80,7 @@ class OpenClaw:
         """By session ID, such as `agent:main:telegram:group:5`."""
         self.chat = ""
 
-    def __call__(self, record: Json) -> Iterator[Said]:
+    def __call__(self, record: Json) -> Iterator[ImportedMessage]:
         if record.get("type") == "session":
             self.chat = str(record.get("id") or "")
         elif record.get("type") == "message":
@@ -96,7 +96,7 @@ class Nanobot:
     def __init__(self, key: str) -> None:
         self.key = key
 
-    def __call__(self, record: Json) -> Iterator[Said]:
+    def __call__(self, record: Json) -> Iterator[ImportedMessage]:
         if "_type" in record:
             self.key = str(record.get("key") or self.key)
             return

@@ -14,13 +14,14 @@ from typing import Any
 
 from homarus.errors import HomarusError
 from homarus.importers.found import Report
-from homarus.importers.tree import Entry
-from homarus.store import files, folders, migrations
+from homarus.importers.tree import TreeFile
+from homarus.language import say
+from homarus.store import disk, folders, migrations
+from homarus.store.disk import read_bytes
 from homarus.store.history import History
 from homarus.store.home import TEMPLATES, Home
-from homarus.store.secrets import REDACTED, SHORTEST_SECRET
-from homarus.store.text import read_bytes
 from homarus.store.transaction import redacted_copy
+from homarus.text.secrets import REDACTED, SHORTEST_SECRET
 
 MANIFEST = "homarus-archive.json"
 """Holds the rows of `state.sqlite`, which cannot be copied as a file while it is in use."""
@@ -45,7 +46,7 @@ _PROSE = (".md", ".txt", ".toml")
 def write(home: Home, target: Path) -> int:
     """Returns the number of files. The target appears whole or not at all."""
     if any(map(target.resolve().is_relative_to, (home.root, *folders.linked(home.root)))):
-        raise HomarusError(f"{target} is inside the home. Write the archive somewhere else.")
+        raise HomarusError("{} is inside the home. Write the archive somewhere else.", target)
     partial = target.with_name(f".{target.name}.partial")
     redact = home.redact
     keys = [key.encode() for key in home.config.all_secrets() if len(key) >= SHORTEST_SECRET]
@@ -56,7 +57,7 @@ def write(home: Home, target: Path) -> int:
     try:
         partial.touch(0o600)
         with (
-            files.lock(home.lock_path("write")),
+            disk.lock(home.lock_path("write")),
             zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
         ):
             home.commit_hand_edits()
@@ -79,13 +80,13 @@ def write(home: Home, target: Path) -> int:
                         copy.write(line)
         partial.replace(target)
     except FileNotFoundError:
-        raise HomarusError(f"Cannot write {target}: its folder does not exist.") from None
+        raise HomarusError("Cannot write {}: its folder does not exist.", target) from None
     finally:
         partial.unlink(missing_ok=True)
     return len(names)
 
 
-def is_archive(entries: Sequence[Entry]) -> bool:
+def is_archive(entries: Sequence[TreeFile]) -> bool:
     return any(entry.path.parts[1:] == (MANIFEST,) for entry in entries)
 
 
@@ -97,17 +98,17 @@ def is_unused(home: Home) -> bool:
     return not (len(changes) > 2 or has_jobs_or_chats or any(home.root.glob("agents/*/sessions/*")))
 
 
-def mergeable(entries: Sequence[Entry]) -> list[Entry]:
+def mergeable(entries: Sequence[TreeFile]) -> list[TreeFile]:
     """The wiki is left out: it is compiled again from the facts."""
     kept = re.compile(r"agents/[^/]+/(?!wiki/)|global/|shared-context/")
     return [entry for entry in entries if kept.match("/".join(entry.path.parts[1:]))]
 
 
-def restore(home: Home, entries: Sequence[Entry], staging: Path | None, report: Report) -> None:
+def restore(home: Home, entries: Sequence[TreeFile], staging: Path | None, report: Report) -> None:
     """Make an unused home equal to the archived one, history included. No staging: a dry run."""
     members = {PurePosixPath(*entry.path.parts[1:]).as_posix(): entry for entry in entries}
     with members[MANIFEST].open() as file:
-        manifest = files.parse_record(file.read()) or {}
+        manifest = disk.parse_record(file.read()) or {}
     statements = _statements(manifest, lambda name: members[name].text() if name in members else "")
     members = {name: entry for name, entry in members.items() if _ARCHIVED.fullmatch(name)}
     report.restored = True
@@ -116,8 +117,10 @@ def restore(home: Home, entries: Sequence[Entry], staging: Path | None, report: 
     configured = read_bytes(home.config.path) != (TEMPLATES / "config.toml").read_bytes()
     if configured and "config.toml" in members:
         members["config.restored.toml"] = members.pop("config.toml")
-        report.remarks.append("Your config.toml was kept; the archive's is config.restored.toml.")
-    report.remarks.append("An archive holds no keys. Put yours into the home's .env.")
+        report.remarks.append(
+            say("Your config.toml was kept; the archive's is config.restored.toml.")
+        )
+    report.remarks.append(say("An archive holds no keys. Put yours into the home's .env."))
     if staging is None:
         return
     for number, entry in enumerate(members.values()):
@@ -127,7 +130,7 @@ def restore(home: Home, entries: Sequence[Entry], staging: Path | None, report: 
         os.utime(staging / str(number), (entry.modified, entry.modified))
     with home.transaction("") as change:
         if not is_unused(home):
-            raise HomarusError(f"{home.root} was changed during the restore. Try again.")
+            raise HomarusError("{} was changed during the restore. Try again.", home.root)
         for path in home.root.glob("agents/*/*.md"):
             if path.relative_to(home.root).as_posix() not in members:
                 change.move(path, staging / f"stock-{path.name}")

@@ -16,25 +16,27 @@ import zstandard
 
 from homarus.errors import HomarusError
 from homarus.importers.agents import Nanobot, OpenClaw, message
-from homarus.importers.found import MALFORMED, BrokenError, Report, Said
+from homarus.importers.found import MALFORMED, BrokenError, ImportedMessage, Report
 from homarus.importers.records import LARGEST_RECORD
-from homarus.importers.tree import Entry
-from homarus.store.files import parse_record
+from homarus.importers.tree import TreeFile
+from homarus.store.disk import parse_record
 
-Row = tuple[str, Callable[[], Iterator[Said]]]
+MessageRow = tuple[str, Callable[[], Iterator[ImportedMessage]]]
 """Its place, and how to read it."""
 
 
-def is_database(entry: Entry) -> bool:
+def is_database(entry: TreeFile) -> bool:
     with entry.open() as file:
         return file.read(16) == b"SQLite format 3\0"
 
 
 @contextmanager
-def read(entry: Entry, log: Entry | None, report: Report) -> Iterator[tuple[str, Iterator[Said]]]:
+def read(
+    entry: TreeFile, log: TreeFile | None, report: Report
+) -> Iterator[tuple[str, Iterator[ImportedMessage]]]:
     """Whose it is, and its messages. From a copy: opening a database can write beside it."""
 
-    def messages(rows: Iterable[Row]) -> Iterator[Said]:
+    def messages(rows: Iterable[MessageRow]) -> Iterator[ImportedMessage]:
         for place, reader in rows:
             try:
                 yield from list(reader())
@@ -55,10 +57,10 @@ def read(entry: Entry, log: Entry | None, report: Report) -> Iterator[tuple[str,
                     report.saw(name)
                 yield name, messages(rows)
         except sqlite3.DatabaseError as error:
-            raise HomarusError(f"{entry.path} is truncated or damaged ({error}).") from None
+            raise HomarusError("{} is truncated or damaged ({}).", entry.path, error) from None
 
 
-def _recognise(database: sqlite3.Connection) -> tuple[str, Iterable[Row]]:
+def _recognise(database: sqlite3.Connection) -> tuple[str, Iterable[MessageRow]]:
     sql = "SELECT t.name || '.' || c.name FROM sqlite_master t, pragma_table_info(t.name) c"
     columns = {name for (name,) in database.execute(f"{sql} WHERE t.sql LIKE 'CREATE TABLE%'")}
     if "transcript_events.event_json" in columns:
@@ -81,11 +83,11 @@ def _recognise(database: sqlite3.Connection) -> tuple[str, Iterable[Row]]:
     return "", ()
 
 
-def _openclaw(database: sqlite3.Connection, has_keys: bool) -> Iterator[Row]:
+def _openclaw(database: sqlite3.Connection, has_keys: bool) -> Iterator[MessageRow]:
     sql = "SELECT session_id, session_key FROM session_windows"
     reader = OpenClaw({chat: str(key) for chat, key in database.execute(sql)} if has_keys else {})
 
-    def event(row: sqlite3.Row) -> Iterator[Said]:
+    def event(row: sqlite3.Row) -> Iterator[ImportedMessage]:
         text = row["event_json"]
         if text is None:
             packed = dict(row)["event_zstd"]
@@ -97,7 +99,7 @@ def _openclaw(database: sqlite3.Connection, has_keys: bool) -> Iterator[Row]:
         yield f"{row['session_id']} event {row['seq']}", partial(event, row)
 
 
-def _nanobot(key: str, record: str | bytes) -> Iterator[Said]:
+def _nanobot(key: str, record: str | bytes) -> Iterator[ImportedMessage]:
     if isinstance(record, bytes):  # archived
         record = zlib.decompressobj().decompress(record, LARGEST_RECORD)
     return Nanobot(key)(_parsed(record))

@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from homarus.importers.found import BrokenError, Note, Said, text_of, time_of
-from homarus.store.text import one_line, slug
-
-Json = dict[str, Any]
+from homarus.importers.found import BrokenError, ImportedMessage, Json, Note, text_of, time_of
+from homarus.text.strings import one_line, slug
 
 _MARKED = re.compile(r" ?\ue200([^\ue200\ue201]*)\ue201")
 _OLDER_CITATION = re.compile(
@@ -15,7 +13,7 @@ _OLDER_CITATION = re.compile(
 )
 
 
-def chatgpt(conversation: Json) -> Iterator[Said]:
+def chatgpt(conversation: Json) -> Iterator[ImportedMessage]:
     chat = str(conversation.get("conversation_id") or conversation.get("id") or "")
     time = time_of(conversation.get("create_time"))
     teaches = not conversation.get("is_do_not_remember")
@@ -32,30 +30,30 @@ def chatgpt(conversation: Json) -> Iterator[Said]:
             and not metadata.get("is_visually_hidden_from_conversation")
         ):
             parts = [_spoken(part) for part in content.get("parts") or ()]
-            yield Said(chat, role, _uncited(text_of(parts)), time, teaches=teaches)
+            yield ImportedMessage(chat, role, _uncited(text_of(parts)), time, teaches=teaches)
 
 
-def deepseek(conversation: Json) -> Iterator[Said]:
+def deepseek(conversation: Json) -> Iterator[ImportedMessage]:
     chat, time = str(conversation.get("id") or ""), time_of(conversation.get("inserted_at"))
     for message in _branch(conversation):
         time = time_of(message.get("inserted_at")) or time
         for fragment in message.get("fragments") or ():
             if fragment.get("type") == "REQUEST":
-                yield Said(chat, "user", text_of(fragment["content"]), time)
+                yield ImportedMessage(chat, "user", text_of(fragment["content"]), time)
             elif fragment.get("type") == "RESPONSE":
                 text = re.sub(r"\[(?:citation|reference):\d+\]", "", text_of(fragment["content"]))
-                yield Said(chat, "assistant", text, time)
+                yield ImportedMessage(chat, "assistant", text, time)
 
 
-def claude(conversation: Json) -> Iterator[Said]:
+def claude(conversation: Json) -> Iterator[ImportedMessage]:
     chat, time = str(conversation.get("uuid") or ""), time_of(conversation.get("created_at"))
     for message in _claude_branch(conversation):
         time = time_of(message.get("created_at")) or time
         text = text_of(message.get("content")) or text_of(message.get("text"))
         if message["sender"] == "human":
-            yield Said(chat, "user", text, time)
+            yield ImportedMessage(chat, "user", text, time)
         elif message["sender"] == "assistant":
-            yield Said(chat, "assistant", text, time)
+            yield ImportedMessage(chat, "assistant", text, time)
 
 
 def _claude_branch(conversation: Json) -> list[Json]:
@@ -141,13 +139,15 @@ def _spoken(part: Any) -> Any:
     return part.get("text") if is_voice else part
 
 
-def _instructions(content: Json, time: str) -> Iterator[Said]:
+def _instructions(content: Json, time: str) -> Iterator[ImportedMessage]:
     """Every conversation repeats them. Each line is kept once, as something that the user said."""
     for field in ("user_profile", "user_instructions"):
         wrapped = text_of(content.get(field))
         typed = "\n".join(wrapped.split("```")[1::2]) or wrapped
         for line in typed.splitlines():
-            yield Said("custom-instructions", "user", line.strip(), time, id="instructions")
+            yield ImportedMessage(
+                "custom-instructions", "user", line.strip(), time, id="instructions"
+            )
 
 
 def _uncited(text: str) -> str:

@@ -8,12 +8,12 @@ from typing import Any
 
 from homarus.errors import HomarusError
 from homarus.importers import agents, exports, plain, records
-from homarus.importers.found import MALFORMED, BrokenError, Note, Report, Said, time_of
+from homarus.importers.found import MALFORMED, BrokenError, ImportedMessage, Note, Report, time_of
 from homarus.importers.records import Record
-from homarus.importers.tree import Entry
+from homarus.importers.tree import TreeFile
 from homarus.store.messages import Message
 
-Reader = Callable[[dict[str, Any]], Iterable[Said | Note]]
+Reader = Callable[[dict[str, Any]], Iterable[ImportedMessage | Note]]
 
 PLAIN, SAVED, HOMARUS = "JSON Lines", "saved", "Homarus"
 RECORDS_TO_RECOGNISE = 100
@@ -24,8 +24,8 @@ class ManifestError(HomarusError):
 
 
 def read(
-    entry: Entry, session_keys: dict[str, str], report: Report
-) -> tuple[str, Iterator[Said | Note]] | None:
+    entry: TreeFile, session_keys: dict[str, str], report: Report
+) -> tuple[str, Iterator[ImportedMessage | Note]] | None:
     """The name of the format and what the file holds. None if it is of no known format."""
     stream, head = _expanded(records.read(entry)), []
     for place, record in islice(stream, RECORDS_TO_RECOGNISE):
@@ -35,8 +35,9 @@ def read(
             return known[0], _contents(entry, chain(head, stream), known[1], report)
     if len(head) == 1 and _is_manifest(head[0][1]):
         raise ManifestError(
-            f"{entry.path} is a Claude.ai manifest: it holds links, and no data. "
-            "Download the ZIP files that it links to, and import those."
+            "{} is a Claude.ai manifest: it holds links, and no data. "
+            "Download the ZIP files that it links to, and import those.",
+            entry.path,
         )
     return None
 
@@ -51,7 +52,7 @@ def _expanded(stream: Iterator[Record]) -> Iterator[Record]:
 
 
 def _recognise(
-    record: dict[str, Any], entry: Entry, session_keys: dict[str, str]
+    record: dict[str, Any], entry: TreeFile, session_keys: dict[str, str]
 ) -> tuple[str, Reader] | None:
     keys, kind = {key.strip().lower() for key in record}, record.get("type")
     if isinstance(record.get("mapping"), dict):
@@ -91,8 +92,8 @@ def _is_manifest(record: Any) -> bool:
 
 
 def _contents(
-    entry: Entry, stream: Iterable[Record], reader: Reader, report: Report
-) -> Iterator[Said | Note]:
+    entry: TreeFile, stream: Iterable[Record], reader: Reader, report: Report
+) -> Iterator[ImportedMessage | Note]:
     for place, record in stream:
         try:
             if not isinstance(record, dict):
@@ -109,9 +110,11 @@ class _Homarus:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def __call__(self, record: dict[str, Any]) -> Iterator[Said]:
+    def __call__(self, record: dict[str, Any]) -> Iterator[ImportedMessage]:
         found = Message.from_record(record)
         if found and found.role != "tool":
             time = time_of(found.time)
             name, turn = str(found.name), str(found.turn)
-            yield Said(self.name, found.role, found.content, time, name, found.origin, turn)
+            yield ImportedMessage(
+                self.name, found.role, found.content, time, name, found.origin, turn
+            )

@@ -10,11 +10,12 @@ from dateutil.parser import parse
 
 from homarus.store.messages import Origin
 
+Json = dict[str, Any]
 PLACES_KEPT = 20
 _DEFAULTS = (datetime(2001, 1, 1), datetime(2002, 3, 3))  # noqa: DTZ001  (to notice a missing part)
 
 
-class Said(NamedTuple):
+class ImportedMessage(NamedTuple):
     """One message. Readers leave out whatever no person typed and no assistant answered."""
 
     chat: str

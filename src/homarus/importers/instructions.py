@@ -7,19 +7,19 @@ from pathlib import Path
 
 from homarus.errors import HomarusError
 from homarus.importers.layout import FACT_FILES, OWN_FILES, Placed
-from homarus.importers.tree import Entry
+from homarus.importers.tree import TreeFile
 from homarus.learning.adoption import scope_of
 from homarus.lessons import instructions
-from homarus.lessons.instructions import Line
+from homarus.lessons.instructions import Instruction
 from homarus.lessons.patterns.phrasings import checks_for
-from homarus.lessons.scope import AGENT, Scope
 from homarus.store.home import Workspace
-from homarus.store.text import clip, one_line
+from homarus.store.scope import AGENT, Scope
+from homarus.text.strings import clip, one_line
 
 _OF_AN_AGENT = {name.lower() for name in (*FACT_FILES, *OWN_FILES)} - {"agents.md"}
 
 
-def as_notes(source: Path, entries: Sequence[Entry], placed: Sequence[Placed]) -> list[Placed]:
+def as_notes(source: Path, entries: Sequence[TreeFile], placed: Sequence[Placed]) -> list[Placed]:
     """A repository's `AGENTS.md` must not become this agent's own, and so be in force unseen."""
     if _is_an_agents_folder(source, entries):
         return list(placed)
@@ -32,8 +32,8 @@ def as_notes(source: Path, entries: Sequence[Entry], placed: Sequence[Placed]) -
 
 
 def rules_in(
-    workspace: Workspace, source: Path, entries: Sequence[Entry]
-) -> Iterator[tuple[Scope, list[Line]]]:
+    workspace: Workspace, source: Path, entries: Sequence[TreeFile]
+) -> Iterator[tuple[Scope, list[Instruction]]]:
     """A file that cannot be read is left to the import of notes, which reports it."""
     has_agent, source = _is_an_agents_folder(source, entries), source.resolve()
     for entry in entries:
@@ -53,20 +53,20 @@ def rules_in(
                 yield scope_of(folder, workspace) if folder else AGENT, lines
 
 
-def _is_an_agents_folder(source: Path, entries: Sequence[Entry]) -> bool:
+def _is_an_agents_folder(source: Path, entries: Sequence[TreeFile]) -> bool:
     beside = source.resolve().parent.iterdir() if len(entries) == 1 and source.is_file() else ()
     names = {*(entry.path.name for entry in entries), *(path.name for path in beside)}
     return not _OF_AN_AGENT.isdisjoint(name.lower() for name in names)
 
 
-def _feedback(name: str, text: str) -> list[Line]:
+def _feedback(name: str, text: str) -> list[Instruction]:
     """Claude Code saves each as a file: the rule, and then why and how it applies."""
-    fields, body = instructions.front_matter(text)
+    fields, body = instructions.settings_and_body(text)
     if ("type", "feedback") not in fields:
         return []
     rule = re.split(r"\n\s*\n|\n\W*(?:Why|How to apply)\b", body.strip())[0]
     rule = clip(one_line(rule or dict(fields).get("description", "")), 400)
-    return [Line(rule, name, checks=checks_for(rule))] if rule else []
+    return [Instruction(rule, name, checks=checks_for(rule))] if rule else []
 
 
 def _folder_named(spelled: str, folder: Path = Path("/")) -> Path | None:

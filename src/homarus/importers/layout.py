@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from homarus.importers.tree import Entry
+from homarus.importers.tree import TreeFile
 from homarus.lessons.ledger import FILES as LEDGER_FILES
 from homarus.skills.catalog import FILE_NAMES as SKILL_FILES
 from homarus.store.home import GLOBAL_FACTS
 
-Role = Literal["facts", "text", "ledger", "summaries", "skill", "loose", "credentials"]
+Destination = Literal["facts", "text", "ledger", "summaries", "skill", "loose", "credentials"]
 """`loose` is a file that only its contents can place: chats, a note, or nothing of use."""
 
 FACT_FILES = ("MEMORY.md", "USER.md")
@@ -35,13 +35,13 @@ _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Placed(NamedTuple):
-    entry: Entry
-    role: Role
+    entry: TreeFile
+    role: Destination
     target: PurePosixPath
     """Within the workspace. For a loose file, where it goes if it is a note."""
 
 
-def place(entries: Sequence[Entry]) -> list[Placed]:
+def place(entries: Sequence[TreeFile]) -> list[Placed]:
     """Files that have no place are left out. One that was given by itself always has one."""
     paths = {entry.path for entry in entries}
     # Beside an export's own files lie the user's uploads, which are not the user's words.
@@ -87,10 +87,10 @@ def place(entries: Sequence[Entry]) -> list[Placed]:
     return placed
 
 
-def for_agent(entries: Sequence[Entry], agent: str) -> tuple[list[Entry], list[str]]:
+def for_agent(entries: Sequence[TreeFile], agent: str) -> tuple[list[TreeFile], list[str]]:
     """Of a home with several agents, the one of this name or else the main one; and the others."""
 
-    def owner(entry: Entry) -> str:
+    def owner(entry: TreeFile) -> str:
         found = re.search(r"(?:^|/)(?:agents/|workspace-)([^/]+)/", _below(entry.path))
         if found and "skills/" not in found.string[: found.start() + 1]:
             return found[1]
@@ -131,14 +131,14 @@ def _root_of(path: PurePosixPath) -> PurePosixPath | None:
     return folder.parent if folder.name == "memory" and _DAY.match(name) else None
 
 
-def _in_workspace(entry: Entry, root: PurePosixPath | None) -> Placed | None:
+def _in_workspace(entry: TreeFile, root: PurePosixPath | None) -> Placed | None:
     path = entry.path
     inside = path.relative_to(root) if root is not None else PurePosixPath(_below(path))
     name, folder = inside.name.lower(), inside.parent.as_posix()
     is_text = path.suffix.lower() in NOTE_SUFFIXES
     if root is not None:
         if name in _NAMES and folder in (".", "memory", "memories"):
-            role: Role = "facts" if _NAMES[name] in FACT_FILES else "text"
+            role: Destination = "facts" if _NAMES[name] in FACT_FILES else "text"
             return Placed(entry, role, PurePosixPath(_NAMES[name]))
         if name in _LEDGERS and folder in (".", ".learnings"):
             return Placed(entry, "ledger", PurePosixPath(".learnings", _LEDGERS[name]))

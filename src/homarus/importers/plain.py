@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from homarus.checks.prose import fenced_lines
-from homarus.importers.found import BrokenError, Said, text_of, time_of
-from homarus.store.text import one_line
+from homarus.importers.found import BrokenError, ImportedMessage, text_of, time_of
+from homarus.text.markdown import fenced_lines
+from homarus.text.strings import one_line
 
 _USER = ("user", "human", "you", "me", "prompt", "用户", "我", "你")
 _ASSISTANT = (
@@ -23,7 +23,7 @@ _LABEL = re.compile(
 )
 
 
-def record(fields: dict[str, Any]) -> Iterator[Said]:
+def record(fields: dict[str, Any]) -> Iterator[ImportedMessage]:
     """One message, or a conversation with its `messages`."""
     fields = {key.strip().lower(): value for key, value in fields.items()}
     if isinstance(fields.get("messages"), list):
@@ -41,11 +41,13 @@ def record(fields: dict[str, Any]) -> Iterator[Said]:
     time = time_of(stamp := fields.get("timestamp"))
     session, name = (fields.get(key) for key in ("session", "name"))
     chat = "" if session is None else one_line(str(session))
-    said = Said(chat, role, text_of(fields["content"]), time, one_line(str(name or ""))[:80])
+    said = ImportedMessage(
+        chat, role, text_of(fields["content"]), time, one_line(str(name or ""))[:80]
+    )
     yield said._replace(unread_time=one_line(str(stamp))[:40]) if stamp and not time else said
 
 
-def saved_chat(text: str, file_name: str) -> list[Said]:
+def saved_chat(text: str, file_name: str) -> list[ImportedMessage]:
     """Empty unless both sides speak. Only labels in the style of the first one count as such."""
     lines = text.split("\n")
     fenced = fenced_lines(lines)
@@ -66,7 +68,7 @@ def saved_chat(text: str, file_name: str) -> list[Said]:
         time = time_of(found[1] or found[5]) or time
         body = "\n".join([lines[start][found.end() :], *lines[start + 1 : end]]).strip()
         if role := _role(found["who"].lower()):
-            chat.append(Said("", role, body.removesuffix("---").strip(), time))
+            chat.append(ImportedMessage("", role, body.removesuffix("---").strip(), time))
     return chat
 
 

@@ -2,8 +2,9 @@
 
 from homarus.lessons import rules
 from homarus.memory import facts
-from homarus.store import clock, items
+from homarus.store import clock
 from homarus.store.home import Workspace
+from homarus.text import markdown
 
 _TITLES = {
     "USER.md": "About me",
@@ -35,5 +36,10 @@ def sections(workspace: Workspace) -> dict[str, list[str]]:
 def render(workspace: Workspace) -> str:
     lines = ["# My profile", "", f"As of {clock.today()}. Keep it in mind and follow the rules."]
     for title, texts in sections(workspace).items():
-        lines += ["", f"## {items.escape(title)}", "", *(f"- {items.escape(t)}" for t in texts)]
+        lines += [
+            "",
+            f"## {markdown.escape(title)}",
+            "",
+            *(f"- {markdown.escape(t)}" for t in texts),
+        ]
     return "\n".join(lines) + "\n"

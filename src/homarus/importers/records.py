@@ -9,9 +9,9 @@ from itertools import count
 from typing import IO, Any
 
 from homarus.errors import HomarusError
-from homarus.importers.tree import Entry
-from homarus.store.files import parse_record
-from homarus.store.text import decode, is_damaged_utf8
+from homarus.importers.tree import TreeFile
+from homarus.store.disk import parse_record
+from homarus.text.encodings import decode, is_damaged_utf8
 
 Record = tuple[str, Any]
 """Its place in the file, and its value. None for one that is broken."""
@@ -25,7 +25,7 @@ _BETWEEN = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder(strict=False)
 
 
-def read(entry: Entry) -> Iterator[Record]:
+def read(entry: TreeFile) -> Iterator[Record]:
     """Yields nothing for a file that is not JSON."""
     encoding, head = _sampled(entry)
     lines = head.replace("\r", "\n").split("\n", 100)[:100]
@@ -41,7 +41,7 @@ def read(entry: Entry) -> Iterator[Record]:
             yield from _values(entry, stream, in_array=False)
 
 
-def _sampled(entry: Entry) -> tuple[str, str]:
+def _sampled(entry: TreeFile) -> tuple[str, str]:
     """The encoding, and the start of the text."""
     with entry.open() as file:
         sample = file.read(SAMPLE_BYTES)
@@ -54,7 +54,7 @@ def _sampled(entry: Entry) -> tuple[str, str]:
     return encoding, sample[:CHUNK].decode(encoding, "replace")
 
 
-def _lines(entry: Entry, stream: IO[str]) -> Iterator[Record]:
+def _lines(entry: TreeFile, stream: IO[str]) -> Iterator[Record]:
     for number in count(1):
         line = stream.readline(LARGEST_RECORD)
         if not line:
@@ -70,7 +70,7 @@ def _lines(entry: Entry, stream: IO[str]) -> Iterator[Record]:
             yield f"line {number}", value
 
 
-def _values(entry: Entry, stream: IO[str], in_array: bool) -> Iterator[Record]:
+def _values(entry: TreeFile, stream: IO[str], in_array: bool) -> Iterator[Record]:
     """One value after another, holding no more of the file than the largest of them."""
     held, start, number = "", 0, 1
     while True:
@@ -80,12 +80,15 @@ def _values(entry: Entry, stream: IO[str], in_array: bool) -> Iterator[Record]:
         try:
             value, start = _DECODER.raw_decode(held, start)
         except RecursionError:
-            raise HomarusError(f"{entry.path} is nested too deeply to be an export.") from None
+            raise HomarusError("{} is nested too deeply to be an export.", entry.path) from None
         except ValueError as error:
             cause, at = getattr(error, "msg", str(error)), getattr(error, "pos", 0)
             if len(held) - at > 16 and not cause.startswith("Unterminated"):
                 raise HomarusError(
-                    f"{entry.path} is not valid JSON in record {number} ({cause}). Export it again."
+                    "{} is not valid JSON in record {} ({}). Export it again.",
+                    entry.path,
+                    number,
+                    cause,
                 ) from None
             held, start = held[start:], 0
             if len(held) >= LARGEST_RECORD:
@@ -94,7 +97,7 @@ def _values(entry: Entry, stream: IO[str], in_array: bool) -> Iterator[Record]:
                 held += more
             elif held or in_array:
                 raise HomarusError(
-                    f"{entry.path} is truncated in record {number}. Download it again."
+                    "{} is truncated in record {}. Download it again.", entry.path, number
                 ) from None
             else:
                 return
@@ -103,5 +106,7 @@ def _values(entry: Entry, stream: IO[str], in_array: bool) -> Iterator[Record]:
             number += 1
 
 
-def _too_large(entry: Entry, place: str) -> HomarusError:
-    return HomarusError(f"In {entry.path}, {place} is over {LARGEST_RECORD >> 20} MiB. Split it.")
+def _too_large(entry: TreeFile, place: str) -> HomarusError:
+    return HomarusError(
+        "In {}, {} is over {} MiB. Split it.", entry.path, place, LARGEST_RECORD >> 20
+    )

@@ -14,7 +14,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
 from homarus.errors import HomarusError
-from homarus.store.text import MAX_FILE_BYTES, decode
+from homarus.store.disk import MAX_FILE_BYTES
+from homarus.text.encodings import decode
 
 MOST_FILES = 200_000
 MOST_BYTES = 32 * 2**30
@@ -25,7 +26,7 @@ _CONTENT = re.compile(r"\.md$|\.jsonl$|^conversations.*\.json$")
 _CLUTTER = frozenset({"__MACOSX", "__pycache__", "node_modules", ".venv", "venv", ".DS_Store"})
 
 
-class Entry(NamedTuple):
+class TreeFile(NamedTuple):
     path: PurePosixPath
     """Starts with the name of the folder or the ZIP, which may say what the files are."""
     size: int
@@ -35,7 +36,7 @@ class Entry(NamedTuple):
 
     def read(self) -> bytes:
         if self.size > MAX_FILE_BYTES:
-            raise HomarusError(f"{self.path} is over {MAX_FILE_BYTES >> 20} MiB. Split it.")
+            raise HomarusError("{} is over {} MiB. Split it.", self.path, MAX_FILE_BYTES >> 20)
         with self.open() as file:
             return file.read()
 
@@ -45,12 +46,12 @@ class Entry(NamedTuple):
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[list[Entry]]:
+def opened(path: Path) -> Iterator[list[TreeFile]]:
     """The files in order of path. An export that comes as several ZIPs has them opened too."""
     if not path.exists():
-        raise HomarusError(f"There is no file or folder {path}.")
+        raise HomarusError("There is no file or folder {}.", path)
     if not (path.is_dir() or path.is_file()):
-        raise HomarusError(f"{path} is a pipe or a device. Save it as a file and import that.")
+        raise HomarusError("{} is a pipe or a device. Save it as a file and import that.", path)
     path = path.resolve()
     try:
         with ExitStack() as archives:
@@ -68,40 +69,40 @@ def opened(path: Path) -> Iterator[list[Entry]]:
             yield sorted(found, key=lambda entry: entry.path)
     except (zipfile.BadZipFile, zlib.error, EOFError, UnicodeDecodeError) as error:
         raise HomarusError(
-            f"{path.name} is a truncated or damaged ZIP ({error}). Download it again."
+            "{} is a truncated or damaged ZIP ({}). Download it again.", path.name, error
         ) from None
 
 
-def _is_zip(entry: Entry) -> bool:
+def _is_zip(entry: TreeFile) -> bool:
     with entry.open() as file:
         return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06") or entry.path.suffix == ".zip"
 
 
-def _on_disk(path: Path, name: PurePosixPath) -> Entry:
+def _on_disk(path: Path, name: PurePosixPath) -> TreeFile:
     status = path.stat()
     runs = bool(status.st_mode & stat.S_IXUSR)
-    return Entry(name, status.st_size, status.st_mtime, runs, lambda: path.open("rb"))
+    return TreeFile(name, status.st_size, status.st_mtime, runs, lambda: path.open("rb"))
 
 
-def _walk(root: Path, top: PurePosixPath) -> Iterator[Entry]:
+def _walk(root: Path, top: PurePosixPath) -> Iterator[TreeFile]:
     """Links are left alone: one could lead anywhere. Of a repository, only its mark is listed."""
     count = 0
     for parent, folders, names in os.walk(root):
         place = top / Path(parent).relative_to(root)
         if ".git" in folders:
-            yield Entry(place / ".git", 0, 0, False, io.BytesIO)
+            yield TreeFile(place / ".git", 0, 0, False, io.BytesIO)
         folders[:] = [n for n in folders if n not in (*_CLUTTER, ".git") and n.isprintable()]
         for name in names:
             path = Path(parent, name)
             if name.isprintable() and path.is_file() and not path.is_symlink():
                 yield _on_disk(path, place / name)
         if (count := count + len(names)) > MOST_FILES:
-            raise HomarusError(f"{root} holds over {MOST_FILES:,} files. Import a part of it.")
+            raise HomarusError("{} holds over {:,} files. Import a part of it.", root, MOST_FILES)
 
 
-def _unpacked(entry: Entry, archives: ExitStack) -> list[Entry]:
+def _unpacked(entry: TreeFile, archives: ExitStack) -> list[TreeFile]:
     def refused(cause: str) -> HomarusError:
-        return HomarusError(f"{entry.path} {cause}, so nothing was imported.")
+        return HomarusError("{} {}, so nothing was imported.", entry.path, cause)
 
     try:
         archive = archives.enter_context(zipfile.ZipFile(archives.enter_context(entry.open())))
@@ -126,7 +127,7 @@ def _unpacked(entry: Entry, archives: ExitStack) -> list[Entry]:
             continue
         runs, read = bool(mode & stat.S_IXUSR), partial(archive.open, member)
         time = _time_of(member) or entry.modified
-        found.append(Entry(entry.path / name, member.file_size, time, runs, read))
+        found.append(TreeFile(entry.path / name, member.file_size, time, runs, read))
     return found
 
 

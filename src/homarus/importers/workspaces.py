@@ -5,19 +5,21 @@ from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
 from homarus.errors import HomarusError
-from homarus.importers import merging, records
+from homarus.importers import merger, records
 from homarus.importers.found import Report, text_of, time_of
 from homarus.importers.layout import Placed
-from homarus.importers.tree import Entry
+from homarus.importers.tree import TreeFile
+from homarus.language import say
 from homarus.memory.facts import UNFILED
 from homarus.skills import bundle
-from homarus.store import evidence, items
-from homarus.store.evidence import Evidence, Step
+from homarus.store import evidence
+from homarus.store.evidence import Evidence, TrailStep
 from homarus.store.forgotten import Forgotten
 from homarus.store.home import TEMPLATES, Workspace
-from homarus.store.secrets import REDACTED, Redactor
-from homarus.store.text import wording
 from homarus.store.transaction import Transaction, redacted_copy
+from homarus.text import items, markdown
+from homarus.text.secrets import REDACTED, Redactor
+from homarus.text.strings import wording
 
 MOST_CREDENTIAL_BYTES = 2**20
 _CREDENTIAL = re.compile(
@@ -49,7 +51,7 @@ class Writer:
         self.redact = Redactor(secrets)
         self._forgotten = Forgotten(workspace.state)
 
-    def write(self, placed: Sequence[Placed], undated: Callable[[Entry], str]) -> None:
+    def write(self, placed: Sequence[Placed], undated: Callable[[TreeFile], str]) -> None:
         skills: dict[str, list[Placed]] = {}
         for one in placed:
             try:
@@ -58,7 +60,7 @@ class Writer:
                 elif one.role == "facts":
                     self._facts(one, undated(one.entry))
                 elif one.role == "ledger":
-                    self._merge(one.target, one.entry.text(), merging.merged_ledger)
+                    self._merge(one.target, one.entry.text(), merger.merged_ledger)
                 elif one.role == "summaries":
                     self._summaries(one.entry)
                 elif one.role == "text":
@@ -71,11 +73,11 @@ class Writer:
             self._skill(name, members)
 
     def text(self, target: PurePosixPath, text: str) -> None:
-        text = merging.tasks(text) if str(target) == "HEARTBEAT.md" else text
-        self._merge(target, merging.without_generated(text), merging.merged_text)
+        text = merger.tasks(text) if str(target) == "HEARTBEAT.md" else text
+        self._merge(target, merger.without_generated(text), merger.merged_text)
 
     def _merge(
-        self, target: PurePosixPath, text: str, merge: Callable[[str, str, merging.IsGone], str]
+        self, target: PurePosixPath, text: str, merge: Callable[[str, str, merger.IsGone], str]
     ) -> None:
         in_home = target.parts[0] in ("shared-context", "global")
         path = (self.workspace.home.root if in_home else self.workspace.root) / target
@@ -116,8 +118,8 @@ class Writer:
         sections: dict[str, list[str]] = {}
         steps = []
         text, has_todos = self.redact(placed.entry.text()), placed.target.name == "MEMORY.md"
-        text = merging.without_forgotten(text, self._forgotten.__contains__)
-        for item, day in merging.statements(text, has_todos=has_todos):
+        text = merger.without_forgotten(text, self._forgotten.__contains__)
+        for item, day in merger.statements(text, has_todos=has_todos):
             if item.id("f") in ids or wording(item.text) in known or item.text in self._forgotten:
                 continue
             if re.match(_INDEX_LINE, item.text):
@@ -128,12 +130,12 @@ class Writer:
             heading = item.heading or (UNFILED if placed.target.name == "MEMORY.md" else "")
             sections.setdefault(heading, []).append(items.render(item.text, meta))
             said = Evidence(item.text, time, item.get("source") or source)
-            steps.append(Step(item.id("f"), "added", item.text, said))
+            steps.append(TrailStep(item.id("f"), "added", item.text, said))
         if steps:
-            self._save(path, merging.with_sections(self.files.read(path), sections))
+            self._save(path, merger.with_sections(self.files.read(path), sections))
             evidence.record(self.files, root, *steps)
 
-    def _summaries(self, entry: Entry) -> None:
+    def _summaries(self, entry: TreeFile) -> None:
         """nanobot's summaries of cleared chats become lines of the daily log."""
         days: dict[str, list[str]] = {}
         for place, record in records.read(entry):
@@ -146,7 +148,9 @@ class Writer:
             for line in text_of(summary).split("\n"):
                 if "[skip]" not in line and wording(line) not in ("", "nothing"):
                     line = re.sub(r"^\W*\[(permanent|durable|ephemeral|correction)\]|^- ", "", line)
-                    days.setdefault(day, [f"# {day}", ""]).append(f"- {items.escape(line.strip())}")
+                    days.setdefault(day, [f"# {day}", ""]).append(
+                        f"- {markdown.escape(line.strip())}"
+                    )
         for day, lines in days.items():
             self.text(PurePosixPath("memory", f"{day}.md"), "\n".join(lines))
 
@@ -157,7 +161,7 @@ class Writer:
             self.report.skip(f"the skill {name}", f"it is over {limits}")
             return
         contents = {
-            "/".join(m.target.parts[2:]): bundle.File(
+            "/".join(m.target.parts[2:]): bundle.BundledFile(
                 self._without_keys(m.entry), m.entry.executable
             )
             for m in members
@@ -168,9 +172,11 @@ class Writer:
             return
         main = root / bundle.main_file(contents)
         if not main.is_file() or main.read_bytes() != contents[main.name].data:
-            self.report.remarks.append(f"The skill {name} is here already, and was kept as it is.")
+            self.report.remarks.append(
+                say("The skill {} is here already, and was kept as it is.", name)
+            )
 
-    def _without_keys(self, entry: Entry) -> bytes:
+    def _without_keys(self, entry: TreeFile) -> bytes:
         """Code is not searched for what looks like a key: `token = read()` does."""
         data = entry.read()
         if entry.path.suffix.lower() in _SETTINGS_SUFFIXES:

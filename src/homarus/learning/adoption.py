@@ -2,30 +2,27 @@
 
 import asyncio
 import json
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from homarus.checks.check import Check
-from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.learning import known as knowledge
-from homarus.learning import writing
-from homarus.learning.apply import apply
+from homarus.errors import EXPECTED, HomarusError, explain, log
+from homarus.language import counted, say
+from homarus.learning import check_writer, findings
 from homarus.learning.findings import Finding, new_id_for
 from homarus.learning.operations import Propose, Retire
-from homarus.learning.receipts import Receipt
-from homarus.learning.record import record_together
+from homarus.learning.recorder import record_together
+from homarus.learning.writer import apply
 from homarus.lessons import instructions, rules
-from homarus.lessons.instructions import Line
+from homarus.lessons.instructions import Instruction
 from homarus.lessons.projects import project_of, root_of
-from homarus.lessons.scope import AGENT, Scope, of_project
 from homarus.models.client import Models
 from homarus.store.evidence import said_now
 from homarus.store.home import Workspace
-from homarus.store.text import counted, digest, wording
-
-log = logging.getLogger("homarus")
+from homarus.store.receipts import Receipt
+from homarus.store.scope import AGENT, Scope, of_project
+from homarus.text.strings import digest, wording
 
 
 @dataclass
@@ -35,7 +32,7 @@ class Offer:
     root: Path
     scope: Scope
     files: list[Path]
-    lines: list[Line]
+    lines: list[Instruction]
     """All of them, also those that are known already or are no rules."""
     problems: list[str]
     findings: list[Finding] = field(default_factory=list)
@@ -52,12 +49,12 @@ def scope_of(path: Path, workspace: Workspace) -> Scope:
 def found_in(workspace: Workspace, path: Path) -> Offer:
     """Reads the files, and asks no model. Its findings have the checks of their phrasing."""
     if not path.exists():
-        raise HomarusError(f"There is no file or folder {path}.")
+        raise HomarusError("There is no file or folder {}.", path)
     path = path.parent.resolve() / path.name if path.is_file() else path.resolve()
     folder = path if path.is_dir() else path.parent
     root = root_of(folder, workspace)
     if root is None:
-        raise HomarusError(f"{folder} is not a project. Name a repository, or a file in one.")
+        raise HomarusError("{} is not a project. Name a repository, or a file in one.", folder)
     files = [path]
     if path.is_dir():  # the root itself stands for any file that later appears in a usual place
         files = [root, *instructions.in_usual_places(root), *instructions.in_subfolders(root)]
@@ -79,20 +76,22 @@ def with_checks(workspace: Workspace, offer: Offer) -> Offer:
     lines = unknown(workspace, offer.lines, offer.scope)
     unsure = [line for line in lines if not line.is_exact]
     subjects = [
-        writing.Subject(x.text, offer.scope, found_in=" > ".join(filter(None, (x.file, x.heading))))
+        check_writer.Unchecked(
+            x.text, offer.scope, found_in=" > ".join(filter(None, (x.file, x.heading)))
+        )
         for x in unsure
     ]
     try:
-        proofs = dict(zip(unsure, asyncio.run(writing.write(models, subjects)), strict=True))
+        proofs = dict(zip(unsure, asyncio.run(check_writer.write(models, subjects)), strict=True))
     except HomarusError as error:
-        problem = f"No model wrote checks, and `homarus dream` will try again. Cause: {error}"
+        problem = say("No model wrote checks, and `homarus dream` will try again. Cause: {}", error)
         return replace(offer, problems=[*offer.problems, problem])
     findings = []
     for line in lines:
         finding, proof = finding_for(workspace, line, offer.scope), proofs.get(line)
         if proof and proof.is_rule:
             finding = replace(finding, judge="capable")
-            findings.append(writing.proved(workspace, finding, proof))
+            findings.append(check_writer.proved(workspace, finding, proof))
         elif not proof and line.looks_like_a_rule:
             findings.append(finding)
     return replace(offer, findings=findings)
@@ -100,19 +99,19 @@ def with_checks(workspace: Workspace, offer: Offer) -> Offer:
 
 def accept(workspace: Workspace, offer: Offer, chosen: Sequence[Finding]) -> Receipt:
     """The chosen rules, as one change. From now on, a change to the files is offered for review."""
-    summary = f"Adopted {counted(len(chosen), 'rule')} [{offer.scope}]"
+    summary = say("Adopted {} [{}]", counted(len(chosen), "1 rule", "{:,} rules"), offer.scope)
     change = record_together(workspace, chosen, summary=summary).change if chosen else ""
     files, seen = _seen(workspace).get(offer.root, ([], set()))
     _keep_seen(workspace, offer.root, [*files, *offer.files], seen | {*map(_key, offer.lines)})
     return Receipt(summary, change)
 
 
-def unknown(workspace: Workspace, lines: Sequence[Line], scope: Scope) -> list[Line]:
+def unknown(workspace: Workspace, lines: Sequence[Instruction], scope: Scope) -> list[Instruction]:
     known = {wording(rule.text) for rule in rules.all_rules(workspace, scopes=[scope])}
     return [line for line in lines if wording(workspace.home.redact(line.text)) not in known]
 
 
-def propose(workspace: Workspace, lines: Sequence[Line], scope: Scope, reason: str) -> None:
+def propose(workspace: Workspace, lines: Sequence[Instruction], scope: Scope, reason: str) -> None:
     """Put lines to the owner in `review`."""
     findings = [replace(finding_for(workspace, line, scope), doubt=reason) for line in lines]
     if findings:
@@ -128,7 +127,7 @@ def propose_changes(workspace: Workspace) -> None:
             usual = instructions.in_usual_places(root) if root in files else []
             lines, problems = instructions.read(root, [*files, *usual])
         except EXPECTED as error:
-            log.warning("The instructions in %s were not read. %s", root, explain(error))
+            log.warning(say("The instructions in {} were not read. {}", root, explain(error)))
             continue
         now = {_key(line) for line in lines}
         if now == seen or (problems and now < seen):  # a file that cannot be read has lost nothing
@@ -141,7 +140,7 @@ def propose_changes(workspace: Workspace) -> None:
         _keep_seen(workspace, root, [*files, *usual], now)
 
 
-def finding_for(workspace: Workspace, line: Line, scope: Scope) -> Finding:
+def finding_for(workspace: Workspace, line: Instruction, scope: Scope) -> Finding:
     text = rules.clean(workspace, line.text)
     said = said_now(text, rules.ADOPTED + line.file.replace("#", ""))
     return Finding(
@@ -151,13 +150,13 @@ def finding_for(workspace: Workspace, line: Line, scope: Scope) -> Finding:
 
 
 def _propose_retiring(workspace: Workspace, scope: Scope, gone: set[str]) -> None:
-    by_id = {entry.id: entry for entry in knowledge.teachings(workspace)}
+    by_id = {entry.id: entry for entry in findings.known_teachings(workspace)}
     asked = []
     for rule in rules.all_rules(workspace, scopes=[scope]):
         source = rule.item.get("source")
         if rule.is_adopted and _digest(rule.text) in gone:
             file = source.removeprefix(rules.ADOPTED)
-            question = f"{file} no longer has this rule. Retire it: {rule.text}"
+            question = say("{} no longer has this rule. Retire it: {}", file, rule.text)
             retire = [Retire(rule.id, said_now(rule.text, source))]
             base = {rule.id: by_id[rule.id].state}
             about = rules.ADOPTED + rule.id
@@ -167,7 +166,7 @@ def _propose_retiring(workspace: Workspace, scope: Scope, gone: set[str]) -> Non
             apply(files, workspace, asked)
 
 
-def _key(line: Line) -> str:
+def _key(line: Instruction) -> str:
     """A hookify rule may change its pattern and keep its words."""
     checks: Sequence[Check] = line.checks if line.is_exact else ()
     return f"{_digest(line.text)} {digest(' '.join(map(str, checks)))[:4]}"

@@ -1,27 +1,165 @@
-"""A finding: one thing that the owner's words teach, as a judge read it and code verified it."""
+"""What is known already, and a finding: one thing that the owner's words teach about it."""
 
+import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from homarus.checks.check import Check
-from homarus.learning.known import Kind, Known
-from homarus.learning.proving import Proof
-from homarus.lessons import conflicts, ledger
-from homarus.lessons.scope import AGENT, Scope
-from homarus.memory.facts import File
+from homarus.learning.proofs import Proof
+from homarus.lessons import conflicts, ledger, promotion, rules
+from homarus.lessons.ledger import Entry
+from homarus.lessons.rules import Rule
+from homarus.memory import facts
+from homarus.memory.facts import Fact, FactFile
+from homarus.store import clock, evidence
 from homarus.store.evidence import Evidence
-from homarus.store.text import new_id
+from homarus.store.home import Workspace
+from homarus.store.names import new_id
+from homarus.store.scope import AGENT, Scope
+from homarus.store.transaction import Transaction
 
-Action = Literal["add", "repeat", "refine", "replace", "retire", "report"]
+Kind = Literal["fact", "lesson", "rule", "wish"]
+Intent = Literal["add", "repeat", "refine", "replace", "retire", "report"]
 """A "report" changes nothing. Its text, such as a question back, is passed on to the owner."""
-
 Judge = Literal["capable", "small", "none"]
 """Who read the words: a capable model, a small one, or nobody."""
 
 
 @dataclass(frozen=True)
+class Known:
+    id: str
+    kind: Kind
+    text: str
+    scope: Scope
+    date: str = ""
+    hand_written: bool = False
+    checks: tuple[Check, ...] = ()
+    topic: str = ""
+    expires: str = ""
+    count: int = 1
+    """How often it was taught as a lesson."""
+    wordings: tuple[str, ...] = ()
+    """The other words in which it was taught."""
+    rule_text: str = ""
+    """For a lesson: the words that its rule would have."""
+    counted: frozenset[str] = frozenset()
+    """The sources, and the corrected turns, that have counted towards it."""
+    checks_given: bool = False
+    """Whether its checks were chosen for these words, and did not just come from their phrasing."""
+    last_said: str = ""
+    """The time of its latest evidence. Set by `with_evidence`."""
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """What must be unchanged for a proposal about it to stand."""
+        return {"text": self.text, "checks": [*map(str, self.checks)], "expires": self.expires}
+
+
+def all_known(workspace: Workspace, files: Transaction | None = None) -> list[Known]:
+    """With `files`, as that transaction has it."""
+    return [*known_facts(workspace, files), *known_teachings(workspace, files)]
+
+
+def find_known(
+    workspace: Workspace, entry_id: str, files: Transaction | None = None
+) -> Known | None:
+    found = known_facts(workspace, files, lambda fact: fact.id == entry_id)
+    return next((k for k in found or known_teachings(workspace, files) if k.id == entry_id), None)
+
+
+def known_facts(
+    workspace: Workspace,
+    files: Transaction | None = None,
+    wanted: Callable[[Fact], bool] = lambda _: True,
+) -> list[Known]:
+    return [
+        Known(
+            fact.id,
+            "fact",
+            fact.text,
+            fact.scope,
+            fact.date,
+            fact.item.hand_written,
+            topic=fact.topic,
+            expires=fact.item.get("expires"),
+        )
+        for fact in facts.all_facts(workspace, files)
+        if wanted(fact) and not fact.id.startswith("r-")  # SOUL.md may hold rules too
+    ]
+
+
+def known_teachings(workspace: Workspace, files: Transaction | None = None) -> list[Known]:
+    """The rules, and the lessons that are not rules now. A rule stands for its lesson."""
+    found = rules.all_rules(workspace, files)
+    entries = [e for e in ledger.entries(workspace, files, ["LRN", "FEAT"]) if not e.problem]
+    lesson_of = {entry.fields.get("rule"): entry for entry in entries}
+    in_force = {rule.id for rule in found}
+    lessons = (
+        entry
+        for entry in entries
+        if entry.status in (*ledger.OPEN, "resolved", "promoted")
+        and entry.fields.get("rule") not in in_force
+    )
+    return [*(_rule(rule, lesson_of.get(rule.id)) for rule in found), *map(_lesson, lessons)]
+
+
+def with_evidence(workspace: Workspace, known: Known) -> Known:
+    """Reading the evidence is slow, so it is done only for what a finding is about."""
+    said = [step.evidence for step in evidence.trail(known.scope.folder(workspace), known.id)]
+    return dataclasses.replace(
+        known,
+        counted=known.counted | {one.source for one in said if one.turn},
+        last_said=max((one.date for one in said), key=clock.parse, default=""),
+    )
+
+
+def _lesson(entry: Entry) -> Known:
+    rule_text, checks = promotion.wording_for_rule(entry)
+    occasions = entry.occasions
+    return Known(
+        entry.id,
+        "wish" if entry.type == "FEAT" else "lesson",
+        entry.summary,
+        entry.scope,
+        entry.last_seen,
+        hand_written=not occasions,
+        checks=checks,
+        count=entry.count,
+        wordings=tuple(occasion.text for occasion in occasions),
+        rule_text=rule_text,
+        counted=frozenset(o.get(key) for o in occasions for key in ("source", "corrects")) - {""},
+    )
+
+
+def _rule(rule: Rule, entry: Entry | None) -> Known:
+    known = Known(
+        rule.id,
+        "rule",
+        rule.text,
+        rule.scope,
+        rule.date,
+        rule.item.hand_written,
+        rule.checks,
+        counted=frozenset([rule.item.get("source")]) - {""},
+        checks_given=rule.has_chosen_checks,
+    )
+    if entry is None:
+        return known
+    lesson = _lesson(entry)
+    # Once the rule has been reworded, the lesson's words may ask for something else.
+    still_the_same = rule.text in (lesson.text, *lesson.wordings)
+    return dataclasses.replace(
+        known,
+        count=lesson.count,
+        wordings=lesson.wordings if still_the_same else (),
+        counted=known.counted | lesson.counted,
+    )
+
+
+@dataclass(frozen=True)
 class Finding:
-    action: Action
+    action: Intent
     kind: Kind
     text: str
     evidence: Evidence
@@ -33,7 +171,7 @@ class Finding:
     """The ID that an entry gets, if one is added."""
 
     # For a fact:
-    file: File = "MEMORY.md"
+    file: FactFile = "MEMORY.md"
     topic: str = ""
     expires: str = ""
     inferred_from: tuple[Evidence, ...] = ()
@@ -98,4 +236,4 @@ def akin(one: Kind, other: Kind) -> bool:
 def new_id_for(kind: Kind) -> str:
     if kind in ("fact", "rule"):
         return new_id(kind[0])
-    return ledger.new_id("FEAT" if kind == "wish" else "LRN")
+    return ledger.new_entry_id("FEAT" if kind == "wish" else "LRN")

@@ -10,9 +10,9 @@ from typing import Any
 
 from homarus.checks.check import Check
 from homarus.lessons.examples import Examples
-from homarus.lessons.scope import AGENT, Scope
-from homarus.memory.facts import File
+from homarus.memory.facts import FactFile
 from homarus.store.evidence import Evidence
+from homarus.store.scope import AGENT, Scope
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class _OnEntry:
 class AddFact(_OnEntry):
     text: str
     scope: Scope = AGENT
-    file: File = "MEMORY.md"
+    file: FactFile = "MEMORY.md"
     topic: str = ""
     expires: str = ""
     inferred_from: tuple[Evidence, ...] = ()

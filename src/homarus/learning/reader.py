@@ -9,22 +9,23 @@ from typing import Any
 from homarus.checks.actions import Action
 from homarus.checks.check import PatternError
 from homarus.checks.engine import Trial
-from homarus.learning import known as knowledge
-from homarus.learning import words
-from homarus.learning.known import Known
-from homarus.learning.verify import Answer, Reading, Said, Verifier
+from homarus.learning import findings
+from homarus.learning.findings import Known
+from homarus.learning.verifier import Reading, Said, TurnsRead, Verifier
 from homarus.lessons.examples import NOWHERE
-from homarus.lessons.scope import AGENT
 from homarus.models.client import Models
 from homarus.recall.search import search
-from homarus.recall.similar import similar
+from homarus.recall.shortlist import similar
 from homarus.store import clock, queue
+from homarus.store.disk import read_text
 from homarus.store.home import Workspace
 from homarus.store.messages import last_reply
-from homarus.store.prompts import prompt
-from homarus.store.queue import Turn
-from homarus.store.text import clip, ends, read_text, tokens
+from homarus.store.queue import QueuedTurn
+from homarus.store.scope import AGENT
 from homarus.store.transcripts import Transcript
+from homarus.text import quotes
+from homarus.text.prompts import prompt
+from homarus.text.strings import clip, ends, tokens
 
 KNOWN_TOKENS = 3000
 RELATED_PER_TURN = 5
@@ -46,7 +47,7 @@ async def read(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:
         "known": [_entry(known) for known in shown],
         "turns": [_turn(n, said, exchanges, shown) for n, said in enumerate(batch, 1)],
         "earlier": [
-            {"turn": n, "user": clip(words.own_words(turn.text), 60)}
+            {"turn": n, "user": clip(quotes.own_words(turn.text), 60)}
             for n, turn in enumerate(earlier, len(batch) + 1)
         ],
     }
@@ -55,25 +56,28 @@ async def read(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:
         purpose,
         _instructions(workspace),
         json.dumps(question, ensure_ascii=False),
-        Answer,
+        TurnsRead,
         verify=lambda answer: verifier.verify(answer).problems,
         max_tokens=4000,
     )
     return verifier.verify(answer)
 
 
-def size_of(turn: Turn) -> int:
+def size_of(turn: QueuedTurn) -> int:
     """About how many tokens of the question a turn takes."""
     reply = min(tokens(turn.previous_reply), CORRECTED_TOKENS)
-    return tokens(words.for_reading(turn.text) + turn.previous_steps) + reply + CONTEXT_TOKENS
+    return tokens(quotes.for_reading(turn.text) + turn.previous_steps) + reply + CONTEXT_TOKENS
 
 
 def broken_by(reply: str, known: Sequence[Known]) -> list[Known]:
     """The rules and lessons with a check that the reply fails."""
     trial, broken = Trial(Action("reply", text=reply), NOWHERE), []
-    for entry in known if reply else ():
+    if not reply:
+        return []
+    for entry in known:
         with suppress(PatternError):
-            broken += [entry] if any(map(trial.fault, entry.checks)) else []
+            if any(map(trial.fault, entry.checks)):
+                broken.append(entry)
     return broken
 
 
@@ -88,7 +92,7 @@ def _related(workspace: Workspace, batch: Sequence[Said], room: int) -> list[Kno
     unread = {known.id for said in batch for known in said.as_typed}
     every = [
         known
-        for known in knowledge.everything(workspace)
+        for known in findings.all_known(workspace)
         if known.id not in unread and any(said.may_see(known) for said in batch)
     ]
     if sum(map(_size, every)) <= room:
@@ -98,7 +102,7 @@ def _related(workspace: Workspace, batch: Sequence[Said], room: int) -> list[Kno
     texts = [known.text for known in teachings]
     lists = []
     for turn, *_ in batch:
-        typed = words.own_words(turn.text)
+        typed = quotes.own_words(turn.text)
         about = f"{typed} {clip(turn.previous_reply, 100)}"
         hits = search(workspace, typed, RELATED_PER_TURN, kinds=("fact",))
         lists += [
@@ -160,12 +164,12 @@ def _turn(
         command=said.command.kind if said.command else "",
         scope=str(said.command.scope) if said.command and said.command.scope != AGENT else "",
         before=before,
-        user=words.for_reading(turn.text),
+        user=quotes.for_reading(turn.text),
         reply=ends(exchanges.get(turn.id, ("", ""))[1], CONTEXT_TOKENS),
     )
 
 
-def _exchanges(workspace: Workspace, turns: Sequence[Turn]) -> dict[str, tuple[str, str]]:
+def _exchanges(workspace: Workspace, turns: Sequence[QueuedTurn]) -> dict[str, tuple[str, str]]:
     """By ID, the message and the last reply of each turn and of the one before it."""
     found = {}
     for session in {turn.session for turn in turns} - {""}:
@@ -179,11 +183,11 @@ def _exchanges(workspace: Workspace, turns: Sequence[Turn]) -> dict[str, tuple[s
     return found
 
 
-def _earlier_turns(workspace: Workspace, batch: Sequence[Said]) -> list[Turn]:
+def _earlier_turns(workspace: Workspace, batch: Sequence[Said]) -> list[QueuedTurn]:
     """What the owner said on the same subjects before, so that a pattern can be seen."""
-    found: dict[str, Turn] = {}
+    found: dict[str, QueuedTurn] = {}
     for turn in (said.turn for said in batch if not said.command):
-        for hit in search(workspace, words.own_words(turn.text), 6, asked=False, kinds=("chat",)):
+        for hit in search(workspace, quotes.own_words(turn.text), 6, asked=False, kinds=("chat",)):
             earlier = queue.find(workspace, hit.turn, "done")
             if earlier and earlier.origin in ("owner", "import") and hit.speaker == "user":
                 found[hit.turn] = earlier._replace(text=hit.text)

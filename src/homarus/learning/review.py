@@ -2,25 +2,36 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 from homarus.errors import HomarusError
-from homarus.learning import adoption, operations, upkeep
-from homarus.learning import known as knowledge
-from homarus.learning.apply import apply
-from homarus.learning.known import Known
-from homarus.learning.operations import AddFact, AddRule, Edit, Rewrite
-from homarus.learning.receipts import Receipt, describe, headline
-from homarus.learning.rewording import reworded
-from homarus.skills import review as skills
-from homarus.store import proposals
+from homarus.language import say
+from homarus.learning import adoption, findings, operations, upkeep
+from homarus.learning.findings import Known
+from homarus.learning.operations import (
+    AddFact,
+    AddLesson,
+    AddRule,
+    Count,
+    Edit,
+    Rewrite,
+    SetExamples,
+)
+from homarus.learning.outcomes import describe, headline
+from homarus.learning.writer import apply
+from homarus.lessons import rules
+from homarus.lessons.patterns import cues
+from homarus.memory import facts
+from homarus.recall import dates
+from homarus.skills import acceptance
+from homarus.store import clock, proposals
 from homarus.store.evidence import said_now
-from homarus.store.history import History
 from homarus.store.home import Workspace
 from homarus.store.proposals import Proposal, StaleError
-from homarus.store.text import wording
+from homarus.store.receipts import Receipt
+from homarus.text.strings import wording
 
-SIDES = ("newer", "older", "both")
 _FROM_WORDS = ("fact", "teaching", "rule", "lesson-conflict")
 
 
@@ -29,7 +40,7 @@ def waiting(workspace: Workspace) -> list[Proposal]:
     adoption.propose_changes(workspace)
     upkeep.propose(workspace)
     pending = proposals.with_status(workspace)
-    known = knowledge.everything(workspace) if pending else []
+    known = findings.all_known(workspace) if pending else []
     by_id = {entry.id: entry for entry in known}
     for proposal in pending:
         if _changed(proposal.payload.get("base", {}) if _is_ours(proposal) else {}, by_id):
@@ -37,49 +48,17 @@ def waiting(workspace: Workspace) -> list[Proposal]:
     return proposals.with_status(workspace)
 
 
-def sides(proposal: Proposal) -> list[str]:
-    """For a conflict, what `accept` may keep other than the newer side."""
-    return list(proposal.payload.get("choices", ()))
-
-
-def accept(
-    workspace: Workspace,
-    proposal_id: str,
-    text: str | None = None,
-    *,
-    keep: str = "newer",
-    until: str = "",
+def carry_out(
+    workspace: Workspace, proposal: Proposal, text: str | None, keep: str, until: str
 ) -> Receipt:
-    """Apply a proposal, in the owner's own words if they give any, or settle it for one side."""
-    proposal = proposals.find_pending(workspace, proposal_id)
-    if keep != "newer" and keep not in sides(proposal):
-        raise HomarusError(f"Proposal {proposal_id} has no side {keep!r} to keep.")
-    try:
-        if _is_ours(proposal):
-            return _apply(workspace, proposal, _edits(workspace, proposal, text, keep, until))
-        change = skills.HANDLERS[proposal.kind](workspace, proposal, text)
-    except StaleError:
-        proposals.close(workspace, proposal_id, "stale")
-        raise
-    summary = History(workspace.home.root).find(change).summary if change else "Accepted."
-    return Receipt(summary, change, proposal_id)
-
-
-def reject(workspace: Workspace, proposal_id: str) -> None:
-    """Nothing changes, so both sides of a conflict stay. It is not asked again."""
-    proposals.close(workspace, proposals.find_pending(workspace, proposal_id).id, "rejected")
-
-
-def show(proposal: Proposal) -> str:
-    said = (f"  “{e.quote}” ({e.date[:10]}, {e.source})" for e in proposal.evidence if e.quote)
-    lines = [f"{proposal.id} [{proposal.kind}] {proposal.summary}", proposal.diff, *said]
-    if others := sides(proposal):
-        lines.append(f"  Or accept it with --keep {' or --keep '.join(others)}.")
-    return "\n".join(lines)
+    """Raises `StaleError` if what it rests on has changed."""
+    if _is_ours(proposal):
+        return _apply(workspace, proposal, _edits(workspace, proposal, text, keep, until))
+    return acceptance.HANDLERS[proposal.kind](workspace, proposal, text)._replace(id=proposal.id)
 
 
 def _is_ours(proposal: Proposal) -> bool:
-    return proposal.kind not in skills.HANDLERS
+    return proposal.kind not in acceptance.HANDLERS
 
 
 def _edits(
@@ -104,17 +83,17 @@ def _edits(
 def _apply(workspace: Workspace, proposal: Proposal, edits: Sequence[Edit]) -> Receipt:
     with workspace.transaction("") as files:
         proposals.find_pending(workspace, proposal.id)  # again, now that nobody else can decide
-        known = knowledge.everything(workspace, files)
+        known = findings.all_known(workspace, files)
         if changed := _changed(proposal.payload["base"], {entry.id: entry for entry in known}):
             raise StaleError(
-                f"“{changed}” has changed since this was proposed, so nothing was done."
+                "“{}” has changed since this was proposed, so nothing was done.", changed
             )
         for edit in edits:
             if isinstance(edit, AddFact | AddRule) and _is_there(edit, known):
-                raise StaleError(f"“{edit.text}” is there already, so nothing was done.")
+                raise StaleError("“{}” is there already, so nothing was done.", edit.text)
         if not edits:  # keeping things as they are must last, as a rejection does
             proposals.mark(files, proposal.id, "rejected")
-            return Receipt("Kept as it is.", id=proposal.id)
+            return Receipt(say("Kept as it is."), id=proposal.id)
         outcomes = apply(files, workspace, edits)
         files.summary = describe(outcomes)
         proposals.mark_accepted(files, proposal.id)
@@ -134,3 +113,48 @@ def _is_there(new: AddFact | AddRule, known: Sequence[Known]) -> bool:
     kind = "fact" if isinstance(new, AddFact) else "rule"
     alike = (entry for entry in known if (entry.kind, entry.scope) == (kind, new.scope))
     return any(wording(entry.text) == wording(new.text) for entry in alike)
+
+
+def last_day_after(old: str, last_day: str, new: str) -> str:
+    """The last day of a fact that was reworded from `old` to `new`.
+
+    It stays, unless the words change their dates. Then it moves with them, or goes with them.
+    """
+    if stated := cues.stated_end(new):
+        return stated
+    try:
+        ending = date.fromisoformat(last_day)
+    except ValueError:
+        return ""
+    before, after = (dates.days_in(text, ending) for text in (old, new))
+    if max(before, default=None) == max(after, default=None):
+        return last_day if before or last_day >= clock.today() else ""
+    if not after:
+        return ""
+    return max(after).isoformat() if before or max(after) > ending else last_day
+
+
+def reworded(workspace: Workspace, edits: Sequence[Edit], old: str, new: str) -> list[Edit]:
+    """A proposal's edits, with the owner's text in place of the proposed one."""
+    if not old:
+        raise HomarusError("This proposal has no text to reword. Accept it as it is, or reject it.")
+    new = facts.checked_text(workspace.home.redact(new))
+    if new == old:
+        return list(edits)
+    return [_reworded(workspace, e, old, new) for e in edits if not isinstance(e, SetExamples)]
+
+
+def _reworded(workspace: Workspace, edit: Edit, old: str, new: str) -> Edit:
+    said = said_now(new, "review")
+    match edit:
+        case AddFact():
+            last_day = last_day_after(old, edit.expires, new)
+            return replace(edit, text=new, evidence=said, expires=last_day, inferred_from=())
+        case Rewrite() | Count() if edit.id.startswith("f-"):
+            last_day = edit.expires if isinstance(edit, Rewrite) else ""
+            return Rewrite(edit.id, said, new, expires=last_day_after(old, last_day, new))
+        case AddLesson() | AddRule() | Rewrite() | Count():
+            text = rules.clean(workspace, new)
+            checks = rules.following(old, edit.checks or (), text)
+            return replace(edit, text=text, evidence=said, checks=checks)
+    return edit

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations, groupby, islice
 
-from homarus.checks.wording import describe as wording_of
-from homarus.learning import known as knowledge
-from homarus.learning import questions
-from homarus.learning.apply import apply
-from homarus.learning.known import Known
+from homarus.checks.descriptions import describe as wording_of
+from homarus.language import say
+from homarus.learning import findings, questions
+from homarus.learning.findings import Known
 from homarus.learning.operations import (
     AddLesson,
     Archive,
@@ -18,17 +17,19 @@ from homarus.learning.operations import (
     SetChecks,
     SetExamples,
 )
-from homarus.learning.receipts import Receipt, describe
+from homarus.learning.outcomes import describe
+from homarus.learning.writer import apply
 from homarus.lessons import conflicts, examples, failures, ledger, promotion, rules
 from homarus.lessons.guard import override_key
 from homarus.lessons.ledger import Entry
-from homarus.lessons.scope import AGENT
-from homarus.lessons.settings import LessonSettings
 from homarus.memory import facts, wiki
 from homarus.store import clock, evidence, proposals, records
 from homarus.store.evidence import Evidence, said_now
 from homarus.store.home import Workspace
-from homarus.store.text import wording
+from homarus.store.receipts import Receipt
+from homarus.store.scope import AGENT
+from homarus.store.settings import LessonSettings
+from homarus.text.strings import wording
 
 DAYS_BEFORE_ASKING = 30
 MOST_STALE_FACTS = 5
@@ -59,7 +60,7 @@ def retire_expired(workspace: Workspace) -> list[Receipt]:
 
 def propose(workspace: Workspace) -> int:
     """Put to the owner what needs deciding, and return how much of it is new."""
-    known = knowledge.teachings(workspace)
+    known = findings.known_teachings(workspace)
     asked = (
         *_stale_lessons(workspace, known),
         *_pairs(workspace, known),
@@ -83,7 +84,7 @@ def _stale_lessons(workspace: Workspace, known: Sequence[Known]) -> Iterator[Pro
     for lesson in known:
         is_old = lesson.date and lesson.date < clock.days_ago(DAYS_BEFORE_ASKING)
         if is_old and lesson.id in pending - offered_as_rules:
-            question = f"Archive this lesson, last seen {lesson.date}"
+            question = say("Archive this lesson, last seen {}", lesson.date)
             archive = Archive(lesson.id, _last_words(workspace, lesson))
             yield _about(lesson, "lesson-stale", question, archive)
 
@@ -113,12 +114,16 @@ def _unused_rules(workspace: Workspace, known: Sequence[Known]) -> Iterator[Prop
         used = loaded.get(rule.id, rule.date)
         if rule.kind == "rule" and rule.scope.name and used and used < stale:
             retire = Retire(rule.id, _last_words(workspace, rule))
-            yield _about(rule, "rule-retire", f"Retire this rule, unused since {used}", retire)
+            yield _about(
+                rule, "rule-retire", say("Retire this rule, unused since {}", used), retire
+            )
 
 
 def _overridden_checks(workspace: Workspace, known: Sequence[Known]) -> Iterator[Propose]:
     overrides = records.totals(workspace, "check-overridden")
-    for entry in known if overrides else ():
+    if not overrides:
+        return
+    for entry in known:
         for check in entry.checks:
             if overrides[key := override_key(entry.id, check)] >= OVERRIDES_BEFORE_ASKING:
                 others = tuple(other for other in entry.checks if other != check)
@@ -126,8 +131,13 @@ def _overridden_checks(workspace: Workspace, known: Sequence[Known]) -> Iterator
                 kept = examples.of(workspace, entry.scope, entry.id, text).passed_by(others)
                 yield Propose(
                     "check-overridden",
-                    f"You have overridden the check of “{entry.text}” {overrides[key]} times. "
-                    f"Accept to stop enforcing this, and only ask for it: {wording_of(check)}.",
+                    say(
+                        "You have overridden the check of “{}” {} times. Accept to stop "
+                        "enforcing this, and only ask for it: {}.",
+                        entry.text,
+                        overrides[key],
+                        wording_of(check),
+                    ),
                     f"- {check}",
                     [
                         SetExamples(entry.id, said, text, entry.scope, kept),
@@ -150,7 +160,7 @@ def _over_budget(workspace: Workspace, known: Sequence[Known]) -> Iterator[Propo
         if excess > 0:
             said = _last_words(workspace, by_id[rule.id])
             advice = AddLesson("", said, rule.text, checks=rule.checks, label="best_practice")
-            question = "The HOT rules are over budget. Make this one advice"
+            question = say("The HOT rules are over budget. Make this one advice")
             yield _about(by_id[rule.id], "rule-demote", question, Retire(rule.id, said), advice)
             excess -= rule.tokens
 
@@ -164,14 +174,14 @@ def _stale_facts(workspace: Workspace) -> Iterator[Propose]:
     asked = (
         Propose(
             "stale-fact",
-            f"Is “{fact.text}” still true? Accept to confirm it, or edit it.",
+            say("Is “{}” still true? Accept to confirm it, or edit it.", fact.text),
             f"  {fact.text}",
             [Count(fact.id, steps[-1].evidence)],
             {fact.id: fact.state},
             text=fact.text,
             about=fact.id + steps[-1].evidence.date,
         )
-        for fact in knowledge.known_facts(workspace)
+        for fact in findings.known_facts(workspace)
         if fact.id in flagged
         and wiki.is_stale(steps := evidence.trail(fact.scope.folder(workspace), fact.id))
     )
@@ -205,7 +215,7 @@ def _archive_old(workspace: Workspace) -> int:
 
     if not any(map(is_old, ledger.entries(workspace))):
         return 0
-    with workspace.transaction("Archive stale lessons") as files:
+    with workspace.transaction(say("Archive stale lessons")) as files:
         entries = list(filter(is_old, ledger.entries(workspace, files)))
         ledger.archive(files, entries)
         for entry in entries:

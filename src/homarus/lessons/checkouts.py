@@ -1,19 +1,99 @@
-"""Giving a folder its project, when it is first seen or its remote has changed."""
+"""Giving a folder its project. Folders that share a remote or git data are one repository."""
 
+import re
 from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from homarus.lessons import ledger, repositories
-from homarus.lessons.repositories import Checkout, is_remote
-from homarus.lessons.scope import Scope, named_scopes, project_files
-from homarus.store import files
+import pygit2
+
+from homarus.language import say
+from homarus.lessons import ledger
+from homarus.store import disk
+from homarus.store.disk import read_text
 from homarus.store.home import Home, Workspace
-from homarus.store.text import slug
+from homarus.store.scope import Scope, named_scopes, project_files
+from homarus.text.strings import slug
+
+MOST_CLONES_OF_CLONES = 8
+_ADDRESS = re.compile(r"(?!file:)(?=[^/]*:)(?:[\w+]+://)?(?:[^/]*@)?([^/:]+)(?::\d+(?=/))?[:/](.+)")
+"""The host and the path, which are the same over HTTPS and SSH."""
 
 
-class Row(NamedTuple):
+class Checkout(NamedTuple):
+    root: Path
+    keys: tuple[str, ...]
+    """Its git data, then that of each local repository that it was cloned from, then the remote."""
+    main: Path
+    """The folder that it is a worktree of, or itself. A bare repository is none."""
+    origin: Path | None = None
+    """The working folder that it was cloned from, if that is on this machine."""
+    repository: pygit2.Repository | None = None
+
+    @property
+    def commit(self) -> str:
+        if self.repository is None or self.repository.head_is_unborn:
+            return ""
+        return str(self.repository.head.target)
+
+    def has(self, commit: str) -> bool:
+        return self.repository is not None and commit in self.repository
+
+    @property
+    def title(self) -> str:
+        """For a new project. The worktrees of a bare repository are named after branches."""
+        data = Path(self.keys[0])
+        if self.main != self.root or not (self.root / ".git").is_file() or "modules" in data.parts:
+            return self.main.name
+        return data.parent.name if data.name.startswith(".") else data.name.removesuffix(".git")
+
+
+def is_remote(key: str) -> bool:
+    return not key.startswith("/")
+
+
+def checkout_at(root: Path) -> Checkout:
+    if not (root / ".git").exists():
+        return Checkout(root, (str(root),), root)
+    link = read_text(root / ".git") if (root / ".git").is_file() else ".git"
+    own = (root / link.removeprefix("gitdir:").strip()).resolve()
+    data, repository = _shared_data(own), _opened(root)
+    is_worktree = data != own and data.name == ".git"
+    keys, origin, source = [str(data)], None, repository
+    while source and len(keys) <= MOST_CLONES_OF_CLONES and (url := _remote_of(source)):
+        if remote := _ADDRESS.fullmatch(url):
+            keys.append(f"{remote[1]}/{remote[2].strip('/').removesuffix('.git')}".lower())
+            break
+        path = (Path(source.workdir or source.path) / url.removeprefix("file://")).resolve()
+        if (cloned := _opened(path)) is None:
+            keys.append(str(path if path.suffix == ".git" else path / ".git"))
+            break
+        source, key = cloned, str(_shared_data(Path(cloned.path).resolve()))
+        if key in keys:  # each is the other's remote
+            break
+        keys.append(key)
+        origin = origin or (Path(cloned.workdir).resolve() if cloned.workdir else None)
+    return Checkout(root, tuple(keys), data.parent if is_worktree else root, origin, repository)
+
+
+def _opened(path: Path) -> pygit2.Repository | None:
+    try:
+        return pygit2.Repository(str(path), pygit2.enums.RepositoryOpenFlag.NO_SEARCH)
+    except pygit2.GitError:
+        return None
+
+
+def _shared_data(own: Path) -> Path:
+    return own.parents[1] if own.parent.name == "worktrees" else own
+
+
+def _remote_of(repository: pygit2.Repository) -> str:
+    urls = {remote.name: remote.url or "" for remote in repository.remotes}
+    return urls.get("origin") or next(iter(urls.values()), "")
+
+
+class KnownFolder(NamedTuple):
     folder: str
     repository: str
     known_commit: str
@@ -23,12 +103,12 @@ class Row(NamedTuple):
 
 
 def register(workspace: Workspace, root: Path, stamp_of: Callable[[Path], str]) -> str:
-    home, checkout = workspace.home, repositories.at(root)
-    with files.lock(home.lock_path("checkouts")):
+    home, checkout = workspace.home, checkout_at(root)
+    with disk.lock(home.lock_path("checkouts")):
         # The folder that it was made from has the first right to name them both.
         for source in filter(None, (checkout.origin, checkout.main)):
             if source != root and all(row.folder != str(source) for row in _rows(home)):
-                _register(home, repositories.at(source), stamp_of(source))
+                _register(home, checkout_at(source), stamp_of(source))
         return _register(home, checkout, stamp_of(root))
 
 
@@ -48,7 +128,7 @@ def _register(home: Home, checkout: Checkout, stamp: str) -> str:
     if is_free and not is_declined and _has_entries(home, name):
         project = _join(home, project, name) if project else name
     project = project or _free_name(checkout, rows)
-    row = Row(folder, checkout.keys[-1], checkout.commit, stamp, project)
+    row = KnownFolder(folder, checkout.keys[-1], checkout.commit, stamp, project)
     with home.state.atomic() as connection:
         if same and same.folder == folder:
             connection.execute(
@@ -59,11 +139,13 @@ def _register(home: Home, checkout: Checkout, stamp: str) -> str:
     return project
 
 
-def _rows(home: Home) -> list[Row]:
-    return [Row(*row) for row in home.state.run("SELECT * FROM checkouts ORDER BY rowid DESC")]
+def _rows(home: Home) -> list[KnownFolder]:
+    return [
+        KnownFolder(*row) for row in home.state.run("SELECT * FROM checkouts ORDER BY rowid DESC")
+    ]
 
 
-def _is_same(row: Row, checkout: Checkout) -> bool:
+def _is_same(row: KnownFolder, checkout: Checkout) -> bool:
     if row.repository == checkout.keys[-1]:
         return True
     # It has gained a remote since, unless another repository has taken over its place.
@@ -72,7 +154,7 @@ def _is_same(row: Row, checkout: Checkout) -> bool:
     )
 
 
-def _was_same(row: Row, checkout: Checkout, stamp: str) -> bool:
+def _was_same(row: KnownFolder, checkout: Checkout, stamp: str) -> bool:
     """Whether it is that folder after a move, or with another remote."""
     is_here = row.folder == str(checkout.root)
     if not is_here and (Path(row.folder).exists() or _has_other_remote(row, checkout)):
@@ -84,12 +166,12 @@ def _was_same(row: Row, checkout: Checkout, stamp: str) -> bool:
     return is_here or is_namesake or (bool(mark) and row.stamp.startswith(mark))
 
 
-def _has_other_remote(row: Row, checkout: Checkout) -> bool:
+def _has_other_remote(row: KnownFolder, checkout: Checkout) -> bool:
     old, new = row.repository, checkout.keys[-1]
     return old not in ("", new) and is_remote(old) and is_remote(new)
 
 
-def _free_name(checkout: Checkout, rows: Sequence[Row]) -> str:
+def _free_name(checkout: Checkout, rows: Sequence[KnownFolder]) -> str:
     """A namesake is told apart by its owner at the remote, or by the folder above it."""
     title, key = slug(checkout.title) or "project", checkout.keys[-1]
     taken = {row.project for row in rows}
@@ -113,7 +195,7 @@ def _has_entries(home: Home, name: str) -> bool:
 def _join(home: Home, project: str, other: str) -> str:
     """Two names turn out to be one repository. Returns the one that stays."""
     old, new = (other, project) if _has_entries(home, project) else (project, other)
-    with home.transaction(f"Join the project {old} with {new}") as change:
+    with home.transaction(say("Join the project {} with {}", old, new)) as change:
         for agent in map(home.workspace, home.agents()):
             for source, target in zip(
                 project_files(agent, old), project_files(agent, new), strict=True

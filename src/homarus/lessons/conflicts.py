@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from homarus.checks.check import REQUIRING_KINDS, Check
-from homarus.checks.prose import contains, fold
 from homarus.lessons.patterns.phrasings import phrasing
 from homarus.lessons.rules import Rule
+from homarus.text.strings import contains, fold
 
 ONE_AT_A_TIME = ("language", "max-words", "max-chars", "starts-with", "ends-with")
 _USING = ("use", "prefer", "run", "用", "运行")

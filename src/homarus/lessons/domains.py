@@ -3,23 +3,20 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from homarus.checks.prose import contains, fold
 from homarus.lessons import rules
-from homarus.lessons.scope import Scope, named_scopes
+from homarus.store.cache import read_parsed
 from homarus.store.home import Workspace
-from homarus.store.terms import is_character, terms
-from homarus.store.text import one_line, read_parsed, slug
-
-if TYPE_CHECKING:
-    from homarus.store.transaction import Transaction
+from homarus.store.scope import Scope, named_scopes
+from homarus.store.transaction import Transaction
+from homarus.text.markdown import fields, front_matter
+from homarus.text.strings import contains, fold, one_line, slug
+from homarus.text.terms import is_character, terms
 
 LEAST_COSINE = 0.4
 LEAST_SHARED_TERMS = 2
 LONGEST_MESSAGE = 8000
-
-_FRONT_MATTER = re.compile(r"---[ \t\r]*\n(.*?\n)---[ \t\r]*(?:\n|$)", re.DOTALL)
 
 
 class Domain(NamedTuple):
@@ -27,19 +24,21 @@ class Domain(NamedTuple):
     triggers: tuple[str, ...]
 
 
-def describe(
-    workspace: Workspace, name: str, description: str | None, triggers: str | None
+def set_fields(
+    files: Transaction,
+    workspace: Workspace,
+    scope: Scope,
+    description: str | None,
+    triggers: str | None,
 ) -> Domain:
     """Set what is given, and return the domain as it then is."""
-    scope = Scope("domain", name).normal()
-    with workspace.transaction(f"Describe domain {scope.name}") as files:
-        path = rules.ensure_file(files, workspace, scope)
-        files.write(path, _with_fields(files.read(path), description, triggers))
-        return _parse(files.read(path))
+    path = rules.ensure_file(files, workspace, scope)
+    files.write(path, _with_fields(files.read(path), description, triggers))
+    return _parse(files.read(path))
 
 
 def add_triggers(
-    files: "Transaction", workspace: Workspace, scope: Scope, triggers: Sequence[str]
+    files: Transaction, workspace: Workspace, scope: Scope, triggers: Sequence[str]
 ) -> None:
     """A rule about titles joins the domain of articles, and a request for a title must load it."""
     path = rules.ensure_file(files, workspace, scope)
@@ -48,7 +47,7 @@ def add_triggers(
     words = (slug(word).replace("-", " ") for word in triggers)
     if new := [word for word in dict.fromkeys(words) if word and word not in old.triggers]:
         # Fields outside a front matter count only while there is none.
-        description = None if _FRONT_MATTER.match(document) else old.description
+        description = None if front_matter(document.split("\n"))[1] else old.description
         files.write(path, _with_fields(document, description, ", ".join([*old.triggers, *new])))
 
 
@@ -71,7 +70,7 @@ def matching(
             found.add(scope)
     unmatched = [scope for scope in scopes if scope not in found]
     if semantic and unmatched:
-        from homarus.recall.similar import similar
+        from homarus.recall.shortlist import similar
 
         subjects = [domains[scope].description or scope.name for scope in unmatched]
         matches = similar(workspace, message, subjects, 2)
@@ -91,26 +90,23 @@ def _read(message: str) -> tuple[str, set[str]]:
 
 
 def _with_fields(document: str, description: str | None, triggers: str | None) -> str:
-    found = _FRONT_MATTER.match(document)
-    front, body = (found[1], document[found.end() :]) if found else ("", document)
+    lines = document.split("\n")
+    front, start = front_matter(lines)
     for key, value in (("description", description), ("triggers", triggers)):
         if value is not None:
             quoted = one_line(value).replace("'", "''")
-            front = f"{re.sub(_field(key), '', front)}{key}: '{quoted}'\n"
+            others = re.sub(rf"(?mi)^{key}[ \t]*[:：].*\n(?:[ \t-].*\n)*", "", front)
+            front = f"{others}{key}: '{quoted}'\n"
+    body = "\n".join(lines[start:])
     return f"---\n{front}---\n{body}" if front else body
-
-
-def _field(key: str) -> str:
-    return rf"(?mi)^{key}[ \t]*[:：](.*\n(?:[ \t-].*\n)*)"
 
 
 def _parse(document: str) -> Domain:
     """Two plain fields, read without a YAML library, which would cost a hook its time."""
-    front = _FRONT_MATTER.match(document)
+    front, start = front_matter(document.split("\n"))
     plain = re.findall(f"(?m)^(?:[-*] )?({rules.DOMAIN_FIELD}.*)", document.replace("**", ""))
-    fields = front[1] if front else "".join(f"{line}\n" for line in plain)
-    values = (re.search(_field(key), fields) for key in ("description", "triggers"))
-    description, triggers = (found[1] if found else "" for found in values)
+    given = dict(reversed(fields(front if start else "\n".join(plain))))
+    description, triggers = given.get("description", ""), given.get("triggers", "")
     words = (word.strip(" \t\r-[]'\"") for word in re.split(r"[,，、;\n]", triggers))
     return Domain(
         one_line(description).strip("'\">| ").replace("''", "'"), tuple(filter(None, words))

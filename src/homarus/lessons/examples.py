@@ -16,18 +16,21 @@ from homarus.checks.actions import Action, Place, effects_of
 from homarus.checks.check import Check
 from homarus.checks.engine import Trial
 from homarus.errors import HomarusError
+from homarus.language import say
 from homarus.lessons import selection
 from homarus.lessons.patterns import requests
 from homarus.lessons.rules import Rule
-from homarus.lessons.scope import Scope
-from homarus.store import items
+from homarus.store.cache import read_parsed
 from homarus.store.home import Workspace
-from homarus.store.text import clip, digest, json_line, new_id, read_parsed, wording
+from homarus.store.names import new_id
+from homarus.store.scope import Scope
+from homarus.store.transaction import Transaction
+from homarus.text import items
+from homarus.text.strings import clip, digest, inline_json, wording
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-    from homarus.store.transaction import Transaction
 
 FILE = "self-improving/examples.md"
 MOST_EXAMPLES = 12
@@ -57,14 +60,16 @@ class Example:
     asked: str = ""
 
     def __str__(self) -> str:
-        return json_line(_filled(asdict(self)))
+        return inline_json(_filled(asdict(self)))
 
     def trial(self) -> Trial:
         given = (self.reply, self.command, self.write, self.read)
         if sum(map(bool, given)) != 1 or len(str(self)) > LONGEST_EXAMPLE:
             raise HomarusError(
-                f"The example {clip(str(self), 20)} needs just one of reply, command, write and "
-                f"read, and at most {LONGEST_EXAMPLE:,} characters."
+                "The example {} needs just one of reply, command, write and read, and at "
+                "most {:,} characters.",
+                clip(str(self), 20),
+                LONGEST_EXAMPLE,
             )
         files = {globs.located(self.write, _ROOT): self.was} if self.was else {}
         place = Place(_ROOT, _ROOT, files, self.branch or "example")
@@ -98,7 +103,7 @@ class Examples:
         return Examples(breaks, tuple(those(self.keeps, stopped=False)) if breaks else ())
 
 
-class Result(NamedTuple):
+class Tested(NamedTuple):
     """Of testing one rule."""
 
     rule: Rule
@@ -118,7 +123,7 @@ def stops(check: Check, trial: Trial) -> bool:
     return bool(trial.fault(check))
 
 
-def test(workspace: Workspace, rule: Rule) -> Result:
+def test(workspace: Workspace, rule: Rule) -> Tested:
     failures, count = [rule.problem] if rule.problem else [], 0
     for item in _lines(read_parsed(_path(workspace, rule.scope), items.parse), rule.id, rule.text):
         count += 1
@@ -130,10 +135,10 @@ def test(workspace: Workspace, rule: Rule) -> Result:
             failures.append(str(error))
             continue
         if breaks and not stopping:
-            failures.append(f"No check stops {example}")
+            failures.append(say("No check stops {}", example))
         elif stopping and not breaks:
-            failures.append(f"{stopping[0]} stops {example}, which keeps the rule")
-    return Result(rule, count, list(dict.fromkeys(failures)))
+            failures.append(say("{} stops {}, which keeps the rule", stopping[0], example))
+    return Tested(rule, count, list(dict.fromkeys(failures)))
 
 
 def of(workspace: Workspace, scope: Scope, entry_id: str, text: str) -> Examples:
@@ -149,7 +154,7 @@ def of(workspace: Workspace, scope: Scope, entry_id: str, text: str) -> Examples
 
 
 def store(
-    files: "Transaction",
+    files: Transaction,
     workspace: Workspace,
     scope: Scope,
     entry_id: str,
@@ -165,7 +170,7 @@ def store(
 
 
 def hand_on(
-    files: "Transaction", workspace: Workspace, scope: Scope, old_id: str, new_id: str, text: str
+    files: Transaction, workspace: Workspace, scope: Scope, old_id: str, new_id: str, text: str
 ) -> None:
     """From a lesson to the rule that it has become."""
     path = _path(workspace, scope)
@@ -175,7 +180,7 @@ def hand_on(
 
 
 def _replace(
-    files: "Transaction", path: Path, entry_id: str, text: str, texts: Sequence[str]
+    files: Transaction, path: Path, entry_id: str, text: str, texts: Sequence[str]
 ) -> None:
     document = files.read(path)
     lines = document.split("\n")
@@ -208,7 +213,7 @@ def _parse(line: str) -> tuple[bool, Example]:
         example = _adapter().validate_python(json.loads(fields))
     except (ValueError, RecursionError):
         form = 'breaks: {"command": "npm install"}'
-        raise HomarusError(f"The example {clip(line, 20)!r} is not like {form}") from None
+        raise HomarusError("The example {!r} is not like {}", clip(line, 20), form) from None
     return side.strip().lower() == "breaks", example
 
 

@@ -6,19 +6,20 @@ by count, and it stops mattering when the command works again or when it expires
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from homarus.checks import shell
-from homarus.lessons import ledger
+from homarus.checks.actions import Action
+from homarus.errors import EXPECTED, explain, log
+from homarus.language import say
+from homarus.lessons import ledger, steps
 from homarus.lessons.ledger import Entry
-from homarus.lessons.scope import of_project
-from homarus.lessons.settings import LessonSettings
-from homarus.store import clock, items
+from homarus.store import clock
 from homarus.store.home import Workspace
-from homarus.store.text import clip, digest, one_line, slug
-
-if TYPE_CHECKING:
-    from homarus.store.transaction import Transaction
+from homarus.store.scope import of_project
+from homarus.store.settings import LessonSettings
+from homarus.store.transaction import Transaction
+from homarus.text import markdown
+from homarus.text.strings import clip, digest, one_line, slug
 
 STEPS_KEPT = 3
 
@@ -28,7 +29,32 @@ _LOOKS = {*_QUESTIONS, "ls", "cat", "cd", "pwd", "echo", "head", "tail", "find",
 _TELLING = r"(?i)error|not found|no such|denied|cannot|can't|fail|refused|fatal|错误|失败"
 
 
-def record_failure(
+def after_call(
+    workspace: Workspace,
+    work: steps.Work,
+    actions: Sequence[Action],
+    output: str,
+    failed: bool | None,
+) -> str:
+    """Record a tool call that ran, ours or a client's. `failed` is None if that is unknown.
+
+    Returns what fixed the same failure before, if anything did.
+    """
+    steps.record(workspace, work, steps.carried_out(actions, failed), "ran")
+    if failed is None or not actions or actions[0].kind != "command":
+        return ""
+    try:
+        if failed:
+            return _record_failure(
+                workspace, actions[0].subject, output, work.project, work.session
+            )
+        _record_success(workspace, actions[0].subject, work.project, work.session)
+    except EXPECTED as error:
+        log.warning(say("The error ledger was not updated. {}", explain(error)))
+    return ""
+
+
+def _record_failure(
     workspace: Workspace, command: str, output: str, project: str, session: str
 ) -> str:
     """Returns what fixed the same failure before, if anything did."""
@@ -41,7 +67,7 @@ def record_failure(
     program = next((one.program for one in ran if one.program != "cd"), "cd")
     symptom = digest(slug(re.sub("[0-9]+", "", telling)))[:8]
     key = f"{slug(program) or 'shell'}.{symptom}"
-    with workspace.transaction(f"Error: {command}") as files:
+    with workspace.transaction(say("Error: {}", command)) as files:
         alike = [
             e
             for e in _ours(ledger.entries(workspace, files, ["ERR"]), project)
@@ -53,7 +79,7 @@ def record_failure(
             ledger.update(files, entry, again | {"Status": "pending", "Reproducible": "yes"})
         else:
             sections = {
-                "Summary": items.escape(f"`{command}` failed: {clip(telling, 40)}"),
+                "Summary": markdown.escape(f"`{command}` failed: {clip(telling, 40)}"),
                 "Error": "\n".join(["```", *map(_inert, lines[-8:]), "```"]),
             }
             fields = {
@@ -80,7 +106,7 @@ def record_failure(
     return f"This failure was seen before ({known.id}). What worked then: {known.fields['fix']}"
 
 
-def record_success(workspace: Workspace, command: str, project: str, session: str) -> None:
+def _record_success(workspace: Workspace, command: str, project: str, session: str) -> None:
     """Retire the failures that this disproves, with the steps that led here as their fix."""
     failing = [
         e for e in _ours(ledger.entries(workspace, types=["ERR"]), project) if e.status == "pending"
@@ -89,25 +115,25 @@ def record_success(workspace: Workspace, command: str, project: str, session: st
         return
     command, mine = _stored(workspace, command), (workspace.name, session)
     sql = "SELECT entry, steps FROM failures WHERE agent = ? AND session = ?"
-    steps = {entry: said.splitlines() for entry, said in workspace.state.run(sql, *mine)}
+    since = {entry: said.splitlines() for entry, said in workspace.state.run(sql, *mine)}
     mended = [
         entry
         for entry in failing
         if entry.fields["command"] == command
-        or (entry.id in steps and _is_variant(command, entry.fields["command"]))
+        or (entry.id in since and _is_variant(command, entry.fields["command"]))
     ]
     if not all(one.program in _LOOKS for one in shell.parse(command).commands):
-        for entry_id, taken in steps.items():
+        for entry_id, taken in since.items():
             workspace.state.run(
                 "UPDATE failures SET steps = ? WHERE agent = ? AND session = ? AND entry = ?",
                 "\n".join([*taken, command][-STEPS_KEPT:]), *mine, entry_id,
             )  # fmt: skip
     if not mended:
         return
-    with workspace.transaction(f"Resolve error: {command}") as files:
+    with workspace.transaction(say("Resolve error: {}", command)) as files:
         for entry in ledger.entries(workspace, files, ["ERR"]):
             if entry.status == "pending" and entry.id in {one.id for one in mended}:
-                taken = steps.get(entry.id, [])
+                taken = since.get(entry.id, [])
                 if entry.fields["command"] != command:
                     taken = [*taken, command]
                 fix = ", then ".join(f"`{step}`" for step in taken)
@@ -119,7 +145,7 @@ def record_success(workspace: Workspace, command: str, project: str, session: st
                 stop_following(files, workspace, entry)
 
 
-def stop_following(files: "Transaction", workspace: Workspace, entry: Entry) -> None:
+def stop_following(files: Transaction, workspace: Workspace, entry: Entry) -> None:
     """Commands are no longer noted as steps towards this entry's fix."""
     files.also("DELETE FROM failures WHERE agent = ? AND entry = ?", workspace.name, entry.id)
 
@@ -138,7 +164,7 @@ def _stored(workspace: Workspace, command: str) -> str:
 
 def _inert(line: str) -> str:
     """Unable to close its fence, or to pass for the start, end or count of an entry."""
-    line = items.escape(line.replace("```", "'''"))
+    line = markdown.escape(line.replace("```", "'''"))
     return line.replace("Recurrence-Count:", "Recurrence-Count")
 
 

@@ -3,16 +3,54 @@
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from homarus.checks.actions import Action, Effect
 from homarus.checks.check import KINDS, ORDER_KINDS, Check, PatternError
-from homarus.checks.engine import Trial
+from homarus.checks.engine import Trial, either
+from homarus.language import say
 from homarus.lessons import steps
 from homarus.lessons.patterns.requests import is_own_exception
+from homarus.lessons.rules import Rule
 from homarus.lessons.selection import Selection
-from homarus.lessons.violations import Violation
 from homarus.store import records
-from homarus.store.text import clip, digest, one_line
+from homarus.text.strings import clip, digest, one_line
+
+
+class Violation(NamedTuple):
+    rule: Rule
+    check: Check
+    problem: str
+    """Follows "it"."""
+    action: Action
+
+    def __str__(self) -> str:
+        what = "reply" if self.action.kind == "reply" else "step"
+        rule = f'{self.rule.id}, "{self.rule.text}"'
+        return f"The {what} breaks the rule {rule}: it {self.problem} ({self.check})."
+
+    def to_json(self) -> dict[str, str]:
+        rule = self.rule
+        return {"id": rule.id, "text": rule.text, "check": str(self.check), "problem": self.problem}
+
+
+def refusal(found: Sequence[Violation]) -> str:
+    """Every broken rule at once, so that one more try can keep them all."""
+    first = {violation.rule.id: violation for violation in reversed(found)}
+    broken = (
+        f'the user\'s rule "{rule.text}" ({rule.id}), as it {problem} ({clip(str(check), 40)})'
+        for rule, check, problem, _ in reversed(first.values())
+    )
+    return f"Not run: it breaks {'; and '.join(broken)}. Find a way that keeps the rule."
+
+
+def still_owed(found: Sequence[Violation]) -> str:
+    """What the model must do before it may end the turn."""
+    return " ".join(
+        f"{'Change' if v.check.kind == 'require-edit' else 'Run'} {either(v.check.value)} now: "
+        f'after what you did, the user\'s rule is "{v.rule.text}"'
+        for v in found
+    )
 
 
 class Guard:
@@ -20,7 +58,7 @@ class Guard:
 
     def __init__(self, selection: Selection, session: str = "", turn: str = "") -> None:
         self.selection, self.workspace = selection, selection.workspace
-        self.session, self.turn = session, turn
+        self.situation, self.session, self.turn = selection.situation, session, turn
         self.problems: list[str] = []
         """Checks that could not be applied, by name. They block nothing."""
         self.reminded: set[str] = set()
@@ -36,8 +74,8 @@ class Guard:
 
     @cached_property
     def work(self) -> steps.Work:
-        place = steps.place_of(self.workspace, self.selection.folder or Path.cwd())
-        return steps.Work(self.session, self.turn, self.selection.project, place)
+        place = steps.place_of(self.workspace, self.situation.folder or Path.cwd())
+        return steps.Work(self.session, self.turn, self.situation.project, place)
 
     def violations(self, action: Action) -> list[Violation]:
         """For a reply, these include the steps that the turn still owes."""
@@ -67,14 +105,13 @@ class Guard:
         self.count_lifted()
         return [], self._reminder(violation for violation in found if not violation.check.blocks)
 
-    def record(self, actions: Sequence[Action], status: steps.Status) -> None:
-        if self.session and self.selection.private:
+    def record(self, actions: Sequence[Action], status: steps.StepStatus) -> None:
+        if self.session and self.situation.private:
             steps.record(self.workspace, self.work, actions, status)
 
-    def record_loaded(self) -> None:
-        unsent = {rule.id for rule in self.selection.unsent}
-        loaded = {rule.id for rule in (*self.selection.rules, *self.selection.enforced)} - unsent
-        if loaded:
+    def record_loaded(self, unsent: Iterable[Rule]) -> None:
+        in_force = {rule.id for rule in (*self.selection.rules, *self.selection.enforced)}
+        if loaded := in_force - {rule.id for rule in unsent}:
             records.count(self.workspace, "rule-loaded", loaded)
 
     def count(self, kind: str, found: Iterable[Violation]) -> None:
@@ -93,21 +130,18 @@ class Guard:
 
     def count_lifted(self) -> None:
         """Asking for a table is no override, and nor is a request that the rule makes room for."""
-        selection, lifted, self._lifted = self.selection, self._lifted, []
-        self._count_overridden(
-            [
-                violation
-                for violation in lifted
-                if selection.once
-                or not (
-                    violation.action.kind == "reply"
-                    or is_own_exception(selection.message, violation.check)
-                )
-            ]
-        )
+
+        def is_override(violation: Violation) -> bool:
+            is_reply, message = violation.action.kind == "reply", self.situation.message
+            return self.situation.once or not (
+                is_reply or is_own_exception(message, violation.check)
+            )
+
+        lifted, self._lifted = self._lifted, []
+        self._count_overridden([*filter(is_override, lifted)])
 
     def _trial(self, action: Action) -> Trial:
-        return Trial(action, self.work.place, self.selection.message, cache(self._history))
+        return Trial(action, self.work.place, self.situation.message, cache(self._history))
 
     def _history(self, this_turn: bool) -> list[Effect]:
         turn = self.turn if this_turn else None
@@ -126,12 +160,13 @@ class Guard:
                     elif check.blocks:
                         self._lifted.append(violation)
                 except PatternError as error:
-                    cause = f" {error}" if self.selection.private else ""
-                    self._report(f"A check of {rule.id} was not applied.{cause}")
+                    cause = f" {error}" if self.situation.private else ""
+                    self._report(say("A check of {} was not applied.", rule.id) + cause)
         return found
 
     def _report(self, problem: str) -> None:
-        self.problems += [] if problem in self.problems else [problem]
+        if problem not in self.problems:
+            self.problems.append(problem)
 
     def _reminder(self, found: Iterable[Violation]) -> str:
         due = {v.rule.id: v.rule.text for v in found if v.rule.id not in self.reminded}
@@ -143,7 +178,7 @@ class Guard:
         checks = (check for rule in self.selection.enforced for check in rule.checks)
         if any(not check.on_replies for check in checks) and not trial.is_parsed:
             line = clip(one_line(self.workspace.home.redact(trial.action.subject[:1000])), 20)
-            self._report(f"The shell line `{line}` could not be parsed and checked whole.")
+            self._report(say("The shell line `{}` could not be parsed and checked whole.", line))
 
 
 def override_key(rule_id: str, check: Check) -> str:

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from homarus.checks.check import REGEX, Check, parse, split
 from homarus.checks.globs import expanded
-from homarus.checks.prose import CODE_SPAN, fenced_lines
 from homarus.errors import HomarusError
 from homarus.lessons.patterns import cues, phrasings
-from homarus.store import items
-from homarus.store.text import clip, one_line, read_text, wording
+from homarus.store.disk import read_text
+from homarus.text import items, markdown
+from homarus.text.markdown import CODE_SPAN, fenced_lines
+from homarus.text.strings import clip, one_line, wording
 
 MOST_HOPS = 4
 MOST_LINES = 2000
@@ -41,7 +42,7 @@ _OWN_BLOCK = f"(?s){items.BLOCK_START}.*?{items.BLOCK_END}"
 _OPERATORS = {"contains": "{}", "equals": r"\A{}\Z", "starts_with": r"\A{}", "ends_with": r"{}\Z"}
 
 
-class Line(NamedTuple):
+class Instruction(NamedTuple):
     text: str
     file: str
     heading: str = ""
@@ -78,9 +79,9 @@ def in_subfolders(top: Path) -> list[Path]:
     return found
 
 
-def read(root: Path, paths: Sequence[Path]) -> tuple[list[Line], list[str]]:
+def read(root: Path, paths: Sequence[Path]) -> tuple[list[Instruction], list[str]]:
     """The lines of these files and of what they import, each once, and what was left out."""
-    lines: dict[str, Line] = {}
+    lines: dict[str, Instruction] = {}
     problems, seen = [], set()
     waiting = [(path, 0, _folder_glob(path, root)) for path in paths]
     while waiting:
@@ -91,9 +92,11 @@ def read(root: Path, paths: Sequence[Path]) -> tuple[list[Line], list[str]]:
         seen.add(real)
         try:
             if not real.is_relative_to(root):
-                raise HomarusError(f"{path} is outside the project, so it was not read.")
+                raise HomarusError("{} is outside the project, so it was not read.", path)
             if real.stat().st_size > LARGEST_FILE:
-                raise HomarusError(f"{path} is over {LARGEST_FILE >> 20} MiB, so it was not read.")
+                raise HomarusError(
+                    "{} is over {} MiB, so it was not read.", path, LARGEST_FILE >> 20
+                )
             text = read_text(real)
             for line in lines_of(real.relative_to(root).as_posix(), text, globs):
                 lines.setdefault(wording(line.text), line)
@@ -103,13 +106,13 @@ def read(root: Path, paths: Sequence[Path]) -> tuple[list[Line], list[str]]:
         if hops < MOST_HOPS and (hops or path.name.upper().startswith("CLAUDE")):
             waiting += [(path.parent / name, hops + 1, globs) for name in _imports(text)]
         if len(lines) > MOST_LINES:
-            raise HomarusError(f"The instructions in {root} have over {MOST_LINES:,} lines.")
+            raise HomarusError("The instructions in {} have over {:,} lines.", root, MOST_LINES)
     return list(lines.values()), problems
 
 
-def lines_of(name: str, text: str, globs: str = "") -> list[Line]:
+def lines_of(name: str, text: str, globs: str = "") -> list[Instruction]:
     """`globs` are the files that the whole of it is for, if its front matter names none."""
-    fields, body = front_matter(re.sub(_OWN_BLOCK, "", text))
+    fields, body = settings_and_body(re.sub(_OWN_BLOCK, "", text))
     if PurePath(name).name.startswith("hookify."):
         return list(_hookify(name, fields, body))
     globs = _globs(name, dict(fields)) or globs
@@ -127,24 +130,20 @@ def lines_of(name: str, text: str, globs: str = "") -> list[Line]:
         checks = phrasings.checks_under(words, item.heading)
         if globs:
             words, checks = f"{words} (for {globs})", (parse(f"remind @in={globs}"),)
-        found.append(Line(words, name, item.heading, checks, _is_listed(rows[item.start])))
+        found.append(Instruction(words, name, item.heading, checks, _is_listed(rows[item.start])))
     return found
 
 
-def front_matter(text: str) -> tuple[list[tuple[str, str]], str]:
-    """Each field, at any depth, and the body. It is read by line, as it is often no valid YAML."""
-    text = re.sub(r"\r\n?", "\n", text).lstrip()
-    found = re.match(r"(?s)---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|$)", text)
-    if not found:
-        return [], text
-    fields: list[tuple[str, str]] = []
-    for row in (found[1] or "").split("\n"):
-        if field := re.match(r"[ \t-]*([A-Za-z_]+):(?:[ \t]+(.*)|$)", row):
-            fields.append((field[1].lower(), _unquoted(field[2] or "")))
-        elif fields and row.strip().startswith("- "):
-            name, value = fields.pop()
-            fields.append((name, f"{value},{_unquoted(row.strip()[2:])}".lstrip(",")))
-    return fields, text[found.end() :]
+def settings_and_body(text: str) -> tuple[list[tuple[str, str]], str]:
+    """Each field of the front matter, at any depth. The items of a list are joined by commas."""
+    lines = re.split(r"\r\n?|\n", text.lstrip())
+    front, start = markdown.front_matter(lines)
+    found = []
+    for key, written in markdown.fields(front, nested=True):
+        value, *below = (row.strip() for row in written.split("\n"))
+        listed = [value, *(row[2:] for row in below if row.startswith("- "))]
+        found.append((key, ",".join(filter(None, map(_unquoted, listed)))))
+    return found, "\n".join(lines[start:])
 
 
 def _unquoted(value: str) -> str:
@@ -196,7 +195,7 @@ def _imports(text: str) -> list[str]:
     return [expanded(name) for name in named if re.search(r"(?i)\.(mdc?|txt)$|README$", name)]
 
 
-def _hookify(name: str, fields: Sequence[tuple[str, str]], body: str) -> Iterator[Line]:
+def _hookify(name: str, fields: Sequence[tuple[str, str]], body: str) -> Iterator[Instruction]:
     settings = dict(fields)
     if settings.get("enabled", "true").lower() == "false":
         return
@@ -210,9 +209,9 @@ def _hookify(name: str, fields: Sequence[tuple[str, str]], body: str) -> Iterato
         then = "" if settings.get("action") == "block" else " @then=warn"
         checks = tuple(parse(check + then) for check in written)
     except HomarusError as error:
-        raise HomarusError(f"{name} was left out. {error}") from None
+        raise HomarusError("{} was left out. {}", name, error) from None
     text = clip(one_line(re.sub(r"(?m)^#+ |\*\*", "", body)), 100) or settings.get("name") or name
-    yield Line(text, name, "", checks, is_exact=True)
+    yield Instruction(text, name, "", checks, is_exact=True)
 
 
 def _hookify_checks(event: str, conditions: Sequence[dict[str, str]]) -> list[str]:

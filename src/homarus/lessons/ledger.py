@@ -10,24 +10,24 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from homarus.checks.prose import fenced_lines
 from homarus.errors import HomarusError
-from homarus.lessons.scope import GLOBAL, Scope
-from homarus.store import clock, items
+from homarus.language import say
+from homarus.store import clock
+from homarus.store.cache import read_parsed
 from homarus.store.home import Workspace
-from homarus.store.text import one_line, read_parsed
-
-if TYPE_CHECKING:
-    from homarus.store.transaction import Transaction
+from homarus.store.scope import GLOBAL, Scope
+from homarus.store.transaction import Transaction
+from homarus.text import items, markdown
+from homarus.text.markdown import ENTRY_HEADING, entry_spans, fenced_lines
+from homarus.text.strings import one_line
 
 FILES = {"LRN": "LEARNINGS.md", "ERR": "ERRORS.md", "FEAT": "FEATURE_REQUESTS.md"}
 STATUSES = ("pending", "in_progress", "resolved", "wont_fix", "promoted", "promoted_to_skill")
 PRIORITIES = ("low", "medium", "high", "critical")
 OPEN = ("pending", "in_progress")
 
-_HEADING = re.compile(r"##[ \t]+\[((?i:LRN|ERR|FEAT)-[^\]\n]*)(\]?)(.*)")
 _FIELD = re.compile(r"(?:[-*] +)?\**([^\W\d][\w /-]{0,30}?)\**[:：]\**[ \t]*(.*)")
 _HEADER_FIELDS = ("Logged", "Priority", "Status", "Area", "Promoted", "Skill-Path")
 _TRANSLATED = {
@@ -86,51 +86,45 @@ def path_of(folder: Path, entry_type: str) -> Path:
     return folder / ".learnings" / FILES[entry_type]
 
 
-def new_id(entry_type: str) -> str:
+def new_entry_id(entry_type: str) -> str:
     letters = "".join("ABCDEFGHJKLMNPQRSTUVWXYZ23456789"[byte % 32] for byte in os.urandom(3))
     return f"{entry_type}-{clock.today().replace('-', '')}-{letters}"
 
 
-def read(path: Path, files: "Transaction | None" = None) -> list[Entry]:
+def read(path: Path, files: Transaction | None = None) -> list[Entry]:
     found = parse(files.read(path)) if files else read_parsed(path, parse)
     return [entry._replace(path=path) for entry in found]
 
 
 def entries(
-    workspace: Workspace, files: "Transaction | None" = None, types: Iterable[str] = FILES
+    workspace: Workspace, files: Transaction | None = None, types: Iterable[str] = FILES
 ) -> list[Entry]:
     """The agent's entries and the global ones; with `files`, as that transaction has them."""
     folders = (workspace.root, workspace.home.global_folder)
     return [e for kind in types for folder in folders for e in read(path_of(folder, kind), files)]
 
 
-def find(workspace: Workspace, entry_id: str, files: "Transaction | None" = None) -> Entry:
+def find(workspace: Workspace, entry_id: str, files: Transaction | None = None) -> Entry:
     for entry in entries(workspace, files):
         if entry.ref.casefold() == entry_id.strip().casefold():
             return entry
-    raise HomarusError(f"There is no lesson {entry_id!r}. `homarus learnings list` shows them.")
+    raise HomarusError("There is no lesson {!r}. `homarus learnings list` shows them.", entry_id)
 
 
 def parse(document: str) -> list[Entry]:
     lines = document.split("\n")
-    fenced = fenced_lines(lines)
-    headings = [n for n, line in enumerate(lines) if line.startswith("## ") and n not in fenced]
     seen: Counter[str] = Counter()
     found = []
-    for start, limit in zip(headings, [*headings[1:], len(lines)], strict=False):
-        heading = _HEADING.match(lines[start])
-        if heading and "YYYY" not in heading[1]:
-            rulers = (n for n in range(start, limit) if lines[n].strip() == "---")
-            end = next((n + 1 for n in rulers if n not in fenced), limit)
-            entry = _entry("\n".join(lines[start:end]))
-            seen[entry.id] += 1
-            repeat = f"~{seen[entry.id]}" if seen[entry.id] > 1 else ""
-            found.append(entry._replace(start=start, ref=entry.id + repeat))
+    for span in entry_spans(lines):
+        entry = _entry("\n".join(lines[span.start : span.stop]))
+        seen[entry.id] += 1
+        repeat = f"~{seen[entry.id]}" if seen[entry.id] > 1 else ""
+        found.append(entry._replace(start=span.start, ref=entry.id + repeat))
     return found
 
 
 def add(
-    files: "Transaction",
+    files: Transaction,
     path: Path,
     label: str,
     sections: dict[str, str],
@@ -144,7 +138,7 @@ def add(
     kind = next(kind for kind, name in FILES.items() if name == path.name)
     document = files.read(path) or f"# {path.stem.replace('_', ' ').capitalize()}\n"
     while not entry_id or entry_id in document:
-        entry_id = new_id(kind)
+        entry_id = new_entry_id(kind)
     entry = render(entry_id, label, sections, fields)
     files.write(path, document.removesuffix("\n") + "\n\n" + entry)
     return read(path, files)[-1]
@@ -155,7 +149,7 @@ def render(entry_id: str, label: str, sections: dict[str, str], fields: dict[str
     lines = {name: _line(name, value) for name, value in (header | fields).items() if value}
     metadata = [line for name, line in lines.items() if name not in _HEADER_FIELDS]
     blocks = [
-        f"## [{entry_id}] {items.escape(one_line(label))}",
+        f"## [{entry_id}] {markdown.escape(one_line(label))}",
         "\n".join(line for name, line in lines.items() if name in _HEADER_FIELDS),
         *(f"### {name}\n{body}" for name, body in sections.items()),
         "\n".join(["### Metadata", *metadata]),
@@ -164,7 +158,7 @@ def render(entry_id: str, label: str, sections: dict[str, str], fields: dict[str
     return "\n\n".join(blocks)
 
 
-def update(files: "Transaction", entry: Entry, fields: dict[str, str]) -> Entry:
+def update(files: Transaction, entry: Entry, fields: dict[str, str]) -> Entry:
     """Set fields, adding those that are missing and removing those set to nothing."""
 
     def change(lines: list[str]) -> None:
@@ -175,7 +169,7 @@ def update(files: "Transaction", entry: Entry, fields: dict[str, str]) -> Entry:
                 old = _FIELD.match(lines[at].rstrip())
                 assert old
                 label, ending = lines[at][: old.start(2)], lines[at][old.end(2) :]
-                lines[at] = label + items.escape(one_line(value)) + ending
+                lines[at] = label + markdown.escape(one_line(value)) + ending
             elif at is not None:
                 del lines[at]
             elif value:
@@ -184,9 +178,9 @@ def update(files: "Transaction", entry: Entry, fields: dict[str, str]) -> Entry:
     return _splice(files, entry, change)
 
 
-def set_summary(files: "Transaction", entry: Entry, summary: str) -> Entry:
+def set_summary(files: Transaction, entry: Entry, summary: str) -> Entry:
     def change(lines: list[str]) -> None:
-        text = items.escape(one_line(summary))
+        text = markdown.escape(one_line(summary))
         if span := _layout(lines)[1].get("summary"):
             lines[span.start : span.stop] = [text, ""]
         else:
@@ -195,19 +189,19 @@ def set_summary(files: "Transaction", entry: Entry, summary: str) -> Entry:
     return _splice(files, entry, change)
 
 
-def append(files: "Transaction", entry: Entry, section: str, markdown: str) -> Entry:
+def append(files: Transaction, entry: Entry, section: str, markdown: str) -> Entry:
     return _splice(files, entry, lambda lines: _insert(lines, section, markdown))
 
 
-def close(files: "Transaction", entry: Entry, status: str, notes: str) -> Entry:
+def close(files: Transaction, entry: Entry, status: str, notes: str) -> Entry:
     resolution = (
-        f"- **Resolved**: {clock.timestamp()}\n- **Notes**: {items.escape(one_line(notes))}"
+        f"- **Resolved**: {clock.timestamp()}\n- **Notes**: {markdown.escape(one_line(notes))}"
     )
     entry = update(files, entry, {"Status": status})
     return append(files, entry, "Resolution", resolution)
 
 
-def archive(files: "Transaction", old: Sequence[Entry]) -> None:
+def archive(files: Transaction, old: Sequence[Entry]) -> None:
     """Move entries, as the transaction has them now, to the archive beside their ledger."""
     for path in {entry.path for entry in old}:
         moved = sorted((entry for entry in old if entry.path == path), key=lambda e: e.start)
@@ -226,12 +220,12 @@ def cut_out(lines: list[str], entry: Entry) -> None:
     del lines[entry.start - blank : entry.start + entry.text.count("\n") + 1]
 
 
-def _current(files: "Transaction", entry: Entry) -> Entry:
+def _current(files: Transaction, entry: Entry) -> Entry:
     """The entry as the transaction has it now."""
     return next(found for found in read(entry.path, files) if found.ref == entry.ref)
 
 
-def _splice(files: "Transaction", entry: Entry, change: Callable[[list[str]], None]) -> Entry:
+def _splice(files: Transaction, entry: Entry, change: Callable[[list[str]], None]) -> Entry:
     entry = _current(files, entry)
     lines, own = files.read(entry.path).split("\n"), entry.text.split("\n")
     end = entry.start + len(own)
@@ -252,7 +246,7 @@ def _occasions(details: str) -> list[items.Item]:
 
 
 def _line(name: str, value: str) -> str:
-    value = items.escape(one_line(value))
+    value = markdown.escape(one_line(value))
     return f"**{name}**: {value}" if name in _HEADER_FIELDS else f"- {name}: {value}"
 
 
@@ -289,27 +283,27 @@ def _insert(lines: list[str], section: str, markdown: str) -> None:
 @lru_cache(maxsize=4096)  # a transaction reads the ledger again after each edit
 def _entry(text: str) -> Entry:
     lines = text.split("\n")
-    heading = _HEADING.match(text)
+    heading = ENTRY_HEADING.match(text)
     assert heading
     places, spans = _layout(lines)
     fields = {
-        name: items.unescape(found[2].strip())
+        name: markdown.unescape(found[2].strip())
         for name, number in places.items()
         if (found := _FIELD.match(lines[number]))
     }
     sections = {name: "\n".join(lines[n] for n in span).strip() for name, span in spans.items()}
-    summary = items.unescape(one_line(sections.get("summary") or fields.get("summary", "")))
+    summary = markdown.unescape(one_line(sections.get("summary") or fields.get("summary", "")))
     status = re.sub(r"[ -]", "_", fields.get("status", "").strip("`* ").lower().replace("'", ""))
     status = max((known for known in STATUSES if status.startswith(known)), default=status)
     count = re.match(r"[0-9]{1,9}\b", fields.get("recurrence-count", "1"))
-    bad_status = f"its status {status!r} is unknown" if status else "it has no status"
+    bad_status = say("its status {!r} is unknown", status) if status else say("it has no status")
     problems = {
-        "its heading has no closing ]": not heading[2],
-        "it has no summary": not summary,
+        say("its heading has no closing ]"): not heading[2],
+        say("it has no summary"): not summary,
         bad_status: status not in STATUSES,
-        "its Recurrence-Count is not a number": not count,
+        say("its Recurrence-Count is not a number"): not count,
     }
-    entry_id, label = heading[1].split()[0], items.unescape(heading[3].strip())
+    entry_id, label = heading[1].split()[0], markdown.unescape(heading[3].strip())
     problem = " and ".join(problem for problem, applies in problems.items() if applies)
     return Entry(
         entry_id, summary or label, status, int(count[0]) if count else 1, label,

@@ -1,19 +1,19 @@
 """Writing lessons down. Each time that one is taught is an occasion, and a line of its entry."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from homarus.checks.check import Check
 from homarus.lessons import ledger, promotion
 from homarus.lessons.ledger import Entry
-from homarus.lessons.scope import Scope
-from homarus.store import evidence, items
-from homarus.store.evidence import Evidence, Step
+from homarus.store import evidence
+from homarus.store.evidence import Evidence, TrailStep
 from homarus.store.home import Workspace
-from homarus.store.text import json_line, new_id
-
-if TYPE_CHECKING:
-    from homarus.store.transaction import Transaction
+from homarus.store.names import new_id
+from homarus.store.scope import Scope
+from homarus.store.transaction import Transaction
+from homarus.text import items, markdown
+from homarus.text.strings import inline_json
 
 
 class Occasion(NamedTuple):
@@ -30,7 +30,7 @@ class Occasion(NamedTuple):
 
 
 def open_lesson(
-    files: "Transaction",
+    files: Transaction,
     workspace: Workspace,
     first: Occasion,
     scope: Scope,
@@ -58,14 +58,14 @@ def open_lesson(
         "Enforced": "yes" if first.checks and not rule_id else "",
     }
     headings = ("Requested Capability", "User Context") if is_wish else ("Summary", "Details")
-    sections = dict(zip(headings, (items.escape(first.text), first.line()), strict=True))
+    sections = dict(zip(headings, (markdown.escape(first.text), first.line()), strict=True))
     path = ledger.path_of(scope.folder(workspace), "FEAT" if is_wish else "LRN")
     lesson = ledger.add(files, path, label, sections, fields, lesson_id)
     record(files, workspace, lesson, "added", first.said)
     return lesson
 
 
-def count(files: "Transaction", workspace: Workspace, lesson: Entry, again: Occasion) -> Entry:
+def count(files: Transaction, workspace: Workspace, lesson: Entry, again: Occasion) -> Entry:
     day = max(again.said.date[:10], lesson.last_seen)
     fields = {"Recurrence-Count": str(lesson.count + 1), "Last-Seen": day}
     if lesson.status == "resolved":
@@ -82,7 +82,7 @@ def count(files: "Transaction", workspace: Workspace, lesson: Entry, again: Occa
 
 
 def reword(
-    files: "Transaction",
+    files: Transaction,
     workspace: Workspace,
     lesson: Entry,
     text: str,
@@ -95,12 +95,12 @@ def reword(
     return set_checks(files, lesson, checks)
 
 
-def set_checks(files: "Transaction", lesson: Entry, checks: Sequence[Check]) -> Entry:
-    fields = {"Checks": json_line([*map(str, checks)]), "Enforced": "yes" if checks else ""}
+def set_checks(files: Transaction, lesson: Entry, checks: Sequence[Check]) -> Entry:
+    fields = {"Checks": inline_json([*map(str, checks)]), "Enforced": "yes" if checks else ""}
     return ledger.update(files, lesson, fields)
 
 
-def merge(files: "Transaction", workspace: Workspace, extra: Entry, into: Entry) -> Entry:
+def merge(files: Transaction, workspace: Workspace, extra: Entry, into: Entry) -> Entry:
     """Count the extra lesson's occasions towards the other, but none twice."""
     taken = {o.get(key) for o in into.occasions for key in ("source", "corrects")} - {""}
     repeats = [o for o in extra.occasions if taken & {o.get("source"), o.get("corrects")}]
@@ -117,7 +117,11 @@ def merge(files: "Transaction", workspace: Workspace, extra: Entry, into: Entry)
 
 
 def record(
-    files: "Transaction", workspace: Workspace, lesson: Entry, event: evidence.Event, said: Evidence
+    files: Transaction,
+    workspace: Workspace,
+    lesson: Entry,
+    event: evidence.TrailEvent,
+    said: Evidence,
 ) -> None:
-    step = Step(lesson.id, event, lesson.summary, said)
+    step = TrailStep(lesson.id, event, lesson.summary, said)
     evidence.record(files, lesson.scope.folder(workspace), step)

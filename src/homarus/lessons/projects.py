@@ -6,9 +6,10 @@ A project's name is that of its files. The table `checkouts` says which folder h
 from pathlib import Path
 
 from homarus.errors import HomarusError
-from homarus.lessons.scope import AGENT, GLOBAL, Scope, named_scopes
+from homarus.store.disk import stamp
 from homarus.store.home import Workspace
-from homarus.store.text import slug, stamp
+from homarus.store.scope import AGENT, GLOBAL, Scope, named_scopes
+from homarus.text.strings import slug
 
 _PROJECT_FILES = ("package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml", ".learnings")
 
@@ -57,7 +58,7 @@ def worked_in(folder: Path, workspace: Workspace) -> str:
 def assign(workspace: Workspace, folder: Path, name: str) -> str:
     """Make the folder's repository, with its clones and worktrees, the project of that name."""
     if not project_of(folder, workspace, claim=True):
-        raise HomarusError(f"{folder} is not a project. Run this in one.")
+        raise HomarusError("{} is not a project. Run this in one.", folder)
     name, root = Scope("project", name).normal().name, str(root_of(folder, workspace))
     workspace.state.run(
         "UPDATE checkouts SET project = ? WHERE repository IN"
@@ -101,7 +102,7 @@ def _meant_by(workspace: Workspace, project: str, here: Path) -> str:
     meant = {known for folder, known in seen.items() if name in (known, slug(folder.name))}
     if len(meant) > 1 and not (root and seen.get(root) == name):
         folders = ", ".join(str(folder) for folder, known in seen.items() if known in meant)
-        raise HomarusError(f"Several projects are called {project}: {folders}. Give the path.")
+        raise HomarusError("Several projects are called {}: {}. Give the path.", project, folders)
     return meant.pop() if len(meant) == 1 else project
 
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from homarus.checks.check import Check
 from homarus.errors import HomarusError
@@ -11,20 +10,19 @@ from homarus.lessons import corrections, ledger, rules
 from homarus.lessons.ledger import Entry
 from homarus.lessons.patterns.phrasings import checks_for
 from homarus.lessons.rules import Rule
-from homarus.lessons.scope import AGENT, GLOBAL, Scope
-from homarus.lessons.settings import LessonSettings
-from homarus.store import evidence, items
-from homarus.store.evidence import Evidence, Step
+from homarus.store import evidence
+from homarus.store.evidence import Evidence, TrailStep
 from homarus.store.home import Workspace
-
-if TYPE_CHECKING:
-    from homarus.store.transaction import Transaction
+from homarus.store.scope import AGENT, GLOBAL, Scope
+from homarus.store.settings import LessonSettings
+from homarus.store.transaction import Transaction
+from homarus.text import items
 
 STRIKES = 3
 
 
 def make_rule(
-    files: "Transaction",
+    files: Transaction,
     workspace: Workspace,
     text: str,
     scope: Scope,
@@ -45,8 +43,10 @@ def make_rule(
     )
     taught = quotes(files, workspace, lesson) if lesson else []
     earlier = [quote for quote in taught if quote.source != said.source]
-    steps = [Step(rule.id, "reinforced" if n else "added", text, q) for n, q in enumerate(earlier)]
-    steps.append(Step(rule.id, "promoted" if lesson else "added", text, said))
+    steps = [
+        TrailStep(rule.id, "reinforced" if n else "added", text, q) for n, q in enumerate(earlier)
+    ]
+    steps.append(TrailStep(rule.id, "promoted" if lesson else "added", text, said))
     evidence.record(files, scope.folder(workspace), *steps)
     if lesson:
         place = rule.path.relative_to(workspace.home.root if scope == GLOBAL else workspace.root)
@@ -94,7 +94,7 @@ def _as_rule(lesson: Entry) -> Rule:
     return Rule(lesson.id, text, lesson.scope, checks, lesson.path, line)
 
 
-def quotes(files: "Transaction", workspace: Workspace, lesson: Entry) -> list[Evidence]:
+def quotes(files: Transaction, workspace: Workspace, lesson: Entry) -> list[Evidence]:
     """The words behind each occasion. Those of the open transaction are not in the trail yet."""
     trail = evidence.trail(lesson.scope.folder(workspace), lesson.id)
     said = corrections.quotes(files, workspace, lesson.id)
@@ -105,7 +105,7 @@ def quotes(files: "Transaction", workspace: Workspace, lesson: Entry) -> list[Ev
     ]
 
 
-def hot_excess(workspace: Workspace, files: "Transaction | None" = None) -> int:
+def hot_excess(workspace: Workspace, files: Transaction | None = None) -> int:
     """By how many tokens the rules that every turn loads are over their budget."""
     hot = (rule for rule in rules.all_rules(workspace, files, [GLOBAL, AGENT]) if rule.hot)
     return sum(rule.tokens for rule in hot) - workspace.settings(LessonSettings).hot_tokens
@@ -115,7 +115,9 @@ def check_target(target: str, scope: Scope) -> str:
     """The identity file that `learnings promote --to` names, in any spelling."""
     name = f"{target.upper().removesuffix('.MD')}.md"
     if name not in rules.IDENTITY_FILES:
-        raise HomarusError(f"Cannot promote to {target!r}. Use {', '.join(rules.IDENTITY_FILES)}.")
+        raise HomarusError(
+            "Cannot promote to {!r}. Use {}.", target, ", ".join(rules.IDENTITY_FILES)
+        )
     if scope != AGENT:
-        raise HomarusError(f"{name} is for this agent's every turn, but the lesson is {scope}.")
+        raise HomarusError("{} is for this agent's every turn, but the lesson is {}.", name, scope)
     return name

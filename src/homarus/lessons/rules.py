@@ -4,23 +4,23 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from homarus.checks import check as checking
 from homarus.checks.check import Check
-from homarus.checks.prose import contains, fold
 from homarus.errors import HomarusError
+from homarus.language import say
 from homarus.lessons import ledger
 from homarus.lessons.patterns.phrasings import MAX_RULE_CHARACTERS, checks_for
-from homarus.lessons.scope import AGENT, GLOBAL, Scope, file_of, named_scopes
-from homarus.store import evidence, items
-from homarus.store.evidence import Evidence, Step
+from homarus.store import evidence
+from homarus.store.cache import read_parsed
+from homarus.store.evidence import Evidence, TrailStep
 from homarus.store.folders import originals
 from homarus.store.home import Workspace
-from homarus.store.text import one_line, read_parsed, tokens, wording
-
-if TYPE_CHECKING:
-    from homarus.store.transaction import Transaction
+from homarus.store.scope import AGENT, GLOBAL, Scope, file_of, named_scopes
+from homarus.store.transaction import Transaction
+from homarus.text import items
+from homarus.text.strings import contains, fold, one_line, tokens, wording
 
 HOT_FILE = "self-improving/memory.md"
 IDENTITY_FILES = ("TOOLS.md", "AGENTS.md", "SOUL.md")
@@ -40,6 +40,10 @@ class Rule(NamedTuple):
     checks: tuple[Check, ...]
     path: Path
     item: items.Item
+
+    def __str__(self) -> str:
+        checks = f"  [{', '.join(map(str, self.checks))}]" if self.checks else ""
+        return f"{self.id}  {self.scope}  {self.text}{checks}"
 
     @property
     def problem(self) -> str:
@@ -89,7 +93,7 @@ class Rule(NamedTuple):
 
 
 def all_rules(
-    workspace: Workspace, files: "Transaction | None" = None, scopes: Iterable[Scope] | None = None
+    workspace: Workspace, files: Transaction | None = None, scopes: Iterable[Scope] | None = None
 ) -> list[Rule]:
     """Weakest scope first, and within a scope oldest first. With `files`, as it has them."""
     found = []
@@ -102,11 +106,11 @@ def all_rules(
     return found
 
 
-def find(workspace: Workspace, rule_id: str, files: "Transaction | None" = None) -> Rule:
+def find(workspace: Workspace, rule_id: str, files: Transaction | None = None) -> Rule:
     for rule in all_rules(workspace, files):
         if rule.id == rule_id.strip():
             return rule
-    raise HomarusError(f"There is no rule {rule_id!r}. `homarus rules list` shows them.")
+    raise HomarusError("There is no rule {!r}. `homarus rules list` shows them.", rule_id)
 
 
 def path_of(workspace: Workspace, scope: Scope) -> Path:
@@ -118,7 +122,7 @@ def path_of(workspace: Workspace, scope: Scope) -> Path:
     return file_of(workspace.root / "self-improving" / f"{scope.kind}s", scope.name)
 
 
-def ensure_file(files: "Transaction", workspace: Workspace, scope: Scope) -> Path:
+def ensure_file(files: Transaction, workspace: Workspace, scope: Scope) -> Path:
     """A new domain is loaded by its name."""
     path = path_of(workspace, scope)
     if not files.read(path):
@@ -131,14 +135,14 @@ def ensure_file(files: "Transaction", workspace: Workspace, scope: Scope) -> Pat
 def clean(workspace: Workspace, text: str) -> str:
     """The text as it will be stored. Refuses one that cannot be a lesson or a rule."""
     if len(text) > MAX_RULE_CHARACTERS:
-        raise HomarusError(f"That is over {MAX_RULE_CHARACTERS} characters. Say it in a sentence.")
+        raise HomarusError("That is over {} characters. Say it in a sentence.", MAX_RULE_CHARACTERS)
     if not wording(text):
         raise HomarusError("There are no words in that. Say what should be done differently.")
     return one_line(workspace.home.redact(text))
 
 
 def write(
-    files: "Transaction",
+    files: Transaction,
     workspace: Workspace,
     text: str,
     scope: Scope,
@@ -159,7 +163,7 @@ def write(
     return _rule(written, scope, path)
 
 
-def rewrite(files: "Transaction", rule: Rule, text: str, checks: Sequence[Check]) -> Rule:
+def rewrite(files: Transaction, rule: Rule, text: str, checks: Sequence[Check]) -> Rule:
     meta = _with_checks(rule, text, checks)
     files.edit(
         rule.path, lambda document: items.rewrite(document, _line(document, rule), text, meta)
@@ -167,7 +171,7 @@ def rewrite(files: "Transaction", rule: Rule, text: str, checks: Sequence[Check]
     return rule._replace(text=text, checks=tuple(checks))
 
 
-def set_checks(files: "Transaction", rule: Rule, checks: Sequence[Check]) -> Rule:
+def set_checks(files: Transaction, rule: Rule, checks: Sequence[Check]) -> Rule:
     if not rule.item.hand_written:
         return rewrite(files, rule, rule.text, checks)
     meta = _with_checks(rule, rule.text, checks)
@@ -175,7 +179,7 @@ def set_checks(files: "Transaction", rule: Rule, checks: Sequence[Check]) -> Rul
     return rule._replace(checks=tuple(checks))
 
 
-def remove(files: "Transaction", workspace: Workspace, rule: Rule, why: Evidence) -> None:
+def remove(files: Transaction, workspace: Workspace, rule: Rule, why: Evidence) -> None:
     """Take the rule out of force, along with the lesson that it came from."""
     files.edit(rule.path, lambda document: items.replace(document, _line(document, rule), None))
     record(files, workspace, rule, "retired", why)
@@ -185,9 +189,13 @@ def remove(files: "Transaction", workspace: Workspace, rule: Rule, why: Evidence
 
 
 def record(
-    files: "Transaction", workspace: Workspace, rule: Rule, event: evidence.Event, said: Evidence
+    files: Transaction,
+    workspace: Workspace,
+    rule: Rule,
+    event: evidence.TrailEvent,
+    said: Evidence,
 ) -> None:
-    evidence.record(files, rule.scope.folder(workspace), Step(rule.id, event, rule.text, said))
+    evidence.record(files, rule.scope.folder(workspace), TrailStep(rule.id, event, rule.text, said))
 
 
 def parse_checks(written: Iterable[str]) -> tuple[Check, ...]:
@@ -260,3 +268,11 @@ def _rule(item: items.Item, scope: Scope, path: Path) -> Rule:
     if not written or (worded and item.edited) or is_outdated:
         checks = (*checks_for(item.text), *(check for check in checks if check.kind == "judged"))
     return Rule(_id(item, scope), item.text, scope, checks, path, item)
+
+
+def malformed(entries: Sequence[ledger.Entry], found: Sequence[Rule]) -> list[str]:
+    """A sentence for each entry and rule that cannot be read whole."""
+    problems = [
+        say("{} in {} is malformed: {}.", e.id, e.path, e.problem) for e in entries if e.problem
+    ]
+    return problems + [say("Rule {}: {}", rule.id, rule.problem) for rule in found if rule.problem]

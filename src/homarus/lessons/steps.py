@@ -20,7 +20,7 @@ SUBJECT_CHARACTERS = 32_000
 TEXT_CHARACTERS = 8000
 ALLOWED_WITHIN = timedelta(hours=1)
 
-Status = Literal["tried", "ran", "blocked", "allowed"]
+StepStatus = Literal["tried", "ran", "blocked", "allowed"]
 
 
 class Work(NamedTuple):
@@ -49,7 +49,7 @@ def carried_out(actions: Iterable[Action], failed: bool | None) -> list[Action]:
     return [action for action in actions if action.kind == "command" or not failed]
 
 
-def record(workspace: Workspace, work: Work, actions: Iterable[Action], status: Status) -> None:
+def record(workspace: Workspace, work: Work, actions: Iterable[Action], status: StepStatus) -> None:
     """A read matters only if it was blocked, as the owner may then allow it."""
     actions = [action for action in actions if action.kind != "read" or status == "blocked"]
     if not actions:

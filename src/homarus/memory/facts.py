@@ -7,24 +7,28 @@ and one more holds the facts that every agent knows.
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from homarus.errors import HomarusError
-from homarus.lessons.scope import AGENT, GLOBAL, Scope, file_of
-from homarus.store import clock, items
+from homarus.store import clock, evidence
+from homarus.store.cache import read_parsed
+from homarus.store.echoes import turns_echoing, values_of
+from homarus.store.evidence import Evidence, TrailStep
 from homarus.store.folders import originals
 from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS, Workspace
-from homarus.store.text import one_line, read_parsed, slug, wording
+from homarus.store.scope import AGENT, GLOBAL, Scope, file_of
+from homarus.store.transaction import Transaction
+from homarus.text import items
+from homarus.text.strings import one_line, slug, wording
+from homarus.text.terms import terms
 
-if TYPE_CHECKING:
-    from homarus.store.transaction import Transaction
-
-File = Literal["MEMORY.md", "USER.md", "SOUL.md"]
-FILES: tuple[File, ...] = ("MEMORY.md", "USER.md", "SOUL.md")
+FactFile = Literal["MEMORY.md", "USER.md", "SOUL.md"]
+FILES: tuple[FactFile, ...] = ("MEMORY.md", "USER.md", "SOUL.md")
 UNFILED = "Notes"
 ABOUT_WORK = ("How I work", "工作方式")
 """Personal facts under this heading are given to coding clients too."""
 MAX_CHARACTERS = 10_000
+_REWRITTEN_KEYS = ("id", "date", "source", "expires", "inferred")
 
 
 class Fact(NamedTuple):
@@ -66,7 +70,7 @@ class Fact(NamedTuple):
         return bool(last_day) and last_day < clock.today()
 
 
-def path_of(workspace: Workspace, scope: Scope, file: File = "MEMORY.md") -> Path:
+def path_of(workspace: Workspace, scope: Scope, file: FactFile = "MEMORY.md") -> Path:
     if scope == GLOBAL:
         return workspace.home.root / GLOBAL_FACTS
     if scope.kind != "project":
@@ -96,7 +100,7 @@ def added(document: str, lines: str | Sequence[str], topic: str) -> str:
     return closed(items.add(document if topic else closed(document), lines, topic))
 
 
-def all_facts(workspace: Workspace, files: "Transaction | None" = None) -> list[Fact]:
+def all_facts(workspace: Workspace, files: Transaction | None = None) -> list[Fact]:
     """In file order, personal ones first. With `files`, as that transaction has them.
 
     Of `SOUL.md`, only the lines that were learned.
@@ -130,6 +134,83 @@ def checked_text(text: str) -> str:
         raise HomarusError("There is nothing to remember: the text has no words.")
     if len(text) > MAX_CHARACTERS:
         raise HomarusError(
-            f"A fact holds at most {MAX_CHARACTERS:,} characters. Use `homarus import` for notes."
+            "A fact holds at most {:,} characters. Use `homarus import` for notes.",
+            MAX_CHARACTERS,
         )
     return one_line(text)
+
+
+def add_fact(
+    files: Transaction,
+    workspace: Workspace,
+    step: TrailStep,
+    scope: Scope,
+    file: FactFile,
+    *,
+    topic: str = "",
+    expires: str = "",
+    inferred_from: Sequence[Evidence] = (),
+) -> None:
+    meta = [*_keys(step.id, step.evidence, expires), ("inferred", "yes" if inferred_from else "")]
+    if scope == AGENT and file == "MEMORY.md":
+        topic = topic or UNFILED
+    title = "" if scope == AGENT else f"# Facts for {scope.name or 'every agent'}\n"
+    line = items.render(step.text, meta)
+    files.edit(path_of(workspace, scope, file), lambda old: added(old or title, line, topic))
+    earlier = [step._replace(evidence=said) for said in inferred_from]
+    evidence.record(files, scope.folder(workspace), *earlier, step)
+
+
+def rewrite_fact(
+    files: Transaction, workspace: Workspace, fact: Fact, text: str, said: Evidence, expires: str
+) -> None:
+    """It keeps its ID, and `why` shows both versions."""
+    others = [pair for pair in fact.item.meta if pair[0] not in _REWRITTEN_KEYS]
+    meta = [*_keys(fact.id, said, expires), *others]
+    files.edit(fact.path, lambda document: items.rewrite(document, fact.item, text, meta))
+    _record_end(files, workspace, fact, TrailStep(fact.id, "superseded", text, said))
+
+
+def remove_fact(files: Transaction, workspace: Workspace, fact: Fact, said: Evidence) -> None:
+    """Unlike `forget`, it stays in the history."""
+    files.edit(fact.path, lambda document: items.replace(document, fact.item, None))
+    _record_end(files, workspace, fact, TrailStep(fact.id, "retired", fact.text, said))
+
+
+def refile_fact(files: Transaction, fact: Fact, topic: str) -> None:
+    if wording(fact.topic) != wording(topic):
+        document = files.read(fact.path)
+        lines = document.split("\n")[fact.item.start : fact.item.end]
+        files.write(fact.path, added(items.replace(document, fact.item, None), lines, topic))
+
+
+def _keys(fact_id: str, said: Evidence, expires: str) -> list[tuple[str, str]]:
+    return [
+        ("id", fact_id),
+        ("date", said.date[:10]),
+        ("source", said.source),
+        ("expires", expires),
+    ]
+
+
+def _record_end(files: Transaction, workspace: Workspace, fact: Fact, step: TrailStep) -> None:
+    folder = fact.scope.folder(workspace)
+    if fact.item.hand_written:  # so that `why` still shows this version afterwards
+        written = Evidence(fact.text, step.evidence.date, fact.file)
+        evidence.record(files, folder, TrailStep(fact.id, "added", fact.text, written))
+    new = step.text if step.event == "superseded" else ""
+    repeats = _turns_repeating(workspace, fact, new, step.evidence)
+    evidence.record(files, folder, step._replace(outdates=repeats))
+
+
+def _turns_repeating(workspace: Workspace, old: Fact, new: str, said: Evidence) -> tuple[str, ...]:
+    """Other chats that hold the old version and not the new, so that recall can mark them."""
+    gone, come = values_of(old.text) - set(terms(new)), values_of(new) - set(terms(old.text))
+    if not gone:
+        return ()
+    found = []
+    for turn in turns_echoing(workspace, old.id, old.text, stated=True):
+        spoken = {term for message in turn for term in terms(message.content)}
+        if gone & spoken and not come & spoken and turn[0].turn != said.turn:
+            found.append(turn[0].turn)
+    return tuple(found)

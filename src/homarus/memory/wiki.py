@@ -4,6 +4,7 @@ The part of a page between its two markers is generated. The rest is the user's,
 """
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -11,17 +12,97 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from homarus.errors import HomarusError
-from homarus.memory import facts, topics
-from homarus.memory.facts import Fact
-from homarus.store import clock, evidence, items, proposals, records
-from homarus.store.evidence import Step
+from homarus.language import HAN, is_chinese, say
+from homarus.memory import facts
+from homarus.memory.facts import UNFILED, Fact
+from homarus.recall.shortlist import vectors
+from homarus.store import clock, evidence, proposals, records
+from homarus.store.cache import read_parsed
+from homarus.store.disk import read_text
+from homarus.store.evidence import TrailStep
 from homarus.store.folders import originals
 from homarus.store.home import Workspace
-from homarus.store.text import clip, digest, read_parsed, read_text, slug
+from homarus.text import items, markdown
+from homarus.text.strings import clip, digest, slug
+from homarus.text.terms import terms
 
+ENOUGH_FACTS = 3
+MOST_FILED_BY_MEANING = 2000
+CLOSE_ENOUGH = 0.3
+# Each general topic in English and Chinese, and what it covers.
+_GENERAL = {
+    ("Family", "家人"): "my wife, husband, children, parents, sister, brother and friends",
+    ("Health", "健康"): "my health, allergies, illness, medicine and doctor",
+    ("Food", "饮食"): "the food and drinks that I like to eat, cook and drink",
+    ("Home", "居住"): "the city, house and apartment where I live",
+    ("Work", "工作"): "my job, company, team, manager, customers and projects",
+    ("Technology", "技术"): "software, programming languages, databases, servers and computers",
+    ("Pets", "宠物"): "my dog, cat and other pets",
+    ("Hobbies", "爱好"): "my hobbies: sports, music, books, films and games",
+    ("Travel", "旅行"): "my trips, flights, hotels and holidays",
+    ("Money", "财务"): "my money, bank, budget, rent and investments",
+}
+_FUNCTION_CHARACTERS = "的了是在我你他她它们和与及有也都就很不要会把被对从到用个这那每叫"
+_NOT_NAMES = re.compile(
+    r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?|(?:The )?User|喜欢|现在|一[些下起]"
+)
 START, END = "<!-- generated:start -->", "<!-- generated:end -->"
 STALE_AFTER = timedelta(days=180)
 QUOTES_SHOWN = 3
+
+
+def by_topic(workspace: Workspace, facts: Sequence[Fact]) -> dict[str, list[Fact]]:
+    """The topics that have enough facts for a page. A fact is in one topic at most."""
+    topics: dict[str, list[Fact]] = defaultdict(list)
+    titles: dict[str, str] = {}
+
+    def file(title: str, fact: Fact) -> None:
+        topics[titles.setdefault(slug(title), title)].append(fact)
+
+    unfiled = []
+    for fact in facts:
+        if fact.scope.name:  # a page is sent whole, so projects are kept apart
+            file(fact.scope.name, fact)
+        elif slug(fact.topic) not in ("", slug(UNFILED)):
+            file(fact.topic, fact)
+        else:
+            unfiled.append((fact, _names(fact.text)))
+    counts = Counter(name for _, names in unfiled for name in names)
+    nameless = []
+    for fact, names in unfiled:
+        shared = [name for name in names if counts[name] >= ENOUGH_FACTS or slug(name) in titles]
+        if shared:
+            file(max(shared, key=lambda name: (counts[name], len(name), name)), fact)
+        else:
+            nameless.append(fact)
+    for title, fact in _by_meaning(workspace, nameless[-MOST_FILED_BY_MEANING:]):
+        file(title, fact)
+    return {title: members for title, members in topics.items() if len(members) >= ENOUGH_FACTS}
+
+
+def _names(text: str) -> set[str]:
+    """Capitalised words and pairs of them, and short runs of Chinese content characters."""
+    names = set(re.findall(r"\b[A-Z][A-Za-z0-9]+\b", text, re.ASCII))
+    names = {name for name in names if terms(name)}
+    pairs = re.findall(r"\b(?=([A-Z]\w+) ([A-Z]\w+))", text, re.ASCII)
+    names |= {f"{first} {second}" for first, second in pairs if {first, second} <= names}
+    for run in re.findall(f"(?:(?![{_FUNCTION_CHARACTERS}])[{HAN}])+", text[:200]):
+        names |= {run[i : i + n] for n in range(2, 7) for i in range(len(run) - n + 1)}
+    return {name for name in names if not _NOT_NAMES.fullmatch(name)}
+
+
+def _by_meaning(workspace: Workspace, facts: Sequence[Fact]) -> list[tuple[str, Fact]]:
+    found = vectors(workspace, [*_GENERAL.values(), *(f.text for f in facts)]) if facts else None
+    if found is None:
+        return []
+    closeness = found[len(_GENERAL) :] @ found[: len(_GENERAL)].T
+    chinese = is_chinese(" ".join(fact.text for fact in facts))
+    titles = [names[chinese] for names in _GENERAL]
+    return [
+        (titles[int(row.argmax())], fact)
+        for fact, row in zip(facts, closeness, strict=True)
+        if row.max() >= CLOSE_ENOUGH
+    ]
 
 
 class Page(NamedTuple):
@@ -36,8 +117,11 @@ def pages(workspace: Workspace) -> list[Page]:
     for path in _paths(workspace):
         text = read_text(path)
         title = re.search(r"^# (.+)", text, re.MULTILINE)
-        name = items.unescape(title[1]) if title else path.stem
-        found.append(Page(path.stem, name, text.count(" fact:f-"), text.count(" flag:conflict")))
+        name = markdown.unescape(title[1]) if title else path.stem
+        lines = read_parsed(path, items.parse)
+        claims = sum(bool(line.get("fact")) for line in lines)
+        conflicts = sum(line.get("flag") == "conflict" for line in lines)
+        found.append(Page(path.stem, name, claims, conflicts))
     return found
 
 
@@ -47,8 +131,10 @@ def read(workspace: Workspace, topic: str) -> str:
     matches = [path for path in _paths(workspace) if wanted and wanted in slug(path.stem)]
     if not matches:
         raise HomarusError(
-            f"There is no page on {topic!r}. A topic gets one at {topics.ENOUGH_FACTS} facts; "
-            "`homarus wiki` lists the pages."
+            "There is no page on {!r}. A topic gets one at {} facts; `homarus wiki` lists "
+            "the pages.",
+            topic,
+            ENOUGH_FACTS,
         )
     return workspace.home.redact(read_text(min(matches, key=lambda path: len(path.stem))))
 
@@ -62,7 +148,7 @@ def stale_facts(workspace: Workspace) -> list[str]:
 def compile_pages(workspace: Workspace) -> str:
     """Bring every page up to date. Returns the change's ID, or empty if all were."""
     known = [f for f in facts.all_facts(workspace) if not f.expired and f.file != "SOUL.md"]
-    grouped = topics.group(workspace, known)
+    grouped = by_topic(workspace, known)
     trails = evidence.trails(workspace.home.global_folder) | evidence.trails(workspace.root)
     conflicts = _conflicts(workspace, known)
     stale = [
@@ -76,7 +162,7 @@ def compile_pages(workspace: Workspace) -> str:
         flags[older.id] = ("conflict", f"Conflicts with: {newer.text}")
         flags[newer.id] = ("conflict", f"Conflicts with: {older.text}")
     folder = workspace.root / "wiki"
-    with workspace.transaction("Update the wiki") as files:
+    with workspace.transaction(say("Update the wiki")) as files:
         # A fact may have been changed or forgotten while the lock was free.
         if known != [
             f for f in facts.all_facts(workspace) if not f.expired and f.file != "SOUL.md"
@@ -119,7 +205,7 @@ def _spliced(page: str, title: str, body: list[str]) -> str:
         notes = (before + after.lstrip("\n")) if start else page
         return notes if not start or items.parse(notes) else ""
     if not start:
-        before, after = f"{page.rstrip() or f'# {items.escape(title)}'}\n\n", "\n"
+        before, after = f"{page.rstrip() or f'# {markdown.escape(title)}'}\n\n", "\n"
     return "\n".join([before + START, *body, END + after])
 
 
@@ -161,7 +247,7 @@ def _item(text: str, owner: str, *meta: tuple[str, str]) -> str:
     return items.render(text, [("id", f"w-{digest(owner + text)[:8]}"), *meta])
 
 
-def is_stale(steps: Sequence[Step]) -> bool:
+def is_stale(steps: Sequence[TrailStep]) -> bool:
     return bool(steps) and all(
         clock.now() - clock.parse(s.evidence.date) > STALE_AFTER for s in steps
     )

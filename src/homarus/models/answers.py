@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from homarus.store.messages import Message
-from homarus.store.prompts import prompt
-from homarus.store.text import storable
+from homarus.text.prompts import prompt
+from homarus.text.strings import storable
 
 T = TypeVar("T")
 

@@ -10,11 +10,20 @@ from typing import Any
 
 import httpx2
 
-from homarus.models.providers import COMPATIBLE, Endpoint
-from homarus.models.request import ModelError, OnText, Reply, Request, refused, unreachable
-from homarus.store.files import parse_record
+from homarus.language import say
+from homarus.models.providers import COMPATIBLE
+from homarus.models.request import (
+    Endpoint,
+    ModelError,
+    OnText,
+    Reply,
+    Request,
+    refused,
+    unreachable,
+)
+from homarus.store.disk import parse_record
 from homarus.store.messages import Message, ToolCall
-from homarus.store.text import new_id
+from homarus.store.names import new_id
 
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 TIMEOUT = httpx2.Timeout(600, connect=10)
@@ -134,8 +143,11 @@ def _error_text(answer: dict[str, Any]) -> str:
 
 def _not_the_protocol(endpoint: Endpoint) -> ModelError:
     return ModelError(
-        f"{endpoint.base_url} did not answer as an OpenAI-compatible server; "
-        "check the base URL, which usually ends in /v1."
+        say(
+            "{} did not answer as an OpenAI-compatible server; check the base URL, which "
+            "usually ends in /v1.",
+            endpoint.base_url,
+        )
     )
 
 

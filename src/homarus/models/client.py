@@ -3,32 +3,34 @@
 import asyncio
 import copy
 import dataclasses
-import logging
 import random
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from homarus.errors import HomarusError
+from homarus.language import say
 from homarus.models import embedded, usage
-from homarus.models.providers import (
-    COMPATIBLE,
+from homarus.models.providers import COMPATIBLE, configured_name, resolve, served_by_key
+from homarus.models.request import (
+    AnswerError,
+    CapError,
+    ChatStack,
     Endpoint,
-    ModelSettings,
-    configured_name,
-    resolve,
-    served_by_key,
+    ModelError,
+    OnText,
+    Reply,
+    Request,
 )
-from homarus.models.request import AnswerError, CapError, ModelError, OnText, Reply, Request
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
-from homarus.store.text import clip, digest, one_line
+from homarus.store.settings import ModelSettings
+from homarus.text.strings import clip, digest, one_line
 
 T = TypeVar("T")
 
 RETRY_DELAYS = (0.5, 1.0, 2.0)
 LONGEST_WAIT = 60
-
-log = logging.getLogger("homarus")
 
 
 @dataclasses.dataclass
@@ -100,6 +102,19 @@ class Models:
         embedded.fetch(endpoint.name)
         return await asyncio.to_thread(embedded.start, endpoint)
 
+    def needs_download(self, *, background: bool = False) -> bool:
+        try:
+            endpoint = self.endpoint(background=background)
+        except HomarusError:  # the turn says so itself, once it has stored its message
+            return False
+        return endpoint.embedded and not embedded.is_downloaded(endpoint.name)
+
+    async def download(self, *, background: bool = False) -> None:
+        """Fetch an embedded model off the event loop, which `ready` would block for minutes."""
+        if self.needs_download(background=background):
+            with suppress(HomarusError):
+                await asyncio.to_thread(lambda: asyncio.run(self.ready(background=background)))
+
     def refusals(self) -> list[str]:
         """Why the chat and background models last refused, where only the owner can help."""
         endpoints = {self.endpoint(), self.endpoint(background=True)}
@@ -125,7 +140,7 @@ class Models:
         `heard` collects the text as it arrives, so that the caller has it if the call is cut short.
         """
         if self._capped and self.budget and min(self.budget.calls, self.budget.tokens) <= 0:
-            raise CapError("This run has reached its limit of model calls or tokens.")
+            raise CapError(say("This run has reached its limit of model calls or tokens."))
         background = background or self.background
         if background and self._capped:
             usage.check_cap(self.workspace)
@@ -146,7 +161,7 @@ class Models:
         while True:
             from_earlier_tries = len(heard)
             try:
-                reply = await _send(endpoint, request, show)
+                reply = await _stack_for(endpoint).complete(endpoint, request, show)
             except ModelError as error:
                 usage.record(self.workspace, purpose, background, endpoint.label, None)
                 error.args = (self.workspace.home.redact(str(error)),)
@@ -220,7 +235,9 @@ class Models:
             messages = [*messages, *answers.retry(text, problems)]
         if answer is None:
             said = clip(one_line(self.workspace.home.redact(text)), 20)
-            raise AnswerError(f"The model's answer was not the JSON that was asked for: {said!r}.")
+            raise AnswerError(
+                say("The model's answer was not the JSON that was asked for: {!r}.", said)
+            )
         return answer
 
     def _label(self, background: bool) -> str:
@@ -249,12 +266,15 @@ class Models:
         return dataclasses.replace(request, schema=None) if error.fault == "format" else request
 
 
-async def _send(endpoint: Endpoint, request: Request, on_text: OnText) -> Reply:
+def _stack_for(endpoint: Endpoint) -> ChatStack:
+    """Each is loaded only when it is needed: pydantic-ai takes longer to import than a turn."""
     if endpoint.provider.protocol == "chat":
-        from homarus.models.chat_completions import complete
-    else:
-        from homarus.models.vendors import complete
-    return await complete(endpoint, request, on_text)
+        from homarus.models import chat_completions
+
+        return chat_completions
+    from homarus.models import vendors
+
+    return vendors
 
 
 def _without_tools(request: Request) -> Request:

@@ -1,7 +1,6 @@
 """SmolLM checkpoints to GGUF. Their makers publish safetensors; llama.cpp reads GGUF."""
 
 import json
-import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,14 +14,13 @@ from gguf import GGMLQuantizationType as Kind
 from numpy.typing import NDArray
 from safetensors import safe_open
 
-from homarus.errors import HomarusError
+from homarus.errors import HomarusError, log
+from homarus.language import say
 from homarus.models.downloads import download
 
 QUANTISATION = Kind.Q8_0
 """Q4_0 is hardly quicker at reading a prompt, and makes SmolLM3 garble its tool calls."""
 ROWS_AT_ONCE = 2048
-
-log = logging.getLogger("homarus")
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ def convert(repository: str, target: Path) -> None:
 
     family = next((FAMILIES[name] for name in FAMILIES if name in repository.lower()), None)
     if family is None:
-        raise HomarusError(f"Name a GGUF file, as in local:{repository}/FILE.gguf.")
+        raise HomarusError("Name a GGUF file, as in local:{}/FILE.gguf.", repository)
     config, tokenizer = load("config.json"), load("tokenizer.json")
     if family.template:
         template = family.template.read_text(encoding="utf-8")
@@ -71,7 +69,7 @@ def convert(repository: str, target: Path) -> None:
     if family.sharded:
         filenames = sorted(set(load("model.safetensors.index.json")["weight_map"].values()))
     shards = [download(repository, filename) for filename in filenames]
-    log.warning("Converting %s for llama.cpp, once.", repository)
+    log.warning(say("Converting {} for llama.cpp, once.", repository))
     partial = target.with_suffix(".partial")
     writer = gguf.GGUFWriter(partial, gguf.MODEL_ARCH_NAMES[family.architecture])
     try:

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from homarus.errors import HomarusError
-from homarus.store.text import clip, one_line
-
-log = logging.getLogger("homarus")
+from homarus.errors import HomarusError, log
+from homarus.language import say
+from homarus.text.strings import clip, one_line
 
 ANNOUNCED_BYTES = 20 * 10**6
 
@@ -35,8 +34,8 @@ def download(repository: str, filename: str) -> Path:
         if size < ANNOUNCED_BYTES:
             with disable_progress_bars():
                 return Path(hub.hf_hub_download(repository, filename))
-        log.warning("Downloading %s (%s MB), once.", repository, f"{size / 10**6:,.0f}")
+        log.warning(say("Downloading {} ({} MB), once.", repository, f"{size / 10**6:,.0f}"))
         return Path(hub.hf_hub_download(repository, filename))
     except Exception as error:  # the hub's errors share no base class with its HTTP client's
         cause = clip(one_line(str(error).partition("\n")[0]), 25).rstrip(".")
-        raise DownloadError(f"Cannot download {repository} ({cause}).") from None
+        raise DownloadError("Cannot download {} ({}).", repository, cause) from None

@@ -5,30 +5,29 @@ cache's `default-model` note says so, and later runs do not ask the hub again.
 """
 
 import dataclasses
-import logging
 import os
 import secrets
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from homarus.errors import EXPECTED, HomarusError, explain
+from homarus.errors import EXPECTED, HomarusError, explain, log
+from homarus.language import say
 from homarus.models.downloads import DownloadError, cache_folder, download
 from homarus.models.request import ModelError
-from homarus.store import clock, files
-from homarus.store.text import read_text
+from homarus.store import clock, disk
+from homarus.store.cache import kept
+from homarus.store.disk import read_text
 
 if TYPE_CHECKING:
-    from homarus.models.providers import Endpoint
+    from homarus.models.request import Endpoint
 
 FIRST_CHOICE = "Qwen/Qwen3-4B-GGUF/Qwen3-4B-Q4_K_M.gguf"
 SECOND_CHOICE = "HuggingFaceTB/SmolLM3-3B"
 LAST_RESORT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 """Never downloaded unasked. A cache whose note names it uses it until a better one can be had."""
 
-log = logging.getLogger("homarus")
 _starting = threading.Lock()
-_servers: dict[Path, tuple[Any, str, bool]] = {}
 
 
 def default_name() -> str:
@@ -62,8 +61,8 @@ def fetch(name: str) -> Path:
     owner, _, rest = name.partition("/")
     repository, _, filename = rest.partition("/")
     if not repository or owner in ("", ".", "..", "~"):
-        raise HomarusError(f"There is no model file {name}. Use a GGUF path or OWNER/REPO/FILE.")
-    with files.lock(cache_folder() / "download.lock", timeout=3600):
+        raise HomarusError("There is no model file {}. Use a GGUF path or OWNER/REPO/FILE.", name)
+    with disk.lock(cache_folder() / "download.lock", timeout=3600):
         if not path.is_file() and filename:
             source = download(f"{owner}/{repository}", filename)
             path.unlink(missing_ok=True)
@@ -79,9 +78,7 @@ def start(endpoint: "Endpoint") -> "Endpoint":
     """Load the model, once per process, and return where it listens. Blocks."""
     with _starting:
         path = fetch(endpoint.name)
-        if path not in _servers:
-            _servers[path] = _serve(path, endpoint.window)
-    server, key, calls_tools = _servers[path]
+        server, key, calls_tools = kept(path, "", lambda: _serve(path, endpoint.window))
     url = f"{server.listening_address}/v1"
     return dataclasses.replace(
         endpoint, base_url=url, api_key=key, tools=endpoint.tools and calls_tools
@@ -100,9 +97,9 @@ def _fetch_best() -> str:
     try:
         fetch(FIRST_CHOICE)
     except DownloadError as error:
-        log.warning("%s Trying %s instead.", error, SECOND_CHOICE)
+        log.warning(say("{} Trying {} instead.", error, SECOND_CHOICE))
         fetch(SECOND_CHOICE)
-        files.replace(cache_folder() / "default-model", SECOND_CHOICE.encode())
+        disk.replace(cache_folder() / "default-model", SECOND_CHOICE.encode())
         return SECOND_CHOICE
     return FIRST_CHOICE
 
@@ -119,22 +116,24 @@ def _keeps_last_resort() -> bool:
 def _replace_last_resort() -> str:
     old = local_path(LAST_RESORT)
     log.warning(
-        "Looking for a better embedded model than SmolLM2, which calls no tools. "
-        'To keep it, set model.name = "local:%s".',
-        LAST_RESORT,
+        say(
+            "Looking for a better embedded model than SmolLM2, which calls no tools. To "
+            'keep it, set model.name = "local:{}".',
+            LAST_RESORT,
+        ),
     )
     try:
         name = _fetch_best()
     except EXPECTED as error:  # a full disk, too
         if not old.is_file():
             raise
-        files.replace(cache_folder() / "default-model-tried", clock.today().encode())
-        log.warning("%s Staying with SmolLM2 for today.", explain(error))
+        disk.replace(cache_folder() / "default-model-tried", clock.today().encode())
+        log.warning(say("{} Staying with SmolLM2 for today.", explain(error)))
         return LAST_RESORT
     if name == FIRST_CHOICE:
         (cache_folder() / "default-model").unlink(missing_ok=True)
     spare = f" Unless you name SmolLM2 yourself, you can delete {old}." if old.is_file() else ""
-    log.warning("The embedded model is now %s.%s", name, spare)
+    log.warning(say("The embedded model is now {}.{}", name, spare))
     return name
 
 
@@ -158,7 +157,9 @@ def _serve(path: Path, window: int) -> tuple[Any, str, bool]:
     try:
         server = xllamacpp.Server(parameters)
     except RuntimeError as error:
-        raise ModelError(f"Cannot load {path} ({error}). Delete it to fetch it again.") from None
+        raise ModelError(
+            say("Cannot load {} ({}). Delete it to fetch it again.", path, error)
+        ) from None
     properties = httpx2.get(
         f"{server.listening_address}/props",
         headers={"authorization": f"Bearer {key}"},

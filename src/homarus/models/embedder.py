@@ -4,39 +4,30 @@ Only `fetch` downloads. This module is light; the ones that convert and run the 
 """
 
 import hashlib
-import logging
 import os
 import shutil
 import threading
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Literal
 
-from homarus.errors import HomarusError
-from homarus.store import clock, files
+from homarus.errors import HomarusError, log
+from homarus.language import say
+from homarus.store import clock, disk
+from homarus.store.cache import kept
 from homarus.store.home import Workspace
-from homarus.store.text import slug
+from homarus.store.settings import RecallSettings
+from homarus.text.strings import slug
 
 if TYPE_CHECKING:
     from homarus.models.embedder_runtime import Embedder
+
 
 RETRY_SECONDS = 3600
 UNPINNED_BYTES = 4000
 """A smaller MEMORY.md is in the prompt whole, which leaves nothing in it to rank."""
 
-log = logging.getLogger("homarus")
 _loading = threading.Lock()
-_loaded: dict[Path, "Embedder"] = {}
-
-
-@dataclass(frozen=True)
-class RecallSettings:
-    SECTION: ClassVar[str] = "recall"
-
-    embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-    """A BERT sentence model on the Hugging Face hub or in a folder, or "off"."""
-    paths: tuple[str, ...] = ()
 
 
 def state(workspace: Workspace) -> Literal["ready", "missing", "off"]:
@@ -54,14 +45,14 @@ def fetch(workspace: Workspace) -> bool:
         return False
     folder = _folder(name)
     try:
-        with files.lock(folder.with_name("embedder.lock"), timeout=3600):
+        with disk.lock(folder.with_name("embedder.lock"), timeout=3600):
             if not folder.is_dir():
                 from homarus.models.embedder_conversion import convert
 
                 convert(name, folder)
     except (HomarusError, OSError) as error:
         workspace.state.set_note(failed, str(now))
-        log.warning("%s Recall goes by keywords alone, and tries again in an hour.", error)
+        log.warning(say("{} Recall goes by keywords alone, and tries again in an hour.", error))
         return False
     return True
 
@@ -72,16 +63,17 @@ def load(workspace: Workspace) -> "Embedder | None":
     if not name:
         return None
     folder = _folder(name)
+    if not folder.is_dir():
+        return None
     with _loading:
-        if folder not in _loaded and folder.is_dir():
-            from homarus.models.embedder_runtime import Embedder
+        from homarus.models.embedder_runtime import Embedder
 
-            try:
-                _loaded[folder] = Embedder(name, folder)
-            except Exception as error:  # ONNX Runtime's errors share no base class
-                log.warning("The embedder in %s is damaged (%s); it is made again.", folder, error)
-                shutil.rmtree(folder, ignore_errors=True)
-        return _loaded.get(folder)
+        try:
+            return kept(folder, "", lambda: Embedder(name, folder))
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            log.warning(say("The embedder in {} is damaged ({}); it is made again.", folder, error))
+            shutil.rmtree(folder, ignore_errors=True)
+            return None
 
 
 def preload(workspace: Workspace) -> None:

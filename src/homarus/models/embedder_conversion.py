@@ -26,7 +26,7 @@ def convert(name: str, target: Path) -> None:
     """`name` is a folder, or a repository on the hub. `target` appears whole or not at all."""
     source = Path(name).expanduser()
     if name.startswith(("/", "~", ".")) and not source.is_dir():
-        raise HomarusError(f"recall.embedder names {name}, which is not a folder.")
+        raise HomarusError("recall.embedder names {}, which is not a folder.", name)
 
     def fetch(filename: str) -> Path:
         return source / filename if source.is_dir() else download(name, filename)
@@ -56,7 +56,7 @@ def convert(name: str, target: Path) -> None:
         (partial / "embedder.json").write_text(json.dumps(described))
         partial.rename(target)
     except (KeyError, ValueError) as error:
-        raise HomarusError(f"{name} is not a BERT sentence model ({error}).") from None
+        raise HomarusError("{} is not a BERT sentence model ({}).", name, error) from None
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 

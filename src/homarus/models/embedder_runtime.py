@@ -13,7 +13,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from homarus.store.text import HAN
+from homarus.language import HAN
 
 Vectors = NDArray[np.float32]
 Tokenizer = Callable[[str], list[int]]

@@ -2,42 +2,13 @@
 
 import os
 import re
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal
 
 from homarus.errors import HomarusError
 from homarus.models import embedded, sizes
+from homarus.models.request import Endpoint, Provider
+from homarus.store.disk import stamp
 from homarus.store.home import Workspace
-from homarus.store.text import stamp
-
-
-@dataclass(frozen=True)
-class ModelSettings:
-    SECTION: ClassVar[str] = "model"
-
-    name: str = ""
-    base_url: str = ""
-    key_variable: str = ""
-    background: str = ""
-    window: int = 0
-    tools: bool = True
-    capability: Literal["auto", "small", "capable"] = "auto"
-    """Of the model that `name` names. Any other goes by its size."""
-    daily_background_tokens: int = 500_000
-    allow_retention: bool = False
-
-
-@dataclass(frozen=True)
-class Provider:
-    base_url: str
-    key_variable: str = ""
-    suggested: str = ""
-    protocol: Literal["chat", "responses", "anthropic", "gemini"] = "chat"
-    window: int = 128_000
-    json: Literal["json_schema", "json_object"] = "json_object"
-    reasoning_field: str = ""
-    """Required on every message with tool calls, even when it is empty."""
-
+from homarus.store.settings import ModelSettings
 
 PROVIDERS = {
     "openai": Provider("https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-5.6-terra", "responses"),
@@ -80,35 +51,12 @@ CAPABLE_FROM_PARAMETERS = 6_500_000_000
 """Seven billion as makers round it: Llama 2 7B has 6.74."""
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    label: str
-    """`provider:name`."""
-    provider: Provider
-    base_url: str
-    window: int
-    tools: bool
-    api_key: str = field(default="", repr=False)
-    small: bool = False
-    """Too weak for long instructions: it is asked one short question at a time."""
-    may_keep: bool = False
-    """Whether the owner lets the provider keep requests."""
-
-    @property
-    def name(self) -> str:
-        return self.label.partition(":")[2]
-
-    @property
-    def embedded(self) -> bool:
-        return self.label.startswith("local:")
-
-
 def configured_name(workspace: Workspace) -> str:
     """Empty if the user has chosen no model."""
     return workspace.home.config.secret("HOMARUS_MODEL") or workspace.settings(ModelSettings).name
 
 
-def is_capable(workspace: Workspace) -> bool:
+def names_capable_model(workspace: Workspace) -> bool:
     """Whether the model for background work is more than a small one. For a hook, which has no
     time to load the client."""
     label = workspace.settings(ModelSettings).background or configured_name(workspace)
@@ -124,7 +72,9 @@ def resolve(workspace: Workspace, label: str) -> Endpoint:
     kind, _, name = label.partition(":")
     if kind not in PROVIDERS or not (name or kind == "local"):
         raise HomarusError(
-            f"{label!r} is not a model. Write provider:name, with one of {', '.join(PROVIDERS)}."
+            "{!r} is not a model. Write provider:name, with one of {}.",
+            label,
+            ", ".join(PROVIDERS),
         )
     shared = config.section(ModelSettings)
     own_name = configured_name(workspace) or label
@@ -140,12 +90,15 @@ def resolve(workspace: Workspace, label: str) -> Endpoint:
             key = config.secret(settings.key_variable)
     provider = COMPATIBLE if kind == "openai" and base_url else PROVIDERS[kind]
     if base_url and not re.match(r"https?://[^\s/]", base_url):
-        raise HomarusError(f"The base URL {base_url!r} must start with http:// or https://.")
+        raise HomarusError("The base URL {!r} must start with http:// or https://.", base_url)
     if provider.key_variable and not key and not (base_url and kind.startswith("openai")):
         key = config.secret(provider.key_variable)
         if not key and not base_url:
             raise HomarusError(
-                f"{label} needs a key. Put {provider.key_variable}=… in {config.env_path}."
+                "{} needs a key. Put {}=… in {}.",
+                label,
+                provider.key_variable,
+                config.env_path,
             )
     if not (key.isascii() and key.isprintable()):
         raise HomarusError("The API key has characters that no key has. Copy it again.")

@@ -1,14 +1,13 @@
 """Every model call, by purpose and tokens, and the daily cap on background calls."""
 
-import logging
 from typing import NamedTuple
 
-from homarus.models.providers import ModelSettings
+from homarus.errors import log
+from homarus.language import say
 from homarus.models.request import CapError, Reply
 from homarus.store import clock
 from homarus.store.home import Workspace
-
-log = logging.getLogger("homarus")
+from homarus.store.settings import ModelSettings
 
 
 class Spend(NamedTuple):
@@ -51,8 +50,11 @@ def check_cap(workspace: Workspace) -> None:
     cap = workspace.settings(ModelSettings).daily_background_tokens
     if background_today(workspace) >= cap:
         error = CapError(
-            f"Background calls have reached today's cap of {cap:,} tokens, so learning waits "
-            "until tomorrow. Raise model.daily_background_tokens to go on."
+            say(
+                "Background calls have reached today's cap of {:,} tokens, so learning waits "
+                "until tomorrow. Raise model.daily_background_tokens to go on.",
+                cap,
+            )
         )
         if workspace.state.first_time(f"cap:{workspace.name}:{clock.today()}"):
             log.warning("%s", error)

@@ -6,6 +6,8 @@ import base64
 import os
 from typing import Any
 
+from homarus.language import say
+
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
 
@@ -17,8 +19,15 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from homarus.models.chat_completions import TIMEOUT
-from homarus.models.providers import Endpoint
-from homarus.models.request import ModelError, OnText, Reply, Request, refused, unreachable
+from homarus.models.request import (
+    Endpoint,
+    ModelError,
+    OnText,
+    Reply,
+    Request,
+    refused,
+    unreachable,
+)
 from homarus.store.messages import Message, ToolCall
 
 
@@ -55,7 +64,7 @@ async def complete(endpoint: Endpoint, request: Request, on_text: OnText) -> Rep
     except (ModelConnectionError, httpx2.HTTPError) as error:
         raise unreachable(endpoint.label, endpoint.base_url, error) from None
     except (AgentRunError, UserError) as error:
-        raise ModelError(f"{endpoint.label} failed: {error.message}") from None
+        raise ModelError(say("{} failed: {}", endpoint.label, error.message)) from None
 
 
 def _model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:

@@ -12,13 +12,13 @@ from functools import wraps
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from homarus.store import files
+from homarus.store import disk
 from homarus.store.home import Workspace
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-VERSION = 6
+VERSION = 7
 """Raise it with any change to the schema, the terms or the documents."""
 PLACE_BITS = 24
 LOCK = "index"
@@ -33,7 +33,7 @@ def path_of(workspace: Workspace) -> Path:
 def opened(workspace: Workspace) -> Iterator[sqlite3.Connection]:
     """One transaction on the index."""
     path = path_of(workspace)
-    with files.lock(workspace.home.lock_path(LOCK)):
+    with disk.lock(workspace.home.lock_path(LOCK)):
         if not path.exists():
             _create(path)
         with closing(sqlite3.connect(path)) as database, database:
@@ -55,7 +55,7 @@ def rebuilding(
         except sqlite3.DatabaseError as error:
             if any(name in getattr(error, "sqlite_errorname", "") for name in _NOT_DAMAGE):
                 raise
-            with files.lock(workspace.home.lock_path(LOCK)):
+            with disk.lock(workspace.home.lock_path(LOCK)):
                 path_of(workspace).unlink(missing_ok=True)
             return use(workspace, *args, **kwargs)
 

@@ -5,6 +5,8 @@ from contextlib import suppress
 from datetime import date, timedelta
 from functools import lru_cache
 
+from homarus.text.strings import parse_number
+
 _MONTHS = "january february march april may june july august september october november december"
 _NUMBER_OF = {name[:3]: number for number, name in enumerate(_MONTHS.split(), 1)}
 _NAME = "|".join([*_MONTHS.split(), "sept", *_NUMBER_OF])
@@ -88,10 +90,4 @@ def _tag(year: int, month: int, day: int) -> str:
 
 
 def _number(text: str) -> int:
-    if text.isdecimal():
-        return int(text)
-    if text[:3].casefold() in _NUMBER_OF:
-        return _NUMBER_OF[text[:3].casefold()]
-    tens, ten, ones = text.rpartition("十")
-    digit = "零一二三四五六七八九".find
-    return max(digit(ones), 0) + (10 * max(digit(tens), 1) if ten else 0)
+    return _NUMBER_OF.get(text[:3].casefold()) or parse_number(text)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from homarus.recall.sources import Kind, Source
-from homarus.store import items
-from homarus.store.coding import CLIENT_OF_FORMAT, CODING
+from homarus.recall.sources import SourceFile, SourceKind
 from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS
 from homarus.store.messages import Message
-from homarus.store.text import digest
+from homarus.store.names import CLIENT_OF_FORMAT, CODING, Source
+from homarus.text import items, markdown
+from homarus.text.strings import digest, good_cut
 
 LONGEST_TEXT = 6000
 """In characters. A longer message or paragraph is indexed in pieces."""
@@ -21,7 +21,7 @@ NOT_OWNER = "not the owner"
 
 class Document(NamedTuple):
     id: str
-    kind: Kind
+    kind: SourceKind
     text: str
     source: str
     date: str
@@ -31,6 +31,8 @@ class Document(NamedTuple):
     heading: str = ""
     expires: str = ""
     inferred: bool = False
+    records: str = ""
+    """For a line that Homarus wrote in the daily log: the ID of its entry, or else its own."""
 
 
 def kind_tag(kind: str) -> str:
@@ -48,7 +50,7 @@ def name_of(speaker: str) -> str:
     return "" if speaker in ("user", "assistant") else speaker.partition(" (")[0]
 
 
-def in_markdown(source: Source, text: str, modified: str) -> Iterator[Document]:
+def in_markdown(source: SourceFile, text: str, modified: str) -> Iterator[Document]:
     """A fact or a list item is a document, and so is a paragraph."""
     day = re.search(r"\d{4}-\d\d-\d\d", Path(source.path).name)
     date = day[0] if day else modified
@@ -57,9 +59,8 @@ def in_markdown(source: Source, text: str, modified: str) -> Iterator[Document]:
         parsed = [item for item in parsed if not item.get("id").startswith("w-")]
     if source.name == "SOUL.md":  # only what was learned; the rest is instructions
         parsed = [item for item in parsed if item.get("id").startswith("f-")]
-    kind: Kind = "note" if source.kind == "log" and not day else source.kind
+    kind: SourceKind = "note" if source.kind == "log" and not day else source.kind
     for item in parsed if kind == "fact" else _paragraphs(parsed, text.split("\n")):
-        said = item.get("source")
         for piece in pieces(item.text):
             yield Document(
                 item.id("f") if kind == "fact" else item.get("id") or _id("n", source.name, piece),
@@ -67,10 +68,11 @@ def in_markdown(source: Source, text: str, modified: str) -> Iterator[Document]:
                 piece,
                 source.name,
                 item.get("date")[:10] or date,
-                turns=said.rpartition("#")[2] if "#" in said else "",
+                turns=Source.parse(item.get("source")).turn,
                 heading=item.heading or (title_of(text) if kind != "fact" and not day else ""),
                 expires=item.get("expires"),
                 inferred=item.get("inferred") == "yes",
+                records="" if kind != "log" or item.edited else item.get("entry") or item.get("id"),
             )
 
 
@@ -81,7 +83,7 @@ def claims_in(page: str) -> list[tuple[str, str]]:
 
 def title_of(text: str) -> str:
     found = re.search(r"^# +(.+)", text[:1000], re.MULTILINE)
-    return items.unescape(found[1].partition("<!--")[0].strip()) if found else ""
+    return markdown.unescape(found[1].partition("<!--")[0].strip()) if found else ""
 
 
 def in_transcript(record: dict[str, Any], session: str) -> Iterator[Document]:
@@ -93,7 +95,7 @@ def in_transcript(record: dict[str, Any], session: str) -> Iterator[Document]:
     turn, speaker = str(message.turn), str(message.name or message.role)
     if message.role == "user" and message.origin != "owner":
         speaker = f"{message.name or message.origin} ({NOT_OWNER})"
-    source, day = f"{session}#{turn}" if turn else session, str(message.time)[:10]
+    source, day = str(Source(session, turn)) if turn else session, str(message.time)[:10]
     for piece in pieces(message.content):
         message_id = _id(turn or "m", source, speaker, piece)[:-6]
         yield Document(message_id, "chat", piece, source, day, speaker, turn)
@@ -113,9 +115,7 @@ def pieces(text: str) -> Iterator[str]:
     """The text itself, unless it is very long. Cuts fall at line ends or spaces if they can."""
     start = 0
     while len(text) - start > LONGEST_TEXT:
-        limit = start + LONGEST_TEXT
-        cuts = (text.rfind(mark, limit - LONGEST_TEXT // 2, limit) + 1 for mark in "\n。 ")
-        end = next(filter(None, cuts), limit)
+        end = start + good_cut(text[start : start + LONGEST_TEXT])
         yield text[start:end]
         start = end
     if text[start:].strip():

@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 from homarus.models import embedder
 from homarus.recall.database import LOCK, opened, rebuilding
-from homarus.recall.following import Progress, catch_up
-from homarus.store import files
+from homarus.recall.indexer import Progress, catch_up
+from homarus.store import disk, settings
 from homarus.store.home import Home, Workspace
 
 
-class Status(NamedTuple):
+class IndexStatus(NamedTuple):
     documents: int
     waiting: int
     """Documents without a vector yet. Keywords find them all the same."""
@@ -31,31 +31,31 @@ def sync(
     """
     catch_up(workspace, progress=progress, thorough=True)
     if embed and _counts(workspace)[1] and embedder.fetch(workspace):
-        from homarus.recall import meaning
+        from homarus.recall import vectors
 
         if model := embedder.load(workspace):
-            meaning.embed_waiting(workspace, model, most, progress)
+            vectors.embed_waiting(workspace, model, most, progress)
 
 
 def erase(home: Home) -> None:
     """Delete everything derived, for all agents. The next search builds it again."""
-    with files.lock(home.lock_path(LOCK)):
+    with disk.lock(home.lock_path(LOCK)):
         if home.cache.exists():
             shutil.rmtree(home.cache)
 
 
 @rebuilding
-def status(workspace: Workspace) -> Status:
+def status(workspace: Workspace) -> IndexStatus:
     catch_up(workspace, seconds=2)
     total, waiting = _counts(workspace)
     state = embedder.state(workspace)
-    return Status(total, 0 if state == "off" else waiting, state)
+    return IndexStatus(total, 0 if state == "off" else waiting, state)
 
 
 def _counts(workspace: Workspace) -> tuple[int, int]:
     with opened(workspace) as database:
         total, name = database.execute("SELECT added - removed, embedder FROM state").fetchone()
-        if name != workspace.settings(embedder.RecallSettings).embedder:
+        if name != workspace.settings(settings.RecallSettings).embedder:
             return total, total
         sql = "SELECT count(*) FROM documents WHERE embedded IS NULL"
         return total, database.execute(sql).fetchone()[0]

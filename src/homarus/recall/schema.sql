@@ -19,7 +19,7 @@ CREATE TABLE documents (
     n INTEGER PRIMARY KEY,
     embedded INTEGER, key INTEGER, fingerprint INTEGER, size INTEGER, traits INTEGER, terms TEXT,
     id TEXT, kind TEXT, text TEXT, source TEXT, date TEXT, speaker TEXT, turns TEXT,
-    heading TEXT, expires TEXT, inferred INTEGER
+    heading TEXT, expires TEXT, inferred INTEGER, records TEXT
 );
 CREATE INDEX by_arrival ON documents (embedded, kind = 'fact', date);
 CREATE INDEX facts_by_id ON documents (id) WHERE kind = 'fact';

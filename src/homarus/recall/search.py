@@ -8,20 +8,18 @@ from contextlib import contextmanager
 from itertools import islice
 
 from homarus.models import embedder
-from homarus.recall.candidates import analyse, gather
-from homarus.recall.choosing import Chooser
 from homarus.recall.database import identity_of, key_of, opened, rebuilding
 from homarus.recall.documents import Document
-from homarus.recall.following import catch_up
-from homarus.recall.hits import Hit, cost, excerpt, render
-from homarus.recall.ranking import Ranked, rank
+from homarus.recall.hits import Chooser, Hit, cost, excerpt
+from homarus.recall.indexer import catch_up
+from homarus.recall.ranking import Ranked, analyse, gather, rank
 from homarus.recall.traits import is_small_talk
-from homarus.store import clock, evidence, files, queue
+from homarus.store import clock, evidence, queue
+from homarus.store.cache import kept_on_disk
+from homarus.store.disk import stamp
 from homarus.store.home import PROJECT_FACTS, Workspace
-from homarus.store.terms import terms
-from homarus.store.text import read_bytes, slug, stamp, storable
-
-__all__ = ["Hit", "by_id", "for_turn", "render", "search"]
+from homarus.text.strings import slug, storable
+from homarus.text.terms import terms
 
 LONGEST_QUERY = 2000
 """In characters. Of a longer one the start and the end are used, where people put the question."""
@@ -110,14 +108,10 @@ def for_turn(
 
 def outdated_turns(workspace: Workspace) -> dict[str, str]:
     """Kept beside the index, because reading all the evidence takes longer than a hook may."""
-    stamps = sorted(map(stamp, workspace.root.glob("memory/evidence/*.jsonl")))
+    stamps = " ".join(sorted(map(stamp, workspace.root.glob("memory/evidence/*.jsonl"))))
     path = workspace.home.cache / f"outdated-{workspace.name}.json"
     with opened(workspace):
-        kept = files.parse_record(read_bytes(path) or b"") or {}
-        if kept.get("stamps") != stamps:
-            kept = {"stamps": stamps, "turns": evidence.outdated_turns(workspace.root)}
-            files.replace(path, files.json_line(kept))
-    return dict(kept["turns"])
+        return dict(kept_on_disk(path, stamps, lambda _: evidence.outdated_turns(workspace.root)))
 
 
 @rebuilding
@@ -162,16 +156,16 @@ def _ranked(
             worthwhile = _holds_more_than(database, skip)
         model = embedder.load(workspace) if worthwhile else None
     if model:
-        from homarus.recall import meaning
+        from homarus.recall import vectors
 
-        meaning.embed_waiting(workspace, model, EMBEDDED_PER_SEARCH)
+        vectors.embed_waiting(workspace, model, EMBEDDED_PER_SEARCH)
     outdated = outdated_turns(workspace)
     hidden = frozenset(() if asked else queue.hidden_turns(workspace))
     vector = model.embed_query(query) if model else None
     with opened(workspace) as database:
         if identity_of(database) != identity:
             catch_up(workspace, seconds)
-        cosines = None if vector is None else meaning.cosines(workspace, database, vector)
+        cosines = None if vector is None else vectors.cosines(workspace, database, vector)
         analysed = analyse(database, query)
         found = gather(database, analysed, cosines, depth, kinds, for_work=allows is not None)
         # The message being answered matches best of all, and would set the bar for the rest.

@@ -8,12 +8,12 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Literal, NamedTuple
 
-from homarus.models.embedder import RecallSettings
+from homarus.store.disk import stamp
 from homarus.store.folders import is_conflicted_copy
 from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS, Workspace
-from homarus.store.text import stamp
+from homarus.store.settings import RecallSettings
 
-Kind = Literal["fact", "log", "summary", "wiki", "chat", "note", "shared"]
+SourceKind = Literal["fact", "log", "summary", "wiki", "chat", "note", "shared"]
 
 MOST_OUTSIDE_FILES = 20_000
 NOTE_SUFFIXES = (".md", ".markdown", ".txt", ".rst", ".org")
@@ -22,16 +22,16 @@ SURVEY_SECONDS = 30
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     path: str
-    kind: Kind
+    kind: SourceKind
     name: str
     """How a hit names the file."""
     stamp: str
     modified: float
 
 
-def urgency(source: Source) -> tuple[bool, float]:
+def urgency(source: SourceFile) -> tuple[bool, float]:
     return source.kind == "fact", source.modified
 
 
@@ -66,7 +66,7 @@ class Survey:
             self.sources += islice(outside, MOST_OUTSIDE_FILES)
         self._watched = sorted(self.sources, key=urgency)[-WATCHED_FILES:]
 
-    def changes(self, workspace: Workspace) -> list[Source] | None:
+    def changes(self, workspace: Workspace) -> list[SourceFile] | None:
         """What changed since the last call, or None if it takes a new survey to say.
 
         Only the folders and the newest files are looked at, so that a turn does not cost more
@@ -86,11 +86,11 @@ class Survey:
     def _walk(
         self,
         folder: str,
-        kind: Kind,
+        kind: SourceKind,
         name: str,
         suffixes: tuple[str, ...],
         without: tuple[str, ...] = (),
-    ) -> Iterator[Source]:
+    ) -> Iterator[SourceFile]:
         """Links are not followed: one could lead to a file that is not meant for this agent."""
         try:
             self._folders[folder] = stamp(folder)
@@ -108,10 +108,12 @@ class Survey:
                 yield from [] if is_copy else _file(entry.path, kind, f"{name}/{entry.name}")
 
 
-def _file(path: str, kind: Kind, name: str) -> list[Source]:
+def _file(path: str, kind: SourceKind, name: str) -> list[SourceFile]:
     try:
         status = os.stat(path)  # noqa: PTH116  (thousands of plain strings)
     except OSError:
         return []
     version = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
-    return [Source(path, kind, name, version, status.st_mtime)] if S_ISREG(status.st_mode) else []
+    return (
+        [SourceFile(path, kind, name, version, status.st_mtime)] if S_ISREG(status.st_mode) else []
+    )

@@ -2,7 +2,7 @@
 
 import re
 
-from homarus.store.terms import terms
+from homarus.text.terms import terms
 
 ASKS, ENDS_ASKING, TELLS_TIME, NAMES_THINGS = 1, 2, 4, 8
 

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 from homarus.errors import HomarusError
 from homarus.store import clock
 from homarus.store.home import Home, Workspace
-from homarus.store.text import clip, new_id, one_line, slug
+from homarus.store.names import new_id
+from homarus.text.strings import clip, one_line, slug
 
 CODE_SECONDS = 3600
 MOST_WAITING = 50
@@ -49,7 +50,9 @@ def find(home: Home, wanted: str) -> Chat:
     if chat := paired(home, wanted) or (named[0] if len(named) == 1 else None):
         return chat
     listed = ", ".join(f"{chat.address} ({chat.name})" for chat in admitted) or "none"
-    raise HomarusError(f"{clip(wanted, 20)!r} is not a paired chat. The paired ones are: {listed}.")
+    raise HomarusError(
+        "{!r} is not a paired chat. The paired ones are: {}.", clip(wanted, 20), listed
+    )
 
 
 def of_owner(workspace: Workspace) -> Chat | None:
@@ -90,11 +93,11 @@ def pair(workspace: Workspace, code: str, *, owner: bool = False) -> Chat:
     chat = next((c for c in asking if c.code == code.upper()), paired(workspace.home, code))
     if chat is None:
         raise HomarusError(
-            f"No chat has the code {clip(code, 10)!r}; a code lasts an hour. "
-            "Write to the bot for a new one."
+            "No chat has the code {!r}; a code lasts an hour. Write to the bot for a new one.",
+            clip(code, 10),
         )
     if owner and not chat.sender:
-        raise HomarusError(f"{chat.name} is a group, so it cannot be paired as the owner.")
+        raise HomarusError("{} is a group, so it cannot be paired as the owner.", chat.name)
     role = "owner" if owner else chat.role or ("guest" if chat.sender else "group")
     workspace.state.run(
         "UPDATE chats SET role = ?, agent = ?, session = ?, code = '', model = ''"

@@ -2,51 +2,42 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
-from typing import ClassVar
 from zoneinfo import ZoneInfo
 
-from homarus.checks.prose import fenced_lines
 from homarus.errors import HomarusError
 from homarus.schedule import timing
-from homarus.store import items
+from homarus.store.disk import read_text
 from homarus.store.home import Workspace
-from homarus.store.text import read_text
+from homarus.store.settings import HeartbeatSettings
+from homarus.text import items
+from homarus.text.markdown import fenced_lines
 
 LONGEST_CHECKLIST = 20_000
 _ALL_WELL = r"[\s*_`\"'.。!]{0,9}(?:HEARTBEAT_OK|NO_REPLY)[\s*_`\"'.。!]{0,9}"
 _NO_TASK = re.compile(r"#{1,6}(\s.*)?|(```|~~~)\w*|[-*_=]*|([-*+]|\d+\.)\s*(\[ ?\]|\[[xX]\].*)?")
 
 
-@dataclass(frozen=True)
-class HeartbeatSettings:
-    SECTION: ClassVar[str] = "heartbeat"
+def timing_of(settings: HeartbeatSettings, now: datetime) -> timing.Timing | None:
+    """None if the heartbeat is off."""
+    try:
+        if settings.every in ("off", "0") or not timing.duration(settings.every):
+            return None
+        return timing.parse(now, every=settings.every, zone=settings.zone)
+    except HomarusError as error:
+        raise HomarusError("Check heartbeat.every and heartbeat.zone: {}", error) from None
 
-    every: str = "30m"
-    active_hours: str = "08:00-22:00"
-    zone: str = ""
-    deliver: str = ""
 
-    def timing(self, now: datetime) -> timing.Timing | None:
-        """None if the heartbeat is off."""
-        try:
-            if self.every in ("off", "0") or not timing.duration(self.every):
-                return None
-            return timing.parse(now, every=self.every, zone=self.zone)
-        except HomarusError as error:
-            raise HomarusError(f"Check heartbeat.every and heartbeat.zone: {error}") from None
-
-    def is_active(self, now: datetime) -> bool:
-        """The hours may run past midnight."""
-        time = r" *([01]?\d|2[0-4]):([0-5]\d) *"
-        found = re.fullmatch(f"{time}[-–~]{time}", unicodedata.normalize("NFKC", self.active_hours))
-        if not found:
-            raise HomarusError('heartbeat.active_hours must be written like "08:00-22:00".')
-        start, end = int(found[1]) * 60 + int(found[2]), int(found[3]) * 60 + int(found[4])
-        local = now.astimezone(ZoneInfo(timing.zone_name(self.zone)))
-        return (local.hour * 60 + local.minute - start) % 1440 < ((end - start) % 1440 or 1440)
+def is_active(settings: HeartbeatSettings, now: datetime) -> bool:
+    """The hours may run past midnight."""
+    time = r" *([01]?\d|2[0-4]):([0-5]\d) *"
+    found = re.fullmatch(f"{time}[-–~]{time}", unicodedata.normalize("NFKC", settings.active_hours))
+    if not found:
+        raise HomarusError('heartbeat.active_hours must be written like "08:00-22:00".')
+    start, end = int(found[1]) * 60 + int(found[2]), int(found[3]) * 60 + int(found[4])
+    local = now.astimezone(ZoneInfo(timing.zone_name(settings.zone)))
+    return (local.hour * 60 + local.minute - start) % 1440 < ((end - start) % 1440 or 1440)
 
 
 def checklist(workspace: Workspace) -> str:
@@ -54,7 +45,7 @@ def checklist(workspace: Workspace) -> str:
     path = workspace.root / "HEARTBEAT.md"
     text = items.for_prompt("\n".join(read_text(path).splitlines()))
     if len(text) > LONGEST_CHECKLIST:
-        raise HomarusError(f"{path} is over {LONGEST_CHECKLIST:,} characters. Shorten it.")
+        raise HomarusError("{} is over {:,} characters. Shorten it.", path, LONGEST_CHECKLIST)
     text = _active_tasks(text)
     return "" if all(_NO_TASK.fullmatch(line.strip()) for line in text.split("\n")) else text
 

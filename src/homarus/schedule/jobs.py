@@ -8,12 +8,14 @@ from datetime import timedelta
 from typing import Any, Literal, NamedTuple
 
 from homarus.errors import HomarusError
+from homarus.language import say
 from homarus.schedule import chats, timing
 from homarus.schedule.timing import Timing
 from homarus.store import clock
 from homarus.store.home import Home, Workspace
-from homarus.store.text import clip, new_id, one_line
+from homarus.store.names import new_id
 from homarus.store.transcripts import Transcript
+from homarus.text.strings import clip, one_line
 
 MOST_JOBS = 200
 LONGEST_TEXT = 8000
@@ -23,7 +25,7 @@ RETRY_SECONDS = (60, 300, 1800)
 LONGEST_BACKOFF = 6 * 3600
 ONE_OFF_OVERDUE = 600
 
-Status = Literal["running", "ok", "silent", "failed", "missed", "interrupted"]
+RunStatus = Literal["running", "ok", "silent", "failed", "missed", "interrupted"]
 
 
 class Job(NamedTuple):
@@ -57,14 +59,14 @@ class Job(NamedTuple):
         return self.timing.after(moment, self.created)
 
     def __str__(self) -> str:
-        coming = f"next {self.timing.local(self.due)}" if self.due else "finished"
-        state = "paused" if self.paused else coming
+        coming = say("next {}", self.timing.local(self.due)) if self.due else say("finished")
+        state = say("paused") if self.paused else coming
         return f"{self.id}  {self.timing}, {state}: {clip(one_line(self.text), 40)}"
 
 
-class Run(NamedTuple):
+class JobRun(NamedTuple):
     time: str
-    status: Status
+    status: RunStatus
     detail: str
     session: str
 
@@ -72,7 +74,7 @@ class Run(NamedTuple):
 def draft(workspace: Workspace, text: str, *, deliver: str = "", **when: str) -> Job:
     """A checked job, not yet stored. `when` holds `at`, `every` or `cron`, and `zone`."""
     if not text.strip() or len(text) > LONGEST_TEXT:
-        raise HomarusError(f"A job needs a text of 1 to {LONGEST_TEXT:,} characters.")
+        raise HomarusError("A job needs a text of 1 to {:,} characters.", LONGEST_TEXT)
     if deliver not in ("", "inbox"):
         deliver = chats.find(workspace.home, deliver).address
     now = clock.now()
@@ -89,7 +91,7 @@ def add(workspace: Workspace, job: Job) -> Job:
         if (known.text, known.timing, known.deliver) == (job.text, job.timing, job.deliver):
             return known if job.paused or not known.paused else resume(workspace, known.id)
     if len(live) >= MOST_JOBS:
-        raise HomarusError(f"An agent has at most {MOST_JOBS} jobs. Remove one first.")
+        raise HomarusError("An agent has at most {} jobs. Remove one first.", MOST_JOBS)
     save(workspace, job)
     return job
 
@@ -113,15 +115,7 @@ def find(workspace: Workspace, job_id: str) -> Job:
     for job in of(workspace):
         if job.id == job_id.strip():
             return job
-    raise HomarusError(f"There is no job {job_id!r}. `homarus jobs list` shows them.")
-
-
-def remove(workspace: Workspace, job_id: str) -> Job:
-    job = find(workspace, job_id)
-    if job.is_upkeep:
-        raise HomarusError(f"{job.id} is upkeep, and would come back. Pause it instead.")
-    delete(workspace, job)
-    return job
+    raise HomarusError("There is no job {!r}. `homarus jobs list` shows them.", job_id)
 
 
 def delete(workspace: Workspace, job: Job) -> None:
@@ -137,32 +131,23 @@ def drop_finished(workspace: Workspace) -> None:
             delete(workspace, job)
 
 
-def pause(workspace: Workspace, job_id: str) -> Job:
-    return _update(workspace, find(workspace, job_id), paused=True)
-
-
 def resume(workspace: Workspace, job_id: str) -> Job:
     """From the next time on. A one-off whose time has passed is still due."""
     job = find(workspace, job_id)
     due = job.after(clock.now().timestamp()) or job.due
-    return _update(workspace, job, paused=False, failures=0, due=due)
+    return update(workspace, job, paused=False, failures=0, due=due)
 
 
-def make_due(workspace: Workspace, job_id: str) -> Job:
-    job = find(workspace, job_id)
-    if job.paused:
-        raise HomarusError(f"{job.id} is paused. Use `homarus jobs resume {job.id}` first.")
-    return _update(workspace, job, due=clock.now().timestamp())
-
-
-def runs(workspace: Workspace, job_id: str) -> list[Run]:
+def runs(workspace: Workspace, job_id: str) -> list[JobRun]:
     """Newest first."""
     sql = "SELECT time, status, detail, session FROM job_runs WHERE (agent, job) = (?, ?)"
     rows = workspace.state.run(f"{sql} ORDER BY number DESC", workspace.name, job_id)
-    return [Run(*row) for row in rows]
+    return [JobRun(*row) for row in rows]
 
 
-def record(workspace: Workspace, job: Job, status: Status, detail: str, session: str = "") -> None:
+def record(
+    workspace: Workspace, job: Job, status: RunStatus, detail: str, session: str = ""
+) -> None:
     """Add to the history, in place of the entry that says that the job is running."""
     key = (job.agent, job.id)
     workspace.state.run("DELETE FROM job_runs WHERE (agent, job, status) = (?, ?, 'running')", *key)
@@ -184,7 +169,7 @@ def move_on(
     due = next_attempt(job, failures, now)
     if due is None and outage:
         due = now + RETRY_SECONDS[-1]
-    return _update(workspace, job, failures=failures, due=due).due
+    return update(workspace, job, failures=failures, due=due).due
 
 
 def next_attempt(job: Job, failures: int, now: float) -> float | None:
@@ -229,7 +214,7 @@ def to_json(workspace: Workspace, job: Job) -> dict[str, Any]:
     }
 
 
-def _update(workspace: Workspace, job: Job, **values: Any) -> Job:
+def update(workspace: Workspace, job: Job, **values: Any) -> Job:
     sql = f"UPDATE jobs SET {', '.join(f'{name} = ?' for name in values)}"
     workspace.state.run(f"{sql} WHERE (agent, id) = (?, ?)", *values.values(), job.agent, job.id)
     return job._replace(**values)

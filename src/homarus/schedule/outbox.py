@@ -5,10 +5,11 @@ What has no chat to go to, or cannot be delivered, waits in the owner's inbox.
 
 from typing import NamedTuple
 
+from homarus.language import say
 from homarus.schedule import chats
 from homarus.store import clock
 from homarus.store.home import Home, Workspace
-from homarus.store.text import storable
+from homarus.text.strings import storable
 
 RETRY_SECONDS = (1, 2, 5, 15, 60, 300, 900, 1800, 3600, 3600, 3600)
 INBOX_KEPT = 1000
@@ -26,6 +27,9 @@ class Letter(NamedTuple):
     file: bytes
     due: float
     failures: int
+
+    def to_json(self) -> dict[str, str]:
+        return {"agent": self.agent, "date": self.time, "text": self.text}
 
 
 def post(
@@ -102,6 +106,6 @@ def retry_now(home: Home, address: str) -> None:
 
 
 def give_up(home: Home, letter: Letter, cause: str) -> None:
-    note = home.redact(f"Not delivered to {letter.address}: {cause}\n\n")
+    note = home.redact(say("Not delivered to {}: {}", letter.address, cause) + "\n\n")
     sql = "UPDATE outbox SET address = '', file = x'', text = ? || text WHERE number = ?"
     home.state.run(sql, note, letter.number)

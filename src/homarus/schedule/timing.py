@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 
 from homarus.errors import HomarusError
-from homarus.store.text import clip
+from homarus.text.strings import clip
 
 SHORTEST_INTERVAL = timedelta(seconds=10)
 FURTHEST = timedelta(days=3660)
@@ -72,7 +72,7 @@ def parse(
     if every:
         if duration(every) < SHORTEST_INTERVAL:
             raise HomarusError(
-                f"An interval is at least {SHORTEST_INTERVAL.seconds}s, such as 30m."
+                "An interval is at least {}s, such as 30m.", SHORTEST_INTERVAL.seconds
             )
         return Timing("every", every, zone)
     line = _NAMED_LINES.get(cron.lower(), cron)
@@ -82,8 +82,10 @@ def parse(
         next(CronSim(line, now))
     except (CronSimError, StopIteration) as error:
         raise HomarusError(
-            f"{clip(cron, 20)!r} is not a cron line ({str(error).lower() or 'it never comes'}). "
-            'Write minute, hour, day, month and weekday, such as "0 9 * * 1-5".'
+            "{!r} is not a cron line ({}). Write minute, hour, day, month and weekday, "
+            'such as "0 9 * * 1-5".',
+            clip(cron, 20),
+            str(error).lower() or "it never comes",
         ) from None
     return Timing("cron", line, zone)
 
@@ -106,8 +108,8 @@ def zone_name(written: str = "") -> str:
             if name.casefold() == written.strip().replace(" ", "_").casefold():
                 return name
     raise HomarusError(
-        f"{clip(written, 20)!r} is not a time zone. "
-        "Use an IANA name, such as Asia/Shanghai or America/Vancouver."
+        "{!r} is not a time zone. Use an IANA name, such as Asia/Shanghai or America/Vancouver.",
+        clip(written, 20),
     )
 
 
@@ -115,7 +117,7 @@ def duration(written: str) -> timedelta:
     text = written.lower().strip()
     if len(text) > 60 or not re.fullmatch(f"(?:{_AMOUNT})+", text):
         raise HomarusError(
-            f"{clip(written, 20)!r} is not a length of time. Write it like 30m, 2h or 1d."
+            "{!r} is not a length of time. Write it like 30m, 2h or 1d.", clip(written, 20)
         )
     seconds = sum(
         float(amount) * size
@@ -124,7 +126,7 @@ def duration(written: str) -> timedelta:
         if re.fullmatch(spellings, unit)
     )
     if seconds > FURTHEST.total_seconds():
-        raise HomarusError(f"{written} is over ten years. Write it like 30m, 2h or 1d.")
+        raise HomarusError("{} is over ten years. Write it like 30m, 2h or 1d.", written)
     return timedelta(seconds=round(seconds))
 
 
@@ -148,8 +150,11 @@ def _moment(written: str, now: datetime) -> datetime:
         moment = moment.astimezone(UTC).astimezone(now.tzinfo)  # skips spring's missing hour
     except (ValueError, OverflowError):
         raise HomarusError(
-            f"{clip(written, 20)!r} is not a time. Write it like 2030-03-06T15:00, 15:00 or 20m."
+            "{!r} is not a time. Write it like 2030-03-06T15:00, 15:00 or 20m.",
+            clip(written, 20),
         ) from None
     if moment.timestamp() <= now.timestamp():
-        raise HomarusError(f"{written} has passed: it is {now:%Y-%m-%d %H:%M} in {now.tzinfo}.")
+        raise HomarusError(
+            "{} has passed: it is {:%Y-%m-%d %H:%M} in {}.", written, now, now.tzinfo
+        )
     return moment

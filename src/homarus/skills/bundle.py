@@ -10,13 +10,12 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from homarus.errors import HomarusError
+from homarus.language import say
 from homarus.skills.catalog import FILE_NAMES
-
-if TYPE_CHECKING:
-    from homarus.store.transaction import Transaction
+from homarus.store.transaction import Transaction
 
 MAX_BYTES = 50 * 2**20
 MAX_FILES = 2000
@@ -32,12 +31,12 @@ _SCRIPT = re.compile(
 )
 
 
-class File(NamedTuple):
+class BundledFile(NamedTuple):
     data: bytes
     executable: bool = False
 
 
-Bundle = dict[str, File]
+Bundle = dict[str, BundledFile]
 """By path inside the skill."""
 
 
@@ -79,7 +78,7 @@ def from_folder(root: Path) -> Bundle:
     stats = {name: path.lstat() for name, path in paths.items()}
     _check([(name, s.st_mode, s.st_size) for name, s in stats.items()], root)
     return {
-        name: File(path.read_bytes(), bool(stats[name].st_mode & stat.S_IXUSR))
+        name: BundledFile(path.read_bytes(), bool(stats[name].st_mode & stat.S_IXUSR))
         for name, path in paths.items()
     }
 
@@ -99,7 +98,7 @@ def from_zip(data: bytes, label: object, inside: str = "") -> Bundle:
             _check([(n, info.external_attr >> 16, info.file_size) for n, info in chosen], label)
             return {name: _extract(archive, info) for name, info in chosen}
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-        raise _refused(label, f"is not a ZIP archive that can be read ({error})") from None
+        raise _refused(label, say("is not a ZIP archive that can be read ({})", error)) from None
 
 
 def skill_folder(names: Iterable[str], label: object, inside: str = "") -> str:
@@ -110,54 +109,56 @@ def skill_folder(names: Iterable[str], label: object, inside: str = "") -> str:
     if inside := inside.strip("/").removeprefix("./").removesuffix("SKILL.md").strip("/."):
         folders = [folder for folder in folders if f"/{folder}".endswith(f"/{inside}/")]
     if not folders:
-        raise _refused(label, f"has no SKILL.md{f' in {inside}' if inside else ''}")
+        raise _refused(label, say("has no SKILL.md{}", f" in {inside}" if inside else ""))
     top = min(folders, key=len)
     if not inside and not all(folder.startswith(top) for folder in folders):
         listed = ", ".join(sorted(folder.rstrip("/") for folder in folders)[:12])
-        raise HomarusError(f"{label} holds several skills ({listed}). Choose one with --path.")
+        raise HomarusError("{} holds several skills ({}). Choose one with --path.", label, listed)
     return top
 
 
-def write(files: "Transaction", root: Path, bundle: Bundle) -> None:
+def write(files: Transaction, root: Path, bundle: Bundle) -> None:
     for name, file in bundle.items():
         files.write_bytes(root / name, file.data, executable=file.executable)
 
 
-def _extract(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> File:
+def _extract(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> BundledFile:
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError("its compression is not deflate")  # the others inflate without bound
     with archive.open(info) as file:
         data = file.read(info.file_size + 1)
-    return File(data, bool(info.external_attr >> 16 & stat.S_IXUSR) or data.startswith(b"#!"))
+    return BundledFile(
+        data, bool(info.external_attr >> 16 & stat.S_IXUSR) or data.startswith(b"#!")
+    )
 
 
 def _safe_name(name: str, label: object) -> str:
     path = PurePosixPath(name.replace("\\", "/"))
     if path.is_absolute() or ".." in path.parts or re.match(r"[A-Za-z]:", name):
-        raise _refused(label, f"has a path that leaves its folder ({name!r})")
+        raise _refused(label, say("has a path that leaves its folder ({!r})", name))
     return path.as_posix()
 
 
 def _check(entries: list[tuple[str, int, int]], label: object) -> None:
     """From each file's name, mode and size."""
     if len(entries) > MAX_FILES:
-        raise _refused(label, f"has over {MAX_FILES:,} files")
+        raise _refused(label, say("has over {:,} files", MAX_FILES))
     if sum(size for _, _, size in entries) > MAX_BYTES:
-        raise _refused(label, f"is over {MAX_BYTES >> 20} MiB")
+        raise _refused(label, say("is over {} MiB", MAX_BYTES >> 20))
     taken: dict[str, bool] = {}
     for name, mode, _ in entries:
         if stat.S_IFMT(mode) not in (0, stat.S_IFREG):
-            raise _refused(label, f"has a link or special file ({name!r})")
+            raise _refused(label, say("has a link or special file ({!r})", name))
         parts = unicodedata.normalize("NFC", name).casefold().split("/")
         too_long = len(parts) > MAX_DEPTH or len(name.encode(errors="replace")) > 250
         if too_long or not name.isprintable() or ".git" in parts or name == ".":
-            raise _refused(label, f"has a path that cannot be written ({name[:60]!r})")
+            raise _refused(label, say("has a path that cannot be written ({!r})", name[:60]))
         for depth in range(1, len(parts) + 1):
             key, is_file = "/".join(parts[:depth]), depth == len(parts)
             if key in taken and (is_file or taken[key]):
-                raise _refused(label, f"has two files at one path ({name!r})")
+                raise _refused(label, say("has two files at one path ({!r})", name))
             taken[key] = is_file
 
 
 def _refused(label: object, cause: str) -> HomarusError:
-    return HomarusError(f"{label} {cause}, so nothing was written.")
+    return HomarusError("{} {}, so nothing was written.", label, cause)

@@ -8,18 +8,19 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from homarus.errors import EXPECTED, HomarusError, explain
+from homarus.language import say
 from homarus.skills import document
 from homarus.skills.document import Header
-from homarus.store import files
+from homarus.store.cache import kept, kept_on_disk
+from homarus.store.disk import read_text, stamp
 from homarus.store.home import Workspace
-from homarus.store.terms import terms
-from homarus.store.text import read_bytes, read_text, stamp
+from homarus.text.strings import digest
+from homarus.text.terms import terms
 
 BUILT_IN = Path(__file__).parent / "builtin"
 FILE_NAMES = ("SKILL.md", "skill.md", "Skill.md", "SKILL.MD")
@@ -27,9 +28,6 @@ MAX_DEPTH = 6
 MAX_SKILL_BYTES = 2**20
 
 Level = Literal["workspace", "global", "built-in"]
-Headers = dict[str, tuple[str, Header]]
-
-_headers: dict[Path, Headers] = {}
 
 
 class Skill(NamedTuple):
@@ -79,7 +77,7 @@ def all_skills(workspace: Workspace) -> list[Skill]:
 
 def problems(workspace: Workspace) -> list[str]:
     return [
-        f"The skill {skill.file} {skill.header.problem}. Fix or remove it."
+        say("The skill {} {}. Fix or remove it.", skill.file, skill.header.problem)
         for skill in _scan(workspace)
         if skill.header.problem
     ]
@@ -97,50 +95,49 @@ def find(workspace: Workspace, name: str, *, broken_too: bool = False) -> Skill:
     if skill := named(_scan(workspace) if broken_too else all_skills(workspace), name):
         return skill
     if broken := named(_scan(workspace), name):
-        raise HomarusError(f"The skill {broken.file} {broken.header.problem}. Fix or remove it.")
-    raise HomarusError(f"There is no skill named {name!r}. `homarus skills list` lists them.")
+        raise HomarusError("The skill {} {}. Fix or remove it.", broken.file, broken.header.problem)
+    raise HomarusError("There is no skill named {!r}. `homarus skills list` lists them.", name)
 
 
 def _scan(workspace: Workspace) -> list[Skill]:
-    cache_path = workspace.home.cache / f"skills-{workspace.name}.json"
-    known = _headers.get(cache_path) or _read_cache(cache_path)
-    current: Headers = {}
+    levels: tuple[Level, ...] = ("workspace", "global", "built-in")
+    found = [
+        (level, *one) for level in levels for one in _skill_files(str(folder(workspace, level)))
+    ]
+    headers = _headers(workspace, {file: stamped for _, _, file, stamped in found})
     has_program = cache(lambda name: shutil.which(name) is not None)
     has_variable = cache(lambda name: bool(workspace.home.config.secret(name)))
-    skills = []
-    levels: tuple[Level, ...] = ("workspace", "global", "built-in")
-    for level in levels:
-        for name, file, stamped in _skill_files(str(folder(workspace, level))):
-            entry = known.get(file)
-            if entry is None or entry[0] != stamped:
-                entry = (stamped, _read_header(Path(file)))
-            current[file] = entry
-            missing = _missing(entry[1], has_program, has_variable)
-            skills.append(Skill(name, file, level, entry[1], missing))
-    if current != known:
-        with suppress(OSError):  # a read-only home still has its skills
-            record = {"parser": stamp(document.__file__), "headers": current}
-            files.replace(cache_path, files.json_line(record))
-    _headers[cache_path] = current
-    return skills
+    return [
+        Skill(name, file, level, headers[file], _missing(headers[file], has_program, has_variable))
+        for level, name, file, _ in found
+    ]
 
 
-def _read_cache(path: Path) -> Headers:
-    with suppress(*EXPECTED, KeyError, TypeError, ValueError):
-        record = files.parse_record(read_bytes(path) or b"") or {}
-        if record["parser"] == stamp(document.__file__):
-            return {file: (at, Header(*row)) for file, (at, row) in record["headers"].items()}
-    return {}
+def _headers(workspace: Workspace, stamps: dict[str, str]) -> dict[str, Header]:
+    """By file. Only those that have changed are read, or all once their parser has."""
+    path, parser = workspace.home.cache / f"skills-{workspace.name}.json", stamp(document.__file__)
+    keys = {file: f"{file} {stamped} {parser}" for file, stamped in stamps.items()}
+    all_keys = digest("\n".join(keys.values()))
+
+    def read(earlier: dict[str, Any] | None) -> dict[str, Any]:
+        known = earlier or {}
+        return {key: known.get(key) or _read_header(Path(file)) for file, key in keys.items()}
+
+    def load() -> dict[str, Header]:
+        rows = kept_on_disk(path, all_keys, read)
+        return {file: Header(*rows[key]) for file, key in keys.items()}
+
+    return kept(path, all_keys, load)
 
 
 def _read_header(path: Path) -> Header:
     try:
         if not path.is_file() or path.stat().st_size > MAX_SKILL_BYTES:
-            return Header(problem=f"is not a file of at most {MAX_SKILL_BYTES >> 20} MiB")
+            return Header(problem=say("is not a file of at most {} MiB", MAX_SKILL_BYTES >> 20))
         text = read_text(path)
     except EXPECTED as error:
         cause = explain(error).replace(str(path), "it").partition(". ")[0].rstrip(".")
-        return Header(problem=f"cannot be read: {cause}")
+        return Header(problem=say("cannot be read: {}", cause))
     if path.name not in FILE_NAMES and not document.split(text)[0]:
         return Header()  # a note beside the skills, such as a README
     header = document.parse(text)
@@ -193,11 +190,15 @@ def _missing(
 ) -> tuple[str, ...]:
     missing = []
     if header.systems and sys.platform not in header.systems:
-        missing.append(f"the system {' or '.join(header.systems)}")
+        missing.append(say("the system {}", " or ".join(header.systems)))
     if header.programs:
-        missing += [f"the program {name}" for name in header.programs if not has_program(name)]
+        missing += [
+            say("the program {}", name) for name in header.programs if not has_program(name)
+        ]
     if header.any_program and not any(map(has_program, header.any_program)):
-        missing.append(f"one of the programs {', '.join(header.any_program)}")
+        missing.append(say("one of the programs {}", ", ".join(header.any_program)))
     if header.variables:
-        missing += [f"the variable {name}" for name in header.variables if not has_variable(name)]
+        missing += [
+            say("the variable {}", name) for name in header.variables if not has_variable(name)
+        ]
     return tuple(missing)

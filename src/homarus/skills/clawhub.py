@@ -11,10 +11,10 @@ import httpx2
 
 from homarus.errors import HomarusError
 from homarus.skills import bundle
-from homarus.skills.settings import SkillSettings
-from homarus.store.files import parse_record
+from homarus.store.disk import parse_record
 from homarus.store.home import Workspace
-from homarus.store.text import clip, one_line
+from homarus.store.settings import SkillSettings
+from homarus.text.strings import clip, one_line
 
 ATTEMPTS = 4
 LONGEST_WAIT = 60
@@ -40,14 +40,14 @@ class Reference(NamedTuple):
     def parse(text: str) -> "Reference":
         found = _REFERENCE.fullmatch(text.strip().removeprefix("clawhub:").strip())
         if not found:
-            raise HomarusError(f"{text!r} is not a ClawHub name such as slug or @owner/slug.")
+            raise HomarusError("{!r} is not a ClawHub name such as slug or @owner/slug.", text)
         return Reference(found[1] or "", found[2], found[3] or "")
 
     def __str__(self) -> str:
         return f"@{self.owner}/{self.slug}" if self.owner else self.slug
 
 
-class Result(NamedTuple):
+class RegistrySkill(NamedTuple):
     name: str
     description: str
     version: str
@@ -68,7 +68,7 @@ class ClawHub:
         )
         self.url = (url or configured).rstrip("/")
 
-    def search(self, query: str, limit: int) -> list[Result]:
+    def search(self, query: str, limit: int) -> list[RegistrySkill]:
         """With no query, the most downloaded skills."""
         if query.strip():
             found = _tables(self._json("/search", "The search", q=query, limit=limit), "results")
@@ -89,7 +89,7 @@ class ClawHub:
         owner = wanted.owner or _line(_table(found, "owner").get("handle"))
         version = wanted.version or _line(_table(found, "latestVersion").get("version"))
         if not version and verdict != "malicious":
-            raise HomarusError(f"{wanted} has no published version on ClawHub.")
+            raise HomarusError("{} has no published version on ClawHub.", wanted)
         because = _line("; ".join(filter(None, map(_line, reasons))))
         return Release(Reference(owner, wanted.slug, version), verdict, because)
 
@@ -104,8 +104,10 @@ class ClawHub:
         allowed = (f"{self.url}/", *(f"https://{host}/" for host in ARCHIVE_HOSTS))
         if not address.startswith(allowed):
             raise HomarusError(
-                f"ClawHub points to {_line(address) or 'no archive'} for {wanted}, which is "
-                "neither GitHub nor the registry, so nothing was written."
+                "ClawHub points to {} for {}, which is neither GitHub nor the registry, "
+                "so nothing was written.",
+                _line(address) or "no archive",
+                wanted,
             )
         archive = self._get(address, wanted, {})
         return bundle.from_zip(archive, wanted, str(handoff.get("path") or ""))
@@ -124,7 +126,7 @@ class ClawHub:
     def _json(self, path: str, subject: object, **query: Any) -> dict[str, Any]:
         found = parse_record(self._get(f"{self.url}/api/v1{path}", subject, query))
         if found is None:
-            raise HomarusError(f"{self.url} does not answer as ClawHub; check skills.registry.")
+            raise HomarusError("{} does not answer as ClawHub; check skills.registry.", self.url)
         return found
 
     def _get(self, url: str, subject: object, query: dict[str, Any]) -> bytes:
@@ -134,7 +136,7 @@ class ClawHub:
                 break
             delay = _delay(response.headers)
             if delay > LONGEST_WAIT or not attempts_left:
-                raise HomarusError(f"ClawHub is limiting requests. Try again in {delay:.0f} s.")
+                raise HomarusError("ClawHub is limiting requests. Try again in {:.0f} s.", delay)
             time.sleep(delay)
         if response.status_code != 200:
             raise _refusal(subject, response.status_code, data)
@@ -143,7 +145,7 @@ class ClawHub:
     def _fetch(self, url: str, query: dict[str, Any]) -> tuple[httpx2.Response, bytes]:
         def check_redirect(request: httpx2.Request) -> None:
             if request.url.scheme != "https" and not str(request.url).startswith(f"{self.url}/"):
-                raise HomarusError(f"ClawHub redirected to {request.url}, which is not HTTPS.")
+                raise HomarusError("ClawHub redirected to {}, which is not HTTPS.", request.url)
 
         data, deadline = bytearray(), time.monotonic() + LONGEST_TRANSFER
         try:
@@ -160,13 +162,15 @@ class ClawHub:
                     data += chunk
                     if len(data) > bundle.MAX_BYTES or time.monotonic() > deadline:
                         raise HomarusError(
-                            f"The download is over {bundle.MAX_BYTES >> 20} MiB or "
-                            f"{LONGEST_TRANSFER} s, so nothing was written."
+                            "The download is over {} MiB or {} s, so nothing was written.",
+                            bundle.MAX_BYTES >> 20,
+                            LONGEST_TRANSFER,
                         )
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise HomarusError(
-                f"Cannot reach {url} ({_line(str(error)) or type(error).__name__}); "
-                "check the network and skills.registry."
+                "Cannot reach {} ({}); check the network and skills.registry.",
+                url,
+                _line(str(error)) or type(error).__name__,
             ) from None
         return response, bytes(data)
 
@@ -186,16 +190,16 @@ def _refusal(subject: object, status: int, data: bytes) -> HomarusError:
         matches = _tables(parse_record(data) or {}, "matches")
         choices = ", ".join(_result(match).name for match in matches) or said
         return HomarusError(
-            f"Several authors publish {subject} ({choices}). Name one as @owner/slug."
+            "Several authors publish {} ({}). Name one as @owner/slug.", subject, choices
         )
     if status in _REFUSALS and isinstance(subject, Reference):
-        return HomarusError(f"On ClawHub, {subject} {_REFUSALS[status]}.")
-    return HomarusError(f"{subject} failed: ClawHub answered HTTP {status} ({said}).")
+        return HomarusError("On ClawHub, {} {}.", subject, _REFUSALS[status])
+    return HomarusError("{} failed: ClawHub answered HTTP {} ({}).", subject, status, said)
 
 
-def _result(item: dict[str, Any]) -> Result:
+def _result(item: dict[str, Any]) -> RegistrySkill:
     owner = _line(item.get("ownerHandle"))
-    return Result(
+    return RegistrySkill(
         str(Reference(owner, _line(item.get("slug")))),
         _line(item.get("summary") or item.get("displayName")),
         _line(item.get("version") or _table(item, "latestVersion").get("version")),

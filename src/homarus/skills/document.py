@@ -5,24 +5,23 @@ neither the description nor the requirements beside it.
 """
 
 import re
-import textwrap
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeGuard
 
 from homarus.errors import HomarusError
-from homarus.store.files import parse_record
-from homarus.store.text import one_line
+from homarus.language import say
+from homarus.store.disk import parse_record
+from homarus.text import markdown
+from homarus.text.strings import one_line
 
 PRIVATE_MARK = "<!-- homarus:private (delete this line to allow the skill in group chats) -->"
 MAX_DESCRIPTION = 1024
 MAX_FIELD = 16_000
 MAX_TRIGGERS = 60
-LINES_ABOVE_FRONT_MATTER = 10
 
 _NAMESPACES = ("homarus", "openclaw", "clawdbot", "clawdis", "nanobot")
 _SYSTEMS = {"mac": "darwin", "macos": "darwin", "osx": "darwin", "windows": "win32"}
-_KEY = re.compile(r"""^["']?([A-Za-z][\w-]{0,40})["']?[ \t]{0,8}[:：]""", re.MULTILINE)
 _OWN_COMMENT = re.compile(r" ?<!-- (?:id|homarus):[^<>]* -->")
 _TRIGGER_LIST = re.compile(
     r"(?i)(?:trigger(?:s| words| phrases)?(?: on)?|keywords|触发词?|关键词) ?[:：](.+)"
@@ -56,17 +55,8 @@ def split(text: str) -> tuple[str, str]:
     lines = re.split(r"\r\n?|\n", text.strip())
     if re.fullmatch(r"-{6,}\w+", lines[0]) and lines[-1] == f"{lines[0]}--" and "" in lines:
         lines = lines[lines.index("") + 1 : -1]
-    rulers = [n for n, line in enumerate(lines) if line.rstrip() == "---"]
-    if rulers and rulers[0] <= LINES_ABOVE_FRONT_MATTER:
-        start = rulers[0]
-        # Unclosed front matter ends at the first blank line.
-        blank = next((n for n in range(start + 2, len(lines)) if not lines[n].strip()), len(lines))
-        end = rulers[1] if len(rulers) > 1 else blank
-        front = textwrap.dedent("\n".join(lines[start + 1 : end]))
-        keys = {key.lower() for key in _KEY.findall(front)}
-        if keys & {"name", "description"} or (keys and start == 0):
-            return front, "\n".join(lines[end + 1 :]).strip()
-    return "", "\n".join(lines).strip()
+    front, start = markdown.front_matter(lines, lenient=True)
+    return front, "\n".join(lines[start:]).strip()
 
 
 def body(text: str) -> str:
@@ -76,8 +66,7 @@ def body(text: str) -> str:
 
 def parse(text: str) -> Header:
     front, instructions = split(text)
-    _, *parts = _KEY.split(front)
-    fields = {key.lower(): raw for key, raw in zip(parts[::2], parts[1::2], strict=True)}
+    fields = dict(markdown.fields(front))
     unreadable = []
 
     def value(key: str) -> Any:
@@ -103,7 +92,9 @@ def parse(text: str) -> Header:
         *_list(in_description[1] if in_description else None),
     ]
     systems = [system.lower() for system in _list(options.get("os") or value("os"))]
-    problem = f"has YAML that cannot be read under {', '.join(unreadable)}" if unreadable else ""
+    problem = (
+        say("has YAML that cannot be read under {}", ", ".join(unreadable)) if unreadable else ""
+    )
     return Header(
         description=description[:MAX_DESCRIPTION],
         declared_name=_text(fields.get("name", ""))[:200],
@@ -115,7 +106,7 @@ def parse(text: str) -> Header:
         always_listed=always and not waived,
         owner_only=_is_true(_text(fields.get("disable-model-invocation", ""))),
         private="<!-- homarus:private" in text,
-        problem=problem if description else "has no description and no text to take one from",
+        problem=problem if description else say("has no description and no text to take one from"),
     )
 
 
@@ -150,7 +141,10 @@ def _text(raw: str) -> str:
 
 def _opening(instructions: str) -> str:
     """A description for a skill without one: its title and its first paragraph of prose."""
-    prose = re.sub(r"(?s)```.*?(```|$)|<!--.*?(-->|$)", "", instructions[:MAX_FIELD])
+    lines = instructions[:MAX_FIELD].split("\n")
+    for fence in reversed(list(markdown.fences(lines))):
+        lines[fence.start : fence.end] = [""]
+    prose = re.sub(r"(?s)<!--.*?(-->|$)", "", "\n".join(lines))
     titles = [
         t.strip()
         for t in re.findall(r"(?m)^#[ \xa0]+(.+)", prose)

@@ -1,17 +1,17 @@
 """What a request says about skills, within a budget that does not grow with their number."""
 
-import logging
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from homarus.errors import EXPECTED, explain
+from homarus.errors import EXPECTED, explain, log
+from homarus.language import say
 from homarus.models import embedder
 from homarus.skills import catalog, uses
 from homarus.skills.catalog import Skill
 from homarus.store.home import Workspace
-from homarus.store.prompts import prompt
-from homarus.store.text import clip
+from homarus.text.prompts import prompt
+from homarus.text.strings import clip
 
 FEW_BYTES = 1200
 """Up to this size, all of the user's skills are listed in the stable prompt."""
@@ -19,8 +19,6 @@ TURN_BYTES = 5600
 BODY_BYTES = 4400
 NAMES_BYTES = 700
 CONSIDERED = 80
-
-log = logging.getLogger("homarus")
 
 
 class Listing(NamedTuple):
@@ -61,14 +59,14 @@ def for_turn(
     if not own:
         return Listing(stable, "", [])
 
-    from homarus.skills import matching
+    from homarus.skills import relevance
 
     room = TURN_BYTES - _size("".join(pinned))
     all_fit = len(_fitting(map(line, listed), room - NAMES_BYTES)) == len(listed)
     if tools and not all_fit:
         embedder.fetch(workspace)  # keywords alone would choose badly among so many
-    best = matching.ranked(workspace, message, listed, CONSIDERED)
-    match = matching.invoked(message, own) or matching.clear_match(workspace, message, best)
+    best = relevance.ranked(workspace, message, listed, CONSIDERED)
+    match = relevance.invoked(message, own) or relevance.clear_match(workspace, message, best)
     section, loaded = _matched(match, min(BODY_BYTES, room), tools) if match else ("", [])
     uses.count_use(workspace, loaded, turn)
     if tools and not few:
@@ -83,7 +81,7 @@ def _matched(skill: Skill, room: int, tools: bool) -> tuple[str, list[str]]:
     try:
         body = skill.instructions()
     except EXPECTED as error:
-        log.warning("The skill %s was not loaded: %s", skill.name, explain(error))
+        log.warning(say("The skill {} was not loaded: {}", skill.name, explain(error)))
         return "", []
     if _size(body) > room:
         if tools:

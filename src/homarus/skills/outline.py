@@ -8,17 +8,18 @@ from homarus.models.client import Models
 from homarus.models.request import AnswerError
 from homarus.skills import draft
 from homarus.skills.draft import Material, Outline
-from homarus.skills.runs import Run
-from homarus.store.prompts import prompt
-from homarus.store.terms import terms
-from homarus.store.text import clip, one_line
+from homarus.skills.labels import task_name
+from homarus.skills.tasks import TaskRun
+from homarus.text.prompts import prompt
+from homarus.text.strings import clip, one_line
+from homarus.text.terms import terms
 
 MAX_STEPS = 10
 RUNS_SHOWN = 3
 
 
 @dataclass
-class Answer:
+class OutlineAnswer:
     name: str
     description: str
     steps: list[str]
@@ -31,7 +32,7 @@ _EXAMPLE = (
     "Correction: one fact per card\n\n"
     "Request: Make flashcards for my Spanish verbs: ser, estar…\n"
     "Correction: shuffle the cards",
-    Answer(
+    OutlineAnswer(
         "flashcards",
         "Make flashcards from study material.",
         ["Pick out the facts in the material.", "Write one fact per card.", "Shuffle the cards."],
@@ -42,7 +43,7 @@ _EXAMPLE = (
 
 
 async def ask(
-    models: Models, material: Material, runs: Sequence[Run] = (), *, background: bool = True
+    models: Models, material: Material, runs: Sequence[TaskRun] = (), *, background: bool = True
 ) -> tuple[Outline, bool]:
     """The outline, and whether the model thinks it worth keeping.
 
@@ -56,25 +57,24 @@ async def ask(
             "skills",
             prompt(__file__, "outline"),
             question,
-            Answer,
+            OutlineAnswer,
             examples=[_EXAMPLE],
             max_tokens=300,
             background=background,
         )
     except AnswerError:
         return plain, True
-    name = draft.skill_name(answer.name)
+    name = task_name(answer.name)
     copied = name == _EXAMPLE[1].name and "flashcard" not in question.casefold()
     if copied:
         return plain, True
     description = _borne_out([answer.description], question, small)
     steps = _borne_out(answer.steps, question, small)
-    if small:  # it restates the corrections with additions of its own, and names things vaguely
+    if small:  # it restates the corrections with additions of its own
         said = [set(terms(correction.evidence.quote)) for correction in material.corrections]
         steps = [step for step in steps if not any(s and s <= set(terms(step)) for s in said)]
-        name = name if plain.name.startswith("task-") else plain.name
     outline = Outline(
-        name or plain.name,
+        material.task or name or plain.name,
         description[0] if description else plain.description,
         steps,
         _borne_out(answer.checks, question, small),
@@ -83,7 +83,7 @@ async def ask(
     return outline, small or answer.reusable
 
 
-def _question(material: Material, runs: Sequence[Run], small: bool) -> str:
+def _question(material: Material, runs: Sequence[TaskRun], small: bool) -> str:
     """Tool output is never shown. A small model would take one run's facts for steps."""
     shown = list(runs[-RUNS_SHOWN:])
     parts = [

@@ -7,7 +7,7 @@ from homarus.store import clock
 from homarus.store.evidence import Evidence
 from homarus.store.forgotten import Forgotten
 from homarus.store.home import Workspace
-from homarus.store.text import wording
+from homarus.text.strings import wording
 
 
 class Tally(NamedTuple):
@@ -27,7 +27,9 @@ class Correction(NamedTuple):
 
 def count_use(workspace: Workspace, names: Iterable[str], turn: str) -> None:
     """Once a turn, however often the skill is read in it. Without a turn nothing counts."""
-    for name in names if turn else ():
+    if not turn:
+        return
+    for name in names:
         sql = "INSERT OR IGNORE INTO skill_uses VALUES (?, ?, ?, ?)"
         workspace.state.run(sql, workspace.name, turn, name, clock.timestamp())
 

@@ -4,35 +4,33 @@ It only ever makes proposals. In the mode `auto` it then accepts those that rest
 the owner's words, as the owner would in `review`.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 
-from homarus.errors import EXPECTED, explain
-from homarus.lessons import ledger
+from homarus.errors import EXPECTED, HomarusError, explain
+from homarus.language import say
+from homarus.lessons.ledger import Entry
 from homarus.models.client import Models
 from homarus.models.request import CapError, ModelError
-from homarus.skills import catalog, draft, extract, manage, outline, proposing, review, uses
+from homarus.skills import acceptance, catalog, draft, extraction, folders, offers, outline, uses
 from homarus.skills.catalog import Skill
 from homarus.skills.draft import Material
-from homarus.skills.runs import Run
-from homarus.skills.settings import SkillSettings
-from homarus.skills.tasks import Tasks
+from homarus.skills.tasks import TaskRun, Tasks
 from homarus.store import clock, proposals, queue, records
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
-from homarus.store.text import stamp
+from homarus.store.receipts import Receipt
+from homarus.store.settings import SkillSettings
 
 DRAFTS_PER_RUN = 3
 MOST_WAITING = 20
 MOST_CALLS = 12
 
-_ABOUT_SKILLS = re.compile(r"(?i)\bskill\b|技能")
 
-
-async def run(workspace: Workspace, models: Models) -> list[str]:
-    """Returns receipts. With nothing new it calls no model and changes nothing."""
+async def run(workspace: Workspace, models: Models) -> list[Receipt]:
+    """With nothing new it calls no model and changes nothing."""
     if _is_off(workspace):
         return []
     before = {proposal.id for proposal in proposals.with_status(workspace)}
@@ -42,11 +40,12 @@ async def run(workspace: Workspace, models: Models) -> list[str]:
         _close_stale(workspace, corrections)
         _propose_fixes(workspace, corrections)
         _offer_archiving(workspace)
-        tasks = Tasks(workspace)
-        read = tasks.catch_up()
+        tasks, lessons = Tasks(workspace), extraction.own_lessons(workspace)
+        with suppress(CapError):  # what has its labels can still be weighed
+            read = await tasks.catch_up(models, lessons)
         drafted = 0
-        for material, runs in _new_material(workspace, tasks):
-            if drafted >= DRAFTS_PER_RUN or _waiting(workspace, review.NEW) >= MOST_WAITING:
+        for material, runs in _new_material(workspace, tasks, lessons):
+            if drafted >= DRAFTS_PER_RUN or _waiting(workspace, acceptance.NEW) >= MOST_WAITING:
                 break
             if _merge(workspace, material, runs) is None:
                 drafted += 1
@@ -64,24 +63,19 @@ async def run(workspace: Workspace, models: Models) -> list[str]:
     if read or made or error:
         records.outcome(workspace, "skills", inputs=read, outputs=len(made), error=error)
     if error:
-        receipts.append(f"The skill workshop stopped, and will try again: {error}")
+        receipts.append(Receipt(say("The skill workshop stopped, and will try again: {}", error)))
     return receipts
 
 
-async def save_now(workspace: Workspace, session: str, models: Models) -> str:
-    """Draft a skill from the last task of a conversation. Returns what to tell the owner."""
+async def save_now(models: Models, session: str, asked_in: str) -> Receipt:
+    """Draft a skill from the last task of a conversation, as its turn `asked_in` has asked."""
+    workspace = models.workspace
     if _is_off(workspace):
-        return 'No skill was drafted: the workshop is off. Set workshop = "propose" under [skills].'
-    done = [
-        run
-        for run in Tasks(workspace).runs_in(session)
-        if run.result and not _ABOUT_SKILLS.search(run.request.quote)
-    ]
-    runs = ([run for run in done if run.is_work] or done)[-1:]
-    if not runs:
-        return (
-            "No skill was drafted: there is no finished task of yours in this private conversation."
-        )
+        raise HomarusError('The workshop is off. Set workshop = "propose" under [skills].')
+    last = await Tasks(workspace).last_run(models, session, asked_in)
+    if last is None:
+        raise HomarusError("There is no finished task of yours in this private conversation.")
+    runs = [last]
     material = _material(runs)
     proposal_id = _merge(workspace, material, runs, asked=True)
     if proposal_id is None:
@@ -92,7 +86,9 @@ async def save_now(workspace: Workspace, session: str, models: Models) -> str:
         proposal_id = _propose(workspace, planned, material, again=clock.timestamp())
     records.outcome(workspace, "skills", inputs=1, outputs=int(bool(proposal_id)))
     if not proposal_id:
-        return "A skill, or a proposal in `homarus review`, already holds all of this."
+        return Receipt(
+            say("A skill, or a proposal in `homarus review`, already holds all of this.")
+        )
     return _settle(workspace, proposals.find_pending(workspace, proposal_id))
 
 
@@ -110,24 +106,22 @@ def _is_off(workspace: Workspace) -> bool:
 
 
 def _waiting(workspace: Workspace, kind: str) -> int:
-    return len(proposing.earlier(workspace, kind, "pending"))
+    return len(proposals.of_kind(workspace, kind, "pending"))
 
 
-def _new_material(workspace: Workspace, tasks: Tasks) -> Iterator[tuple[Material, list[Run]]]:
+def _new_material(
+    workspace: Workspace, tasks: Tasks, lessons: Sequence[Entry]
+) -> Iterator[tuple[Material, list[TaskRun]]]:
     for runs in tasks.ripe():
         yield _material(runs), runs
-    state, key = workspace.state, f"skills-ledger:{workspace.name}"
-    current = " ".join(stamp(ledger.path_of(workspace.root, kind)) for kind in ("LRN", "ERR"))
-    if state.note(key) != current:
-        for material in extract.gathered(workspace):
-            group = f"{key}:{' '.join(material.lessons)}"
-            if not state.note(group):
-                yield material, []
-                state.set_note(group, "weighed")
-        state.set_note(key, current)
+    for material in extraction.gathered(lessons, tasks.of_lessons()):
+        group = f"skills-ledger:{workspace.name}:{' '.join(material.lessons)}"
+        if not workspace.state.note(group):
+            yield material, []
+            workspace.state.set_note(group, "weighed")
 
 
-def _material(runs: Sequence[Run]) -> Material:
+def _material(runs: Sequence[TaskRun]) -> Material:
     """Of the calls, those that belong to the procedure: the ones that more than one run made."""
     made = Counter(call for run in runs for call in dict.fromkeys(run.calls))
     calls = [call for call, count in made.items() if count >= min(len(runs), 2)]
@@ -136,23 +130,25 @@ def _material(runs: Sequence[Run]) -> Material:
         [correction for run in runs for correction in run.corrections],
         calls[:MOST_CALLS],
         any(run.untrusted for run in runs),
+        task=runs[0].task,
+        subjects=list(dict.fromkeys(run.subject.casefold() for run in runs if run.subject)),
     )
 
 
 def _merge(
-    workspace: Workspace, material: Material, runs: Sequence[Run], *, asked: bool = False
+    workspace: Workspace, material: Material, runs: Sequence[TaskRun], *, asked: bool = False
 ) -> str | None:
     """Add to the draft or skill that exists for this task. None if a new skill is called for.
 
     What the owner turned down stays so, unless the owner has now `asked` for it.
     """
     skills = catalog.all_skills(workspace)
-    if before := proposing.drafted_before(workspace, material):
+    if before := offers.drafted_before(workspace, material):
         if before.status == "pending":
-            return proposing.redraft(workspace, before, material)
+            return offers.redraft(workspace, before, material)
         if before.status == "accepted" and (skill := catalog.named(skills, before.payload["name"])):
             news = material if asked else material._replace(calls=())
-            return proposing.update(workspace, skill, news)
+            return offers.update(workspace, skill, news)
         if not asked:
             return ""
     used = Counter(name for run in runs for name in uses.used_in(workspace, run.turns[0]))
@@ -160,35 +156,37 @@ def _merge(
         skill = catalog.named(skills, name)
         if skill and skill.level != "built-in" and count * 2 > len(runs):
             news = material._replace(requests=(), calls=material.calls if asked else ())
-            return proposing.update(workspace, skill, news)
-    skill = proposing.near_duplicate(workspace, material.evidence[0].quote)
-    return proposing.update(workspace, skill, material) if skill else None
+            return offers.update(workspace, skill, news)
+    skill = offers.near_duplicate(workspace, material.evidence[0].quote, material.task)
+    if skill and skill.level == "built-in":
+        return None
+    return offers.update(workspace, skill, material) if skill else None
 
 
 def _propose(
     workspace: Workspace, planned: draft.Outline, material: Material, again: str = ""
 ) -> str:
     """The outline may show a likeness that the requests did not."""
-    if skill := proposing.near_duplicate(workspace, planned.description, planned.name):
+    if skill := offers.near_duplicate(workspace, planned.description, planned.name):
         if skill.level != "built-in":
-            return proposing.update(workspace, skill, material)
+            return offers.update(workspace, skill, material)
         planned = planned._replace(name=f"my-{planned.name}")
-    for before in proposing.earlier(workspace, review.NEW, "pending", "rejected"):
+    for before in proposals.of_kind(workspace, acceptance.NEW, "pending", "rejected"):
         if before.payload["name"] == planned.name and before.status == "pending":
-            return proposing.redraft(workspace, before, material)
+            return offers.redraft(workspace, before, material)
         if before.payload["name"] == planned.name and not again:
             return ""
-    return proposing.new_skill(workspace, planned, material, again=again)
+    return offers.new_skill(workspace, planned, material, again=again)
 
 
-def _settle(workspace: Workspace, proposal: proposals.Proposal) -> str:
+def _settle(workspace: Workspace, proposal: proposals.Proposal) -> Receipt:
     if proposal.payload.get("auto") and workspace.settings(SkillSettings).workshop == "auto":
         try:
-            change = review.HANDLERS[proposal.kind](workspace, proposal, None)
+            change = acceptance.HANDLERS[proposal.kind](workspace, proposal, None).change
         except EXPECTED as error:
-            return f"Not applied ({proposal.id}): {explain(error)}"
-        return f"{proposal.summary} (applied; homarus undo {change})"
-    return f"{proposal.summary} (proposed as {proposal.id}; see `homarus review`)"
+            return Receipt(say("Not applied ({}): {}", proposal.id, explain(error)))
+        return Receipt(proposal.summary, change)
+    return Receipt(say("{} (proposed as {}; see `homarus review`)", proposal.summary, proposal.id))
 
 
 def _close_stale(workspace: Workspace, corrections: Sequence[uses.Correction]) -> None:
@@ -196,12 +194,12 @@ def _close_stale(workspace: Workspace, corrections: Sequence[uses.Correction]) -
     hidden = queue.hidden_turns(workspace)
     standing = {correction.evidence for correction in corrections}
     for proposal in proposals.with_status(workspace):
-        ours = proposal.kind in (review.NEW, review.UPDATE)
-        held = proposing.material_of(proposal).corrections if ours else ()
+        ours = proposal.kind in (acceptance.NEW, acceptance.UPDATE)
+        held = offers.material_of(proposal).corrections if ours else ()
         undone = any(
             c.evidence.turn in hidden or (c.corrected and c.evidence not in standing) for c in held
         )
-        if undone or review.is_stale(workspace, proposal):
+        if undone or acceptance.is_stale(workspace, proposal):
             proposals.close(workspace, proposal.id, "stale")
 
 
@@ -209,29 +207,32 @@ def _propose_fixes(workspace: Workspace, corrections: Sequence[uses.Correction])
     by_skill = defaultdict(list)
     for correction in corrections:
         by_skill[correction.skill].append(correction)
-    for skill in catalog.all_skills(workspace) if by_skill.keys() - {""} else ():
+    if not by_skill.keys() - {""}:
+        return
+    for skill in catalog.all_skills(workspace):
         if skill.name in by_skill:
-            proposing.update(workspace, skill, Material(corrections=by_skill[skill.name]))
+            offers.update(workspace, skill, Material(corrections=by_skill[skill.name]))
 
 
 def _offer_archiving(workspace: Workspace) -> None:
     days, tallies = workspace.settings(SkillSettings).unused_days, uses.tallies(workspace)
-    room = MOST_WAITING - _waiting(workspace, review.ARCHIVE)
-    for skill in catalog.all_skills(workspace) if days else ():
-        if room <= 0 or skill.level != "workspace":
+    room = MOST_WAITING - _waiting(workspace, acceptance.ARCHIVE)
+    for skill in catalog.all_skills(workspace):
+        if not days or room <= 0 or skill.level != "workspace":
             continue
         tally = tallies.get(skill.name, uses.Tally())
         last = _last_touched(skill, tally)
-        if clock.now() - last > timedelta(days) and not manage.is_linked(workspace, skill):
+        if clock.now() - last > timedelta(days) and not folders.is_linked(workspace, skill):
             with workspace.transaction("") as files:
                 offered = proposals.propose(
                     files,
-                    review.ARCHIVE,
+                    workspace,
+                    acceptance.ARCHIVE,
                     about=f"{skill.name} {tally.last_used}",
-                    summary=f"Archive the skill {skill.name}: unused since {last:%Y-%m-%d}",
+                    summary=say("Archive the skill {}: unused since {:%Y-%m-%d}", skill.name, last),
                     diff=f"-skills/{skill.name}\n+skills/.archive/{skill.name}",
                     evidence=(),
-                    payload=review.target(skill) | {"uses": tally.uses},
+                    payload=acceptance.target(skill) | {"uses": tally.uses},
                 )
             room -= bool(offered)
 

@@ -4,48 +4,28 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from homarus.errors import HomarusError
-from homarus.store import clock, items, proposals
+from homarus.language import say
+from homarus.store import clock, proposals
 from homarus.store.echoes import turns_echoing
 from homarus.store.history import Change, Edits, History
 from homarus.store.home import Workspace
+from homarus.store.receipts import Receipt
 from homarus.store.revert import changed_since, plain_lines, revert
-from homarus.store.secrets import REDACTED, Redactor
-from homarus.store.text import clip, decode
 from homarus.store.transaction import Transaction, exact_copies, redacted_copy
 from homarus.store.transcripts import Transcript
+from homarus.text import items
+from homarus.text.encodings import decode
+from homarus.text.secrets import REDACTED, Redactor
+from homarus.text.strings import clip
 
 
-class Undone(NamedTuple):
-    id: str
-    """Of the undo, which is a change too."""
-    summary: str
-    kept: list[str]
-    """Lines that the change wrote and a later one altered. They stay as they are now."""
-    redacted: list[str]
-    """Files that lack a secret, which was deleted by hand and was never in the history."""
-
-    def __str__(self) -> str:
-        said = [self.summary]
-        if lines := ", ".join(f"“{clip(text, 30)}”" for text in self.kept):
-            said.append(f"But {lines} stays, as it was changed since. Undo that change too.")
-        if names := ", ".join(self.redacted):
-            said.append(f"The history keeps no secrets, so {names} has {REDACTED} in place of one.")
-        return ". ".join(said)
-
-
-def log(workspace: Workspace) -> Iterator[Change]:
+def newest_first(workspace: Workspace) -> Iterator[Change]:
     """This agent's changes and the home's own, newest first."""
     workspace.home.commit_hand_edits()
     changes = History(workspace.home.root).changes()
     return (change for change in changes if change.agent in ("", workspace.name))
-
-
-def diff(workspace: Workspace, change_id: str) -> str:
-    history = History(workspace.home.root)
-    return history.diff(history.find(change_id))
 
 
 def undone_by(changes: Iterable[Change]) -> dict[str, str]:
@@ -57,17 +37,17 @@ def undone_by(changes: Iterable[Change]) -> dict[str, str]:
     return undone
 
 
-def undo(workspace: Workspace, change_id: str) -> Undone:
+def undo(workspace: Workspace, change_id: str) -> Receipt:
     """Revert one change and keep the later ones. The undo is a change too, and can be undone."""
     with workspace.transaction("") as files:
-        history = files.history
+        history = History(workspace.home.root)
         change = history.find(change_id)
         changes = list(history.changes())
         undone = undone_by(changes)
         if change.id in undone:
-            raise HomarusError(f"{change.id} is already undone, by {undone[change.id]}.")
-        if change == changes[-1] or change.summary.startswith("Add agent"):
-            raise HomarusError(f"{change.id} set up the home or an agent; use `agents remove`.")
+            raise HomarusError("{} is already undone, by {}.", change.id, undone[change.id])
+        if history.is_setup(change):
+            raise HomarusError("{} set up the home or an agent; use `agents remove`.", change.id)
         position = changes.index(change)
         later = {c.id for c in changes[:position]}
         undone_since = [
@@ -76,28 +56,39 @@ def undo(workspace: Workspace, change_id: str) -> Undone:
         for learned in _learned_from_import(workspace, change, changes[:position], undone):
             for name, (before, after) in history.edits(learned).items():
                 _revert_file(files, workspace.home.root / name, before, after, [])
-        kept, redacted = _revert_files(files, change, undone_since)
-        files.summary, files.undoes = f"Undo: {change.summary}", change.id
+        kept, redacted = _revert_files(files, history, change, undone_since)
+        files.summary, files.undoes = say("Undo: {}", change.summary), change.id
         files.agent = change.agent
         original, is_undo = _original(change, {c.id: c for c in changes})
-        _hide_sources(files, original, hide=is_undo)
+        owner = Workspace(workspace.home, original.agent)
+        if is_undo:
+            _hide_sources(files, owner, history, original)
+        else:
+            _restore_sources(files, owner, original)
         if original.accepts:
             proposals.mark(files, original.accepts, "pending" if is_undo else "accepted")
-    return Undone(files.id, files.summary, kept, redacted)
+    told = [files.summary]
+    if lines := ", ".join(f"“{clip(text, 30)}”" for text in kept):
+        told.append(say("But {} stays, as it was changed since. Undo that change too.", lines))
+    if names := ", ".join(redacted):
+        told.append(
+            say("The history keeps no secrets, so {} has {} in place of one.", names, REDACTED)
+        )
+    return Receipt(". ".join(told), files.id, is_undo=is_undo)
 
 
 def _revert_files(
-    files: Transaction, change: Change, undone_since: list[Edits]
+    files: Transaction, history: History, change: Change, undone_since: list[Edits]
 ) -> tuple[list[str], list[str]]:
     """Returns the lines that stay, and the files that come back without a secret."""
-    root, redact = files.home.root, files.home.redact
-    edits, programs = files.history.edits(change), files.history.programs_before(change)
+    root, redact = files.root, files.redact
+    edits, programs = history.edits(change), history.programs_before(change)
     for source, target in change.moves:
         if (root / target).exists():
             files.relocate(root / target, root / source)
             moved = (f"{source}/", f"{target}/")
             edits = {name: pair for name, pair in edits.items() if not f"{name}/".startswith(moved)}
-    copies = exact_copies(files.home, change.id)
+    copies = exact_copies(root, change.id)
     exact = {str(p.relative_to(copies)): p for p in copies.rglob("*") if p.is_file()}
     kept, redacted = [], []
     for name in {*edits, *exact}:
@@ -148,7 +139,7 @@ def _lines_changed_since(
     if path.suffix != ".md":
         return []
     old, new = (decode(data or b"", path).text for data in (before, after))
-    lines = changed_since(old, new, files.home.redact(files.read(path)))
+    lines = changed_since(old, new, files.redact(files.read(path)))
     return [i.text for i in items.parse("\n".join(lines)) if i.get("id")[:2] in ("f-", "r-")]
 
 
@@ -169,7 +160,7 @@ def _revert_file(
     after: bytes | None,
     earlier: list[tuple[bytes | None, bytes | None]],
 ) -> None:
-    current, redact = files.read_bytes(path), files.home.redact
+    current, redact = files.read_bytes(path), files.redact
     if current is None:
         if after is None and before is not None:
             files.write_bytes(path, before)
@@ -200,27 +191,40 @@ def _revert_file(
         files.write(path, revert(text(before), text(after), text(current), steps, redact))
 
 
-def _hide_sources(files: Transaction, change: Change, *, hide: bool) -> None:
-    """Keep an undone change's turns out of recall, or let them back in when it is redone."""
-    if not hide:
-        files.also("DELETE FROM hidden WHERE change = ?", change.id)
-    for turn in change.turns if hide else ():
+def _hide_sources(
+    files: Transaction, workspace: Workspace, history: History, change: Change
+) -> None:
+    """Keep an undone change's turns, and the replies that repeated it, out of recall."""
+    for turn in change.turns:
         files.also("INSERT OR IGNORE INTO hidden VALUES (?, ?, 0)", turn, change.id)
-    for fact in _facts_written(files.history, change) if hide and not change.sessions else ():
-        workspace = Workspace(files.home, change.agent)
+    for session in change.sessions:
+        path = Transcript(workspace, session).path
+        files.move(path, _set_aside(path, change))
+        files.also("DELETE FROM queue WHERE agent = ? AND session = ?", change.agent, session)
+    if change.sessions:  # an import's conversations go whole, and nothing else has repeated it
+        return
+    for fact in _facts_written(history, change):
         for asked, *_ in turns_echoing(workspace, fact.get("id"), fact.text):
             if clock.parse(asked.time or change.date) >= clock.parse(change.date):
                 files.also("INSERT OR IGNORE INTO hidden VALUES (?, ?, 1)", asked.turn, change.id)
+
+
+def _restore_sources(files: Transaction, workspace: Workspace, change: Change) -> None:
+    files.also("DELETE FROM hidden WHERE change = ?", change.id)
     for session in change.sessions:
-        path = Transcript(Workspace(files.home, change.agent), session).path
-        aside = path.parent / "undone" / change.id / path.name
-        if hide:
-            files.move(path, aside)
-            files.also("DELETE FROM queue WHERE agent = ? AND session = ?", change.agent, session)
-        elif not path.exists():
-            files.move(aside, path)
+        path = Transcript(workspace, session).path
+        if not path.exists():
+            files.move(_set_aside(path, change), path)
 
 
-def _facts_written(history: History, change: Change) -> list[items.Item]:
-    added = [line[1:] for line in history.diff(change).split("\n") if line.startswith("+- ")]
-    return [item for item in items.parse("\n".join(added)) if item.get("id")[:2] == "f-"]
+def _set_aside(transcript: Path, change: Change) -> Path:
+    return transcript.parent / "undone" / change.id / transcript.name
+
+
+def _facts_written(history: History, change: Change) -> Iterator[items.Item]:
+    for name, (before, after) in history.edits(change).items():
+        if name.endswith(".md") and after:
+            old, new = (decode(data or b"").text.split("\n") for data in (before, after))
+            for line in filter(items.has_keys, set(new) - set(old)):
+                if (item := items.of_line(line)).get("id").startswith("f-"):
+                    yield item

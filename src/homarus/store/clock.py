@@ -20,6 +20,10 @@ def today() -> str:
     return now().date().isoformat()
 
 
+def minute(stored: str) -> str:
+    return stored[:16].replace("T", " ")
+
+
 def weekday(stored: str) -> str:
     return f"{datetime.fromisoformat(stored):%A}"
 

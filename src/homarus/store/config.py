@@ -1,35 +1,25 @@
-"""`config.toml` and `.env`.
+"""Reading and changing `config.toml` and `.env`. The sections are in `settings`."""
 
-Each package declares its own settings as a frozen dataclass with a `SECTION`, next to the
-code that uses them. `[agents.NAME.SECTION]` overrides `[SECTION]` for one agent.
-"""
-
-import dataclasses
 import os
-import re
 import tomllib
 from collections.abc import Mapping
+from io import StringIO
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from homarus.errors import HomarusError
-from homarus.store import files
-from homarus.store.secrets import is_secret, is_secret_name
-from homarus.store.text import read_parsed, read_text
+from homarus.language import say
+from homarus.store import disk
+from homarus.store.cache import read_parsed
+from homarus.store.disk import read_text
+from homarus.store.settings import SECTIONS
+from homarus.text.secrets import is_secret, is_secret_name
 
-SECTIONS = (
-    "agents", "channels", "context", "dream", "gateway", "heartbeat",
-    "lessons", "mcp", "memory", "model", "recall", "skills", "team", "tools",
-)  # fmt: skip
+_TABLES = sorted(["agents", *SECTIONS.values()])
 _KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
 
 
-class Section(Protocol):
-    SECTION: ClassVar[str]
-    __dataclass_fields__: ClassVar[dict[str, Any]]
-
-
-S = TypeVar("S", bound=Section)
+S = TypeVar("S")
 
 
 class Config:
@@ -43,28 +33,32 @@ class Config:
         try:
             tables = read_parsed(self.path, tomllib.loads)
         except tomllib.TOMLDecodeError as error:
-            raise HomarusError(f"{self.path} is not valid TOML: {error}. Fix that line.") from None
+            raise HomarusError(
+                "{} is not valid TOML: {}. Fix that line.", self.path, error
+            ) from None
         for name, table in tables.items():
-            if name not in SECTIONS or not isinstance(table, dict):
-                raise self._wrong(name, f"is not a section; use one of [{'], ['.join(SECTIONS)}]")
+            if name not in _TABLES or not isinstance(table, dict):
+                raise self._wrong(
+                    name, say("is not a section; use one of [{}]", "], [".join(_TABLES))
+                )
         return tables
 
     def section(self, kind: type[S], agent: str = "") -> S:
         tables = self.tables()
-        values = self._table(tables, kind.SECTION)
+        values = self._table(tables, SECTIONS[kind])
         if agent:
-            values = values | self._table(tables, "agents", agent, kind.SECTION)
-        settings: S = self._convert(values, kind, kind.SECTION)
+            values = values | self._table(tables, "agents", agent, SECTIONS[kind])
+        settings: S = self._convert(values, kind, SECTIONS[kind])
         return settings
 
     def named(self, kind: type[S], agent: str = "") -> dict[str, S]:
         """For a section that holds one table per name, such as `[mcp.NAME]`."""
         tables = self.tables()
-        named = self._table(tables, kind.SECTION) | self._table(
-            tables, "agents", agent, kind.SECTION
+        named = self._table(tables, SECTIONS[kind]) | self._table(
+            tables, "agents", agent, SECTIONS[kind]
         )
         return {
-            name: self._convert(table, kind, f"{kind.SECTION}.{name}")
+            name: self._convert(table, kind, f"{SECTIONS[kind]}.{name}")
             for name, table in named.items()
         }
 
@@ -78,7 +72,7 @@ class Config:
         for name in section.split("."):
             table = table.setdefault(name, tomlkit.table())
         table[key] = value
-        files.replace(self.path, tomlkit.dumps(document).encode())
+        disk.replace(self.path, tomlkit.dumps(document).encode())
 
     def stored_secrets(self) -> Mapping[str, str]:
         return read_parsed(self.env_path, _parse_env)
@@ -91,7 +85,7 @@ class Config:
         kept = [
             line for line in read_text(self.env_path).splitlines() if name not in _parse_env(line)
         ]
-        files.replace(self.env_path, "\n".join([*kept, f"{name}={value.strip()}", ""]).encode())
+        disk.replace(self.env_path, "\n".join([*kept, f"{name}={value.strip()}", ""]).encode())
         self.env_path.chmod(0o600)
 
     def all_secrets(self) -> list[str]:
@@ -104,41 +98,48 @@ class Config:
         for name in names:
             tables = tables.get(name, {})
             if not isinstance(tables, dict):
-                raise self._wrong(".".join(names), f"must be a table, written [{'.'.join(names)}]")
+                raise self._wrong(
+                    ".".join(names), say("must be a table, written [{}]", ".".join(names))
+                )
         return tables
 
     def _convert(self, value: Any, kind: Any, name: str) -> Any:
         origin, arguments = get_origin(kind), get_args(kind)
         if origin is Literal:
             if value not in arguments:
-                raise self._wrong(name, f"must be one of {', '.join(map(repr, arguments))}")
+                raise self._wrong(name, say("must be one of {}", ", ".join(map(repr, arguments))))
             return value
         if origin is tuple:
             if not isinstance(value, list):
-                raise self._wrong(name, "must be a list in [brackets]")
+                raise self._wrong(name, say("must be a list in [brackets]"))
             return tuple(self._convert(item, arguments[0], name) for item in value)
-        if origin is dict or dataclasses.is_dataclass(kind):
+        if origin is Mapping or kind in SECTIONS:
             if not isinstance(value, dict):
-                raise self._wrong(name, f"must be a table, written [{name}]")
-            if origin is dict:
+                raise self._wrong(name, say("must be a table, written [{}]", name))
+            if origin is Mapping:
                 return {k: self._convert(v, arguments[1], f"{name}.{k}") for k, v in value.items()}
             return self._build(value, kind, name)
         if type(value) is not kind and (kind, type(value)) != (float, int):
-            raise self._wrong(name, f"must be {_KINDS[kind]}")
+            raise self._wrong(name, say("must be {}", _KINDS[kind]))
         if kind in (int, float) and value < 0:
-            raise self._wrong(name, "must not be negative")
+            raise self._wrong(name, say("must not be negative"))
         return value
 
     def _build(self, table: dict[str, Any], kind: Any, name: str) -> Any:
-        fields = {field.name: field.type for field in dataclasses.fields(kind)}
+        fields = kind.__annotations__
         for key in table.keys() - fields.keys():
-            raise self._wrong(f"{name}.{key}", f"is not a setting; use one of {', '.join(fields)}")
+            raise self._wrong(
+                f"{name}.{key}", say("is not a setting; use one of {}", ", ".join(fields))
+            )
         return kind(**{k: self._convert(v, fields[k], f"{name}.{k}") for k, v in table.items()})
 
     def _wrong(self, name: str, problem: str) -> HomarusError:
-        return HomarusError(f"In {self.path}, {name} {problem}.")
+        return HomarusError("In {}, {} {}.", self.path, name, problem)
 
 
 def _parse_env(text: str) -> dict[str, str]:
-    line = r"""^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(?:"(.*?)"|'(.*?)'|(\S*))"""
-    return {name: "".join(value) for name, *value in re.findall(line, text, re.MULTILINE)}
+    if not text:
+        return {}
+    from dotenv.parser import parse_stream  # most hooks have no keys to read
+
+    return {line.key: line.value or "" for line in parse_stream(StringIO(text)) if line.key}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from homarus.store import transcripts
 from homarus.store.home import Workspace
 from homarus.store.messages import Message, split_turns
-from homarus.store.terms import is_character, terms
+from homarus.text.terms import is_character, terms
 
 SHARE_OF_TERMS = 0.5
 

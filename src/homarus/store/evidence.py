@@ -8,17 +8,17 @@ import json
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from homarus.store import clock
-from homarus.store.files import parse_record
+from homarus.store.cache import read_parsed
+from homarus.store.disk import parse_record
 from homarus.store.folders import originals
-from homarus.store.text import read_parsed
+from homarus.store.names import Source, new_id
+from homarus.store.transaction import Transaction
+from homarus.text import items
 
-if TYPE_CHECKING:
-    from homarus.store.transaction import Transaction
-
-Event = Literal["added", "reinforced", "superseded", "retired", "promoted", "outdated"]
+TrailEvent = Literal["added", "reinforced", "superseded", "retired", "promoted", "outdated"]
 """An "outdated" step is an older statement that came to light after a newer one."""
 
 
@@ -29,29 +29,33 @@ class Evidence(NamedTuple):
     """`SESSION#TURN` for something said, or else the command or file that it came from."""
 
     @property
+    def session(self) -> str:
+        return Source.parse(self.source).session
+
+    @property
     def turn(self) -> str:
-        return self.source.rpartition("#")[2] if "#" in self.source else ""
+        return Source.parse(self.source).turn
 
 
-class Step(NamedTuple):
+class TrailStep(NamedTuple):
     """One event in the life of a fact, lesson or rule, with its text from then on."""
 
     id: str
-    event: Event
+    event: TrailEvent
     text: str
     evidence: Evidence
     outdates: tuple[str, ...] = ()
     """Turns that repeat the version which this step ended."""
 
 
-Trails = dict[str, list[Step]]
+Trails = dict[str, list[TrailStep]]
 
 
 def said_now(quote: str, source: str) -> Evidence:
     return Evidence(quote, clock.instant(), source)
 
 
-def record(files: "Transaction", folder: Path, *steps: Step) -> None:
+def record(files: Transaction, folder: Path, *steps: TrailStep) -> None:
     """Add to the trail of a workspace, or of the `global` folder."""
     lines = [
         json.dumps(
@@ -66,7 +70,7 @@ def record(files: "Transaction", folder: Path, *steps: Step) -> None:
     files.turns += [step.evidence.turn for step in steps if step.evidence.turn]
 
 
-def trail(folder: Path, entry_id: str) -> list[Step]:
+def trail(folder: Path, entry_id: str) -> list[TrailStep]:
     """In the order recorded."""
     return [step for month in _months(folder, parse) for step in month.get(entry_id, ())]
 
@@ -102,7 +106,7 @@ def parse(text: str) -> Trails:
         found = parse_record(line)
         if found and found.keys() >= {"id", "event", "text", *Evidence._fields}:
             evidence = Evidence(found["quote"], found["date"], found["source"])
-            step = Step(
+            step = TrailStep(
                 found["id"],
                 found["event"],
                 found["text"],
@@ -116,3 +120,14 @@ def parse(text: str) -> Trails:
 def _changed(text: str) -> Trails:
     marked = re.compile('"event": "(?:superseded|retired|outdated)"').search
     return parse("\n".join(filter(marked, text.split("\n"))))
+
+
+def add_to_log(
+    files: Transaction, folder: Path, entry_id: str, text: str, evidence: Evidence
+) -> None:
+    """Add a line to the log of the day on which the words were said."""
+    day, time = evidence.date[:10], evidence.date[11:16]
+    line = items.render(
+        f"{time} {text}", [("id", new_id("d")), ("source", evidence.source), ("entry", entry_id)]
+    )
+    files.edit(folder / "memory" / f"{day}.md", lambda log: items.add(log or f"# {day}\n", line))

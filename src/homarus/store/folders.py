@@ -55,8 +55,9 @@ def check_links(root: Path) -> None:
     for path in _links(root):
         if not path.exists() and path.name != "work":
             raise HomarusError(
-                f"{path} is a link to {path.readlink()}, which is missing. "
-                "Bring that back, or delete the link."
+                "{} is a link to {}, which is missing. Bring that back, or delete the link.",
+                path,
+                path.readlink(),
             )
 
 

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterable
 
+from homarus.store.disk import stamp
 from homarus.store.home import Home
 from homarus.store.state import State
-from homarus.store.text import digest, stamp, wording
+from homarus.text.strings import digest, wording
 
 _UNFINISHED = ("MERGE_HEAD", "rebase-merge", "rebase-apply")
 PURGED = "purged-commits"

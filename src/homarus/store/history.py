@@ -16,8 +16,10 @@ import pygit2
 from pygit2.enums import FileMode, RepositoryState
 
 from homarus.errors import HomarusError
+from homarus.language import say
 from homarus.store import clock, folders
-from homarus.store.text import new_id, one_line
+from homarus.store.names import new_id
+from homarus.text.strings import one_line
 
 TRACKED_FOLDERS = ("agents", "global", "shared-context")
 MAX_TRACKED_ATTACHMENT = 5 * 2**20
@@ -39,6 +41,8 @@ class Change:
     date: str
     summary: str
     agent: str = ""
+    by: str = ""
+    """The background work that made it, such as "dream"."""
     turns: tuple[str, ...] = ()
     """The turns that taught it."""
     sessions: tuple[str, ...] = ()
@@ -54,6 +58,7 @@ class Change:
         trailers = [
             ("Change", self.id),
             ("Agent", self.agent),
+            ("By", self.by),
             ("Undoes", self.undoes),
             ("Accepts", self.accepts),
             *(("Turn", turn) for turn in self.turns),
@@ -76,6 +81,8 @@ class Change:
             date=datetime.fromtimestamp(commit.commit_time, UTC).astimezone().isoformat(),
             summary=summary,
             agent=trailers.get("Agent", [""])[0],
+            # The first release stored this as the start of the summary.
+            by=trailers.get("By", ["dream" if summary.startswith("Dream: ") else ""])[0],
             turns=tuple(trailers.get("Turn", ())),
             sessions=tuple(trailers.get("Session", ())),
             undoes=trailers.get("Undoes", [""])[0],
@@ -109,10 +116,12 @@ class History:
         if is_clean and not conflicts:
             return ""
         names = sorted({side.path for sides in conflicts or () for side in sides if side})
-        where = f", with conflicts in {', '.join(names)}" if names else ""
-        return (
-            f"A git merge or rebase is under way in {self.root}{where}. "
-            "Finish or abort it; until then Homarus changes nothing there."
+        where = say(", with conflicts in {}", ", ".join(names)) if names else ""
+        return say(
+            "A git merge or rebase is under way in {}{}. Finish or abort it; until then "
+            "Homarus changes nothing there.",
+            self.root,
+            where,
         )
 
     def changes(self) -> Iterator[Change]:
@@ -133,7 +142,7 @@ class History:
         for change in self.changes():
             if change.id == change_id:
                 return change
-        raise HomarusError(f"There is no change {change_id!r}. `homarus log` lists them.")
+        raise HomarusError("There is no change {!r}. `homarus log` lists them.", change_id)
 
     def edits(self, change: Change) -> Edits:
         return {
@@ -147,6 +156,11 @@ class History:
         trees = [*(parent.tree for parent in commit.parents[:1]), commit.tree]
         ids = [tree[name].id for tree in trees if name in tree]
         return (self._blob(ids[0]), self._blob(ids[1])) if len(set(ids)) == 2 else (None, None)
+
+    def is_setup(self, change: Change) -> bool:
+        """Whether the change created the home, or its own agent."""
+        parents = self.repository[change.commit].peel(pygit2.Commit).parents
+        return not parents or bool(change.agent and f"agents/{change.agent}" not in parents[0].tree)
 
     def programs_before(self, change: Change) -> set[str]:
         """Of the files that the change touched, those that were executable."""

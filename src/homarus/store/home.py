@@ -2,18 +2,17 @@
 
 import os
 import re
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from homarus.errors import HomarusError
-from homarus.store import files
+from homarus.language import say
+from homarus.store import disk, home_folder
 from homarus.store.config import Config, S
-from homarus.store.secrets import Redactor
 from homarus.store.state import State
-
-if TYPE_CHECKING:
-    from homarus.store.transaction import Transaction
+from homarus.store.transaction import Transaction
+from homarus.text.secrets import Redactor
 
 DEFAULT_AGENT = "main"
 PROJECT_FACTS = "memory/facts"
@@ -26,9 +25,7 @@ class Home:
     """Opening a home creates it if it is missing, and finishes a change that a crash cut short."""
 
     def __init__(self, root: str | Path | None = None) -> None:
-        self.root = (
-            Path(root or os.environ.get("HOMARUS_HOME") or "~/.homarus").expanduser().resolve()
-        )
+        self.root = Path(root).expanduser().resolve() if root else home_folder()
         self.global_folder = self.root / "global"
         self.shared_context = self.root / "shared-context"
         self.cache = self.root / "cache"
@@ -37,17 +34,18 @@ class Home:
         self.state = State(self.root / "state.sqlite")
         if (self.root / ".git").exists() and not (self.state.path.exists() or self.agents()):
             raise HomarusError(
-                f"{self.root} is a git repository but no Homarus home. "
-                "Set HOMARUS_HOME to a folder of its own."
+                "{} is a git repository but no Homarus home. Set HOMARUS_HOME to a folder "
+                "of its own.",
+                self.root,
             )
         self.root.mkdir(0o700, parents=True, exist_ok=True)
         if not self.state.note("created") or not (self.root / ".git").exists():
             self._create()
         for folder in (self.root, self.cache):
-            files.remove_abandoned(folder)
+            disk.remove_abandoned(folder)
         if self.journal.exists():
             # If the lock is held, its writer is alive, and a hook must not wait for it.
-            with suppress(files.BusyError), files.lock(self.lock_path("write"), timeout=0):
+            with suppress(disk.BusyError), disk.lock(self.lock_path("write"), timeout=0):
                 self.commit_hand_edits()
 
     @property
@@ -57,12 +55,15 @@ class Home:
     def lock_path(self, name: str) -> Path:
         return self.root / "locks" / f"{name}.lock"
 
-    def transaction(self, summary: str, agent: str = "") -> "AbstractContextManager[Transaction]":
+    @contextmanager
+    def transaction(self, summary: str, agent: str = "") -> Iterator[Transaction]:
         """The one way to change memory, rules, wiki or skills."""
-        # Imported here because git takes longer to load than a hook may take to run.
-        from homarus.store.transaction import transaction
+        from homarus.store.journal import Journal  # git takes longer to load than a hook may run
 
-        return transaction(self, summary, agent)
+        with disk.lock(self.lock_path("write")):
+            journal = Journal(self.root, self.journal, self.state, self.redact)
+            with journal.transaction(summary, agent) as files:
+                yield files
 
     def commit_hand_edits(self) -> None:
         with self.transaction(""):
@@ -77,19 +78,20 @@ class Home:
             if agent == DEFAULT_AGENT:
                 return self.add_agent(agent)
             raise HomarusError(
-                f"There is no agent named {agent!r}. Create it with `homarus agents add NAME`."
+                "There is no agent named {!r}. Create it with `homarus agents add NAME`.",
+                agent,
             )
         return Workspace(self, agent)
 
     def add_agent(self, name: str) -> "Workspace":
         if not _is_agent_name(name):
             raise HomarusError(
-                f"{name!r} cannot name an agent. Use up to 40 letters, digits, - and _."
+                "{!r} cannot name an agent. Use up to 40 letters, digits, - and _.", name
             )
         workspace = Workspace(self, name)
-        with self.transaction(f"Add agent {name}", name) as change:
+        with self.transaction(say("Add agent {}", name), name) as change:
             if name.casefold() in map(str.casefold, self.agents()):
-                raise HomarusError(f"An agent named {name!r} already exists.")
+                raise HomarusError("An agent named {!r} already exists.", name)
             for template in TEMPLATES.glob("*.md"):
                 change.write(workspace.root / template.name, template.read_text("utf-8"))
         return workspace
@@ -98,22 +100,22 @@ class Home:
         """Move the workspace, transcripts and all, out of the way, and return where it went."""
         workspace = self.workspace(name)
         if name == DEFAULT_AGENT:
-            raise HomarusError(f"The agent {DEFAULT_AGENT!r} cannot be removed.")
+            raise HomarusError("The agent {!r} cannot be removed.", DEFAULT_AGENT)
         kept = self.root / "removed" / f"{name}-{os.urandom(3).hex()}"
-        with files.lock(self.lock_path("write")):
+        with disk.lock(self.lock_path("write")):
             self.commit_hand_edits()
             kept.parent.mkdir(exist_ok=True)
-            files.move(workspace.root, kept)
+            disk.move(workspace.root, kept)
             self.commit_hand_edits()
             self.state.forget_agent(name)
         return kept
 
     def _create(self) -> None:
-        with files.lock(self.lock_path("write")):
+        with disk.lock(self.lock_path("write")):
             self.root.chmod(0o700)
             for template, name in (("config.toml", "config.toml"), ("gitignore", ".gitignore")):
                 if not (self.root / name).exists():
-                    files.replace(self.root / name, (TEMPLATES / template).read_bytes())
+                    disk.replace(self.root / name, (TEMPLATES / template).read_bytes())
             self.config.env_path.touch(0o600)
             self.global_folder.mkdir(exist_ok=True)
             self.shared_context.mkdir(exist_ok=True)
@@ -131,10 +133,15 @@ class Workspace:
         self.root = home.root / "agents" / name
         self.state = home.state
 
+    def work_folder(self) -> Path:
+        """Where its tools work when no terminal gives them a folder."""
+        (folder := self.root / "work").mkdir(exist_ok=True)
+        return folder
+
     def settings(self, kind: type[S]) -> S:
         return self.home.config.section(kind, self.name)
 
-    def transaction(self, summary: str) -> "AbstractContextManager[Transaction]":
+    def transaction(self, summary: str) -> AbstractContextManager[Transaction]:
         return self.home.transaction(summary, self.name)
 
 

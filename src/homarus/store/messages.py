@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from homarus.store.text import tokens
+from homarus.text.strings import tokens
 
 Origin = Literal["owner", "client", "other", "schedule", "agent"]
 """Who wrote a user message: the owner, an API client that is not trusted, another person, a

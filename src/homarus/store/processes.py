@@ -2,8 +2,10 @@
 
 import os
 import sys
+from collections.abc import Callable
 
-from homarus.store.home import Workspace
+from homarus.store import home_folder
+from homarus.store.home import Home, Workspace
 
 
 def spawn(workspace: Workspace, module: str, *arguments: str) -> None:
@@ -15,3 +17,10 @@ def spawn(workspace: Workspace, module: str, *arguments: str) -> None:
         file_actions=[(os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_RDWR, 0) for n in range(3)],
         setsid=True,
     )
+
+
+def run_spawned(work: Callable[..., None]) -> None:
+    """In that process: call `work` with the workspace and the arguments, at low priority."""
+    os.nice(10)
+    if (home_folder() / "agents").exists():  # a home just deleted stays deleted
+        work(Home().workspace(sys.argv[1]), *sys.argv[2:])

@@ -3,16 +3,15 @@
 import json
 import sqlite3
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from homarus.errors import HomarusError
+from homarus.language import say
 from homarus.store import clock
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
-from homarus.store.text import digest
-
-if TYPE_CHECKING:
-    from homarus.store.transaction import Transaction
+from homarus.store.transaction import Transaction
+from homarus.text.strings import digest
 
 Status = Literal["pending", "accepted", "rejected", "stale"]
 
@@ -28,9 +27,23 @@ class Proposal(NamedTuple):
     """What applying it needs. Its `text`, if it has one, is what the owner may edit."""
     status: Status
 
+    @property
+    def sides(self) -> list[str]:
+        """For a conflict, what the owner may keep other than the newer side."""
+        return list(self.payload.get("choices", ()))
+
+    def __str__(self) -> str:
+        said = (f"  “{e.quote}” ({e.date[:10]}, {e.source})" for e in self.evidence if e.quote)
+        lines = [f"{self.id} [{self.kind}] {self.summary}", self.diff, *said]
+        if self.sides:
+            flags = say(" or ").join(f"--keep {side}" for side in self.sides)
+            lines.append(say("  Or accept it with {}.", flags))
+        return "\n".join(lines)
+
 
 def propose(
-    files: "Transaction",
+    files: Transaction,
+    workspace: Workspace,
     kind: str,
     *,
     about: str,
@@ -40,13 +53,10 @@ def propose(
     payload: dict[str, Any],
 ) -> str | None:
     """The new proposal's ID, or None if one `about` the same thing waits or was rejected."""
-    if is_known(files.home.workspace(files.agent), kind, about):
+    if is_known(workspace, kind, about):
         return None
-    redact, same, now = (
-        files.home.redact,
-        (files.agent, kind, digest(about)[:24]),
-        clock.timestamp(),
-    )
+    redact, now = files.redact, clock.timestamp()
+    same = (files.agent, kind, digest(about)[:24])
     # Made twice in one transaction, it is one proposal.
     proposal_id = f"p-{digest(' '.join([*same, now]))[:8]}"
     files.also("DELETE FROM proposals WHERE (agent, kind, fingerprint) = (?, ?, ?)", *same)
@@ -79,15 +89,20 @@ def with_status(workspace: Workspace, status: Status = "pending") -> list[Propos
     return [_proposal(row) for row in workspace.state.run(sql, workspace.name, status)]
 
 
+def of_kind(workspace: Workspace, kind: str, *statuses: Status) -> list[Proposal]:
+    found = (proposal for status in statuses for proposal in with_status(workspace, status))
+    return [proposal for proposal in found if proposal.kind == kind]
+
+
 def find_pending(workspace: Workspace, proposal_id: str) -> Proposal:
     sql = "SELECT * FROM proposals WHERE agent = ? AND id = ?"
     row = workspace.state.run(sql, workspace.name, proposal_id).fetchone()
     if row is None:
-        raise HomarusError(f"There is no proposal {proposal_id!r}. `homarus review` lists them.")
+        raise HomarusError("There is no proposal {!r}. `homarus review` lists them.", proposal_id)
     if row["status"] == "stale":
-        raise StaleError(f"Proposal {proposal_id} is stale: what it was about has changed since.")
+        raise StaleError("Proposal {} is stale: what it was about has changed since.", proposal_id)
     if row["status"] != "pending":
-        raise HomarusError(f"Proposal {proposal_id} is already {row['status']}.")
+        raise HomarusError("Proposal {} is already {}.", proposal_id, row["status"])
     return _proposal(row)
 
 
@@ -95,11 +110,11 @@ def close(workspace: Workspace, proposal_id: str, status: Literal["rejected", "s
     workspace.state.run("UPDATE proposals SET status = ? WHERE id = ?", status, proposal_id)
 
 
-def mark(files: "Transaction", proposal_id: str, status: Status) -> None:
+def mark(files: Transaction, proposal_id: str, status: Status) -> None:
     files.also("UPDATE proposals SET status = ? WHERE id = ?", status, proposal_id)
 
 
-def mark_accepted(files: "Transaction", proposal_id: str) -> None:
+def mark_accepted(files: Transaction, proposal_id: str) -> None:
     """By the owner, so that undoing the change puts the question to them again."""
     files.accepts = proposal_id
     mark(files, proposal_id, "accepted")

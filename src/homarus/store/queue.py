@@ -8,29 +8,30 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
-from homarus.store.text import clip, one_line
+from homarus.store.names import Source, is_coding
+from homarus.store.transaction import Transaction
+from homarus.text.strings import clip, one_line
 
 if TYPE_CHECKING:
     from homarus.store.messages import Message
-    from homarus.store.transaction import Transaction
 
 FAILURES_BEFORE_PARKING = 3
 REPLY_TOKENS_KEPT = 4000
 STEPS_KEPT = 8
 STEP_TOKENS = 150
 
-Status = Literal["pending", "parked", "skimmed", "done"]
-Origin = Literal["owner", "import", "client", "forwardable"]
+TurnStatus = Literal["pending", "parked", "skimmed", "done"]
+Trust = Literal["owner", "import", "client", "forwardable"]
 
 
-class Turn(NamedTuple):
+class QueuedTurn(NamedTuple):
     id: str
     session: str
     """Empty for words that were given to a command, or written in a file."""
     time: str
     text: str
     """What the person typed, without attachments, and with anything pasted marked as such."""
-    origin: Origin = "owner"
+    origin: Trust = "owner"
     """Everything from an untrusted client becomes a proposal. So do the rules in an import, and in
     a message that its channel cannot tell from a forward."""
     project: str = ""
@@ -45,16 +46,14 @@ class Turn(NamedTuple):
     @property
     def is_coding(self) -> bool:
         """Whether it was said to a coding client."""
-        return self.session.startswith("coding-")
+        return is_coding(self.session)
 
     def evidence(self, quote: str) -> Evidence:
-        return Evidence(quote, self.time, f"{self.session}#{self.id}" if self.session else self.id)
+        return Evidence(quote, self.time, str(Source(self.session, self.id)))
 
-    def after(self, exchange: "Sequence[Message]") -> "Turn":
+    def after(self, exchange: "Sequence[Message]") -> "QueuedTurn":
         """With the messages of the turn before it as what it may be correcting."""
-        from homarus.store.messages import (
-            last_reply,  # a hook loads this module, and never needs it
-        )
+        from homarus.store.messages import last_reply
 
         steps = ""
         for call in (call for message in exchange for call in message.tool_calls):
@@ -68,12 +67,12 @@ class Turn(NamedTuple):
 
 _UNTRIED = "status = 'pending' AND failures = 0 AND origin != 'import' AND session != ''"
 _INSERT = (
-    f"INSERT OR IGNORE INTO queue (agent, status, {', '.join(Turn._fields)})"
-    f" VALUES (?, ?{', ?' * len(Turn._fields)})"
+    f"INSERT OR IGNORE INTO queue (agent, status, {', '.join(QueuedTurn._fields)})"
+    f" VALUES (?, ?{', ?' * len(QueuedTurn._fields)})"
 )
 
 
-def origin_of(writer: str, may_be_forwarded: bool) -> Origin:
+def origin_of(writer: str, may_be_forwarded: bool) -> Trust:
     if writer != "owner":
         return "client"
     return "forwardable" if may_be_forwarded else "owner"
@@ -85,7 +84,7 @@ def with_step(steps: str, tool: str, arguments: str) -> str:
     return "\n".join([*steps.splitlines(), line][-STEPS_KEPT:])
 
 
-def add(workspace: Workspace, turns: Iterable[Turn], status: Status = "pending") -> None:
+def add(workspace: Workspace, turns: Iterable[QueuedTurn], status: TurnStatus = "pending") -> None:
     """Queue turns, redacted. One that was ever queued before is left as it is."""
     redact = workspace.home.redact
     rows = ((workspace.name, status, *_redacted(turn, redact)) for turn in turns)
@@ -93,18 +92,20 @@ def add(workspace: Workspace, turns: Iterable[Turn], status: Status = "pending")
         connection.executemany(_INSERT, rows)
 
 
-def keep_for_later(files: "Transaction", turn: Turn) -> None:
+def keep_for_later(files: Transaction, turn: QueuedTurn) -> None:
     """Queue a turn as skimmed, along with the change that stores its words as typed."""
-    files.also(_INSERT, files.agent, "skimmed", *_redacted(turn, files.home.redact))
+    files.also(_INSERT, files.agent, "skimmed", *_redacted(turn, files.redact))
 
 
-def pending(workspace: Workspace, limit: int = -1, status: Status = "pending") -> list[Turn]:
+def pending(
+    workspace: Workspace, limit: int = -1, status: TurnStatus = "pending"
+) -> list[QueuedTurn]:
     """Oldest first, except that turns which have failed wait behind the others."""
     order = "ORDER BY failures, julianday(time), rowid LIMIT ?"
     return _turns(workspace, f"status = ? {order}", status, limit)
 
 
-def untried(workspace: Workspace, session: str) -> list[Turn]:
+def untried(workspace: Workspace, session: str) -> list[QueuedTurn]:
     """The turns of a live conversation that no model has been asked about, oldest first."""
     return _turns(workspace, f"session = ? AND {_UNTRIED} ORDER BY julianday(time), rowid", session)
 
@@ -116,7 +117,41 @@ def last_untried(workspace: Workspace) -> dict[str, str]:
     return {session: time for session, time, _ in rows}
 
 
-def find(workspace: Workspace, turn_id: str, *statuses: Status) -> Turn | None:
+def make_due(workspace: Workspace, turn_id: str, cued: str = "") -> None:
+    """Have the turn read now. Until then, its `cued` sentences are advice to coding clients."""
+    sql = "UPDATE queue SET due = 1, advice = iif(?1 = '', advice, ?1) WHERE (agent, id) = (?2, ?3)"
+    workspace.state.run(sql, workspace.home.redact(cued), workspace.name, turn_id)
+
+
+def take_due(workspace: Workspace, *, has_model: bool) -> list[QueuedTurn]:
+    """Each is given out once to a reader with a model, and before that once to one without."""
+    condition = "status = 'pending' AND due > 0" if has_model else "status = 'pending' AND due = 1"
+    with workspace.state.atomic():
+        turns = _turns(workspace, f"{condition} ORDER BY julianday(time), rowid")
+        sql = f"UPDATE queue SET due = ? WHERE agent = ? AND {condition}"
+        workspace.state.run(sql, 0 if has_model else 2, workspace.name)
+    return turns
+
+
+def has_due(workspace: Workspace) -> bool:
+    return bool(_turns(workspace, "status = 'pending' AND due LIMIT 1"))
+
+
+def advice(workspace: Workspace, project: str | None = None) -> dict[str, str]:
+    """By turn, the newest first: the cued sentences that no model has read, in a project or all."""
+    sql = (
+        "SELECT id, advice FROM queue WHERE agent = ? AND status IN ('pending', 'parked')"
+        " AND advice != '' AND project IN (coalesce(?, project), '') ORDER BY rowid DESC"
+    )
+    return dict(workspace.state.run(sql, workspace.name, project).fetchall())
+
+
+def turn_ids(workspace: Workspace, session: str) -> set[str]:
+    sql = "SELECT id FROM queue WHERE agent = ? AND session = ?"
+    return {turn for (turn,) in workspace.state.run(sql, workspace.name, session)}
+
+
+def find(workspace: Workspace, turn_id: str, *statuses: TurnStatus) -> QueuedTurn | None:
     """None once it has another status, as after being decided on. A finished turn has no text."""
     marks = ", ".join("?" * len(statuses))
     return next(
@@ -136,7 +171,7 @@ def session_of(workspace: Workspace, turn_id: str) -> str:
     return str(row[0]) if row else ""
 
 
-def count(workspace: Workspace, status: Status) -> int:
+def count(workspace: Workspace, status: TurnStatus) -> int:
     sql = "SELECT count(*) FROM queue WHERE agent = ? AND status = ?"
     return int(workspace.state.run(sql, workspace.name, status).fetchone()[0])
 
@@ -147,22 +182,22 @@ def oldest_time(workspace: Workspace) -> str:
     return str(row[0]) if row else ""
 
 
-def finish(files: "Transaction", turn_id: str) -> None:
+def finish(files: Transaction, turn_id: str) -> None:
     files.also(
         "UPDATE queue SET status = 'done', text = '', previous_reply = '', previous_steps = '',"
-        " error = '' WHERE agent = ? AND id = ?",
+        " advice = '', error = '' WHERE agent = ? AND id = ?",
         files.agent,
         turn_id,
     )
 
 
-def set_aside(files: "Transaction", turn_id: str) -> None:
+def set_aside(files: Transaction, turn_id: str) -> None:
     """Keep the turn, as skimmed, for a capable model."""
     sql = "UPDATE queue SET status = 'skimmed', failures = 0 WHERE agent = ? AND id = ?"
     files.also(sql, files.agent, turn_id)
 
 
-def note_stored(files: "Transaction", turn_id: str, entry_id: str) -> None:
+def note_stored(files: Transaction, turn_id: str, entry_id: str) -> None:
     sql = "UPDATE queue SET stored = stored || ' ' || ?1 WHERE agent = ?2 AND id = ?3"
     files.also(f"{sql} AND NOT instr(stored, ?1)", entry_id, files.agent, turn_id)
 
@@ -193,7 +228,7 @@ def hidden_turns(workspace: Workspace, *, echoes: bool = True) -> set[str]:
     }
 
 
-def _redacted(turn: Turn, redact: Callable[[str], str]) -> Turn:
+def _redacted(turn: QueuedTurn, redact: Callable[[str], str]) -> QueuedTurn:
     return turn._replace(
         text=redact(turn.text),
         previous_reply=clip(redact(turn.previous_reply), REPLY_TOKENS_KEPT),
@@ -201,6 +236,6 @@ def _redacted(turn: Turn, redact: Callable[[str], str]) -> Turn:
     )
 
 
-def _turns(workspace: Workspace, condition: str, *parameters: object) -> list[Turn]:
-    sql = f"SELECT {', '.join(Turn._fields)} FROM queue WHERE agent = ? AND {condition}"
-    return [Turn(*row) for row in workspace.state.run(sql, workspace.name, *parameters)]
+def _turns(workspace: Workspace, condition: str, *parameters: object) -> list[QueuedTurn]:
+    sql = f"SELECT {', '.join(QueuedTurn._fields)} FROM queue WHERE agent = ? AND {condition}"
+    return [QueuedTurn(*row) for row in workspace.state.run(sql, workspace.name, *parameters)]

@@ -1,22 +1,24 @@
-"""What happened: daily counts for `report`, and the outcome of each step for `doctor`."""
+"""What happened: daily counts, the outcome of each background step, and what was seen before."""
 
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from homarus.store import clock
-from homarus.store.home import Workspace
+from homarus.store.home import Home, Workspace
+from homarus.text.strings import digest
 
 OUTCOMES_KEPT = 200
+DAYS_SEEN = 90
 
 
-class Count(NamedTuple):
+class DailyCount(NamedTuple):
     subject: str
     day: str
     amount: int
 
 
-class Outcome(NamedTuple):
+class RunRecord(NamedTuple):
     time: str
     inputs: int
     outputs: int
@@ -37,9 +39,9 @@ def count(
         )
 
 
-def counts(workspace: Workspace, kind: str) -> list[Count]:
+def counts(workspace: Workspace, kind: str) -> list[DailyCount]:
     sql = "SELECT subject, day, count FROM counters WHERE agent = ? AND kind = ? ORDER BY day"
-    return [Count(*row) for row in workspace.state.run(sql, workspace.name, kind)]
+    return [DailyCount(*row) for row in workspace.state.run(sql, workspace.name, kind)]
 
 
 def totals(workspace: Workspace, kind: str) -> Counter[str]:
@@ -62,8 +64,21 @@ def outcome(
         )
 
 
-def outcomes(workspace: Workspace, step: str) -> list[Outcome]:
+def outcomes(workspace: Workspace, step: str) -> list[RunRecord]:
     """Newest first."""
     sql = "SELECT time, inputs, outputs, error FROM outcomes WHERE agent = ? AND step = ?"
     rows = workspace.state.run(f"{sql} ORDER BY rowid DESC", workspace.name, step)
-    return [Outcome(*row) for row in rows]
+    return [RunRecord(*row) for row in rows]
+
+
+def first_sight(home: Home, key: str, within: float = 0) -> bool:
+    """False if the key was seen before: ever, or `within` so many seconds."""
+    now = clock.now().timestamp()
+    sql = "INSERT INTO seen VALUES (?, ?) ON CONFLICT DO UPDATE SET time = ?2 WHERE time < ?3"
+    return home.state.run(sql, digest(key), now, now - within if within else 0).rowcount == 1
+
+
+def prune_seen(home: Home) -> None:
+    oldest = clock.now().timestamp() - DAYS_SEEN * 86400
+    for table in ("seen", "threads"):
+        home.state.run(f"DELETE FROM {table} WHERE time < ?", oldest)

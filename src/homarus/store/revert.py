@@ -6,13 +6,15 @@ words. Where a later change altered the same unit, the later one stays.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
+from itertools import takewhile
 from typing import NamedTuple
 
+from homarus.text.markdown import ENTRY_HEADING, entry_spans
+
 _ITEM_ID = re.compile(r"<!-- id:(\S+)")
-_ENTRY = re.compile(r"## \[([A-Z]+-[\w-]+)\]")
 _COUNT = re.compile(r"(?<=Recurrence-Count: )\d+")
 
 
@@ -21,6 +23,17 @@ class Unit(NamedTuple):
     key: str
     """What identifies the unit from one version to the next."""
     has_id: bool
+
+    @property
+    def is_heading(self) -> bool:
+        return self.text.startswith("#") and not self.has_id
+
+
+class Difference(NamedTuple):
+    """The positions of some units of one text, and of those that another has in their place."""
+
+    old: range
+    new: range
 
 
 def revert(
@@ -35,61 +48,96 @@ def revert(
     `undone_since` holds earlier steps, newest first, that were undone after this one was made:
     what they wrote must not come back. The steps are redacted; `current` may not be.
     """
-    masked = redact(current)
-    old, new = _step(before, after)
-    now = _units(current, redact if masked != current else str)
-    old_texts, new_texts = _by_id(old), _by_id(new)
-    earlier = [tuple(map(_by_id, _step(*step))) for step in undone_since]
-
-    def restored(unit: Unit) -> str | None:
-        text: str | None = unit.text
-        for earlier_before, earlier_after in earlier:
-            if unit.has_id and earlier_after.get(unit.key) == text:
-                text = earlier_before.get(unit.key)
-        return text
-
-    result: list[str | None] = [unit.text for unit in now]
-    for position, unit in enumerate(now):
-        written = new_texts.get(unit.key)
-        if unit.has_id and written is not None and written != old_texts.get(unit.key):
-            previous = old_texts.get(unit.key)
-            if _COUNT.search(unit.text) and _ENTRY.match(unit.text) and unit.text != written:
-                result[position] = _revert_entry(previous, written, unit.text)
-            elif redact(unit.text) == written:
-                result[position] = previous and restored(unit._replace(text=previous))
-
-    place = _places(new, now)
-    present = {unit.key for unit in now if unit.has_id}
-    inserts: dict[int, list[str | None]] = {}
-    headings = []
-    for old_from, old_to, new_from, new_to in _differences(old, new):
-        added = [n for n in range(new_from, new_to) if not new[n].has_id]
-        altered_since = any(n not in place and new[n].text.strip() for n in added)
-        for n in added:
-            # The history has no copy of a secret that was typed by hand, so its line stays.
-            if n in place and now[place[n]].key == now[place[n]].text:
-                result[place[n]] = None
-                if new[n].text.startswith("#"):
-                    headings.append(place[n])
-        anchor = next((place[n] + 1 for n in range(new_from - 1, -1, -1) if n in place), 0)
-        inserts.setdefault(anchor, []).extend(
-            restored(unit)
-            for unit in old[old_from:old_to]
-            if (
-                unit.key not in present and unit.key not in new_texts
-                if unit.has_id
-                else not altered_since
-            )
-        )
+    has_secrets = redact(current) != current
+    now = _units(current, redact if has_secrets else str)
+    reversal = _Reversal(*_step(before, after), now, undone_since)
+    reversal.restore_edited(redact)
+    headings = reversal.remove_added_lines()
     for position in headings:
-        if _heads_something(now, result, position):
-            for n in range(max(position - 1, 0), min(position + 2, len(now))):
-                if n == position or not now[n].text.strip():
-                    result[n] = now[n].text
-    lines = []
-    for position, text in enumerate([*result, None]):
-        lines += [*inserts.get(position, ()), text]
-    return "".join(f"{line}\n" for line in lines if line is not None)
+        reversal.keep_heading_in_use(position)
+    reversal.put_back_removed()
+    return reversal.text()
+
+
+class _Reversal:
+    """The current text, unit by unit, while one step is being taken out of it."""
+
+    def __init__(
+        self, old: list[Unit], new: list[Unit], now: list[Unit], undone: Sequence[tuple[str, str]]
+    ) -> None:
+        self.old, self.new, self.now = old, new, now
+        self.undone = [tuple(map(_by_id, _step(*step))) for step in undone]
+        self.differences = _differences(old, new)
+        self.places = _places(new, now)
+        """Where each unit that the step left is now."""
+        self.texts: list[str | None] = [unit.text for unit in now]
+        """What becomes of each current unit. None drops it."""
+        self.inserted: defaultdict[int, list[str | None]] = defaultdict(list)
+        """What comes back, by the current unit that it goes before."""
+
+    def restore_edited(self, redact: Callable[[str], str]) -> None:
+        """Give each item and entry that the step wrote its old text, unless it changed since."""
+        before, after = _by_id(self.old), _by_id(self.new)
+        for position, unit in enumerate(self.now):
+            previous, written = before.get(unit.key), after.get(unit.key)
+            if written is None or written == previous:
+                continue
+            is_counted = ENTRY_HEADING.match(unit.text) and _COUNT.search(unit.text)
+            if is_counted and unit.text != written:
+                self.texts[position] = _revert_entry(previous, written, unit.text)
+            elif redact(unit.text) == written:
+                self.texts[position] = previous and self._still_standing(unit.key, previous)
+
+    def remove_added_lines(self) -> list[int]:
+        """Those without an ID. Returns where the headings among them are."""
+        headings = []
+        for difference in self.differences:
+            for added in difference.new:
+                position = self.places.get(added)
+                if self.new[added].has_id or position is None:
+                    continue
+                # The history has no copy of a secret that was typed by hand, so its line stays.
+                if self.now[position].key == self.now[position].text:
+                    self.texts[position] = None
+                    if self.new[added].is_heading:
+                        headings.append(position)
+        return headings
+
+    def keep_heading_in_use(self, position: int) -> None:
+        """A heading that the step added stays, with its blank lines, if others wrote under it."""
+        below = range(position + 1, len(self.now))
+        section = takewhile(lambda n: not self.now[n].is_heading, below)
+        if any((self.texts[n] or "").strip() for n in section):
+            for n in range(max(position - 1, 0), min(position + 2, len(self.now))):
+                if n == position or not self.now[n].text.strip():
+                    self.texts[n] = self.now[n].text
+
+    def put_back_removed(self) -> None:
+        """Each goes after the nearest unit above it that is still there."""
+        present = _by_id(self.now).keys() | _by_id(self.new).keys()
+        for difference in self.differences:
+            above = reversed(range(difference.new.start))
+            anchor = next((self.places[n] + 1 for n in above if n in self.places), 0)
+            lost = (self.new[n] for n in difference.new if n not in self.places)
+            was_edited_again = any(unit.text.strip() and not unit.has_id for unit in lost)
+            for unit in (self.old[n] for n in difference.old):
+                if unit.has_id and unit.key not in present:
+                    self.inserted[anchor].append(self._still_standing(unit.key, unit.text))
+                elif not (unit.has_id or was_edited_again):
+                    self.inserted[anchor].append(unit.text)
+
+    def text(self) -> str:
+        lines = []
+        for position, text in enumerate([*self.texts, None]):
+            lines += [*self.inserted[position], text]
+        return "".join(f"{line}\n" for line in lines if line is not None)
+
+    def _still_standing(self, key: str, text: str | None) -> str | None:
+        """The text, or what came before it if the step that wrote it has been undone too."""
+        for before, after in self.undone:
+            if after.get(key) == text:
+                text = before.get(key)
+        return text
 
 
 def changed_since(before: str, after: str, current: str) -> list[str]:
@@ -109,34 +157,23 @@ def _step(before: str, after: str) -> tuple[list[Unit], list[Unit]]:
     """The units of both sides. A hand-typed line that the step gave an ID has that ID on both."""
     old, new = _units(before), _units(after)
     known = _by_id(old)
-    for old_from, old_to, new_from, new_to in reversed(_differences(old, new)):
-        match old[old_from:old_to], new[new_from:new_to]:
+    for gone, come in reversed(_differences(old, new)):
+        match old[gone.start : gone.stop], new[come.start : come.stop]:
             case [_, *_] as typed, [named] if named.has_id and named.key not in known:
                 if all(unit.text.strip() and not unit.has_id for unit in typed):
                     text = "\n".join(unit.text for unit in typed)
-                    old[old_from:old_to] = [named._replace(text=text)]
+                    old[gone.start : gone.stop] = [named._replace(text=text)]
     return old, new
 
 
 def _units(text: str, redact: Callable[[str], str] = str) -> list[Unit]:
-    units = []
-    seen: Counter[str] = Counter()
     lines = text.removesuffix("\n").split("\n") if text else []
-    start = 0
+    entry_ends = {span.start: span.stop for span in entry_spans(lines)}
+    units, seen, start = [], Counter[str](), 0
     while start < len(lines):
-        end = start + 1
-        found = _ENTRY.match(lines[start])
-        if found:
-            while (
-                end < len(lines)
-                and lines[end - 1].strip() != "---"
-                and not _ENTRY.match(lines[end])
-            ):
-                end += 1
-        else:
-            found = _ITEM_ID.search(lines[start])
+        end = entry_ends.get(start, start + 1)
         body = "\n".join(lines[start:end])
-        if found:
+        if found := (ENTRY_HEADING.match if start in entry_ends else _ITEM_ID.search)(body):
             seen[found[1]] += 1  # real ledgers repeat IDs
             units.append(Unit(body, f"\0{found[1]}#{seen[found[1]]}", True))
         else:
@@ -185,20 +222,11 @@ def _places(a: list[Unit], b: list[Unit]) -> dict[int, int]:
     return places
 
 
-def _differences(a: list[Unit], b: list[Unit]) -> list[tuple[int, int, int, int]]:
+def _differences(a: list[Unit], b: list[Unit]) -> list[Difference]:
     differences = []
     a_end = b_end = 0
     for i, j, length in _matches(a, b):
         if (i, j) != (a_end, b_end):
-            differences.append((a_end, i, b_end, j))
+            differences.append(Difference(range(a_end, i), range(b_end, j)))
         a_end, b_end = i + length, j + length
     return differences
-
-
-def _heads_something(units: list[Unit], result: list[str | None], heading: int) -> bool:
-    for position in range(heading + 1, len(units)):
-        if units[position].text.startswith("#") and not units[position].has_id:
-            return False
-        if (result[position] or "").strip():
-            return True
-    return False

@@ -10,9 +10,10 @@ import pygit2
 from pygit2.enums import ObjectType, ReferenceType, SortMode
 
 from homarus.errors import HomarusError
-from homarus.store import files
+from homarus.language import say
+from homarus.store import disk
 from homarus.store.history import Change, History
-from homarus.store.text import decode
+from homarus.text.encodings import decode
 
 Commits = dict[pygit2.Oid, pygit2.Oid]
 """From each commit as it was to the one that it has become."""
@@ -24,9 +25,11 @@ def obstacle(root: Path) -> str:
     """Why the history cannot be rewritten now without harm to the user's own work, if it cannot."""
     history = History(root)
     if worktrees := history.repository.list_worktrees():
-        return (
-            f"{root} has the git worktree {', '.join(worktrees)}, which a rewritten history would "
-            "break. Nothing was erased. Use `git worktree remove` or `git worktree prune` first."
+        return say(
+            "{} has the git worktree {}, which a rewritten history would break. Nothing "
+            "was erased. Use `git worktree remove` or `git worktree prune` first.",
+            root,
+            ", ".join(worktrees),
         )
     return history.unfinished()
 
@@ -119,8 +122,10 @@ def rewrite(
 def texts(root: Path, hints: Collection[str]) -> Iterator[str]:
     """Every object, reachable or not, that has one of these lower-case texts. Of a commit, its
     message. Tags are among the `labels`."""
+    if not hints:
+        return
     repository = pygit2.Repository(str(root / ".git"))
-    for object_id in repository.odb if hints else ():
+    for object_id in repository.odb:
         kind, data = repository.odb.read(object_id)[:2]
         if kind == ObjectType.TAG:
             continue
@@ -204,7 +209,7 @@ def _write_stashes(
         )
         before = commit
     if lines:
-        files.replace(
+        disk.replace(
             Path(repository.path, _STASHES), "".join(lines).encode("utf-8", "surrogateescape")
         )
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from homarus.errors import HomarusError
-from homarus.store import files, migrations
-from homarus.store.text import read_text
+from homarus.store import disk, migrations
+from homarus.store.disk import read_text
 
 
 class State:
@@ -63,12 +63,13 @@ class State:
         version = migrations.version(connection)
         if version > migrations.LATEST:
             raise HomarusError(
-                f"{self.path.parent} was written by a newer Homarus. Upgrade Homarus to open it."
+                "{} was written by a newer Homarus. Upgrade Homarus to open it.",
+                self.path.parent,
             )
         connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
         if version < migrations.LATEST:
             home = self.path.parent
-            with files.lock(home / "locks" / "state.lock"):
+            with disk.lock(home / "locks" / "state.lock"):
                 connection.execute("PRAGMA journal_mode = WAL")
                 migrations.upgrade(connection, lambda name: read_text(home / name))
         return connection

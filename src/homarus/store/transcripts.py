@@ -11,10 +11,10 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from homarus.errors import HomarusError
-from homarus.store import clock, files
+from homarus.store import clock, disk
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
-from homarus.store.text import one_line
+from homarus.text.strings import one_line
 
 VERSION = 1
 
@@ -51,8 +51,8 @@ class Transcript:
     def turns(self) -> Iterator[list[Message]]:
         """Newest first, reading no further back than the caller goes."""
         messages = []
-        for line in files.lines_backwards(self.path) if self.header() else ():
-            if message := Message.from_record(files.parse_record(line)):
+        for line in self._lines_backwards():
+            if message := Message.from_record(disk.parse_record(line)):
                 messages.append(message)
                 if message.role == "user":
                     yield messages[::-1]
@@ -64,8 +64,8 @@ class Transcript:
         """The summary so far, and the messages from the pointer on. Reads no further back."""
         pointer: dict[str, Any] = {}
         messages = []
-        for line in files.lines_backwards(self.path) if self.header() else ():
-            record = files.parse_record(line)
+        for line in self._lines_backwards():
+            record = disk.parse_record(line)
             if record and record.get("type") == "pointer" and not pointer:
                 pointer = record
                 if not pointer.get("turn"):
@@ -76,12 +76,16 @@ class Transcript:
                     break
         return pointer.get("summary", ""), messages[::-1]
 
+    def _lines_backwards(self) -> Iterator[bytes]:
+        if self.header():  # which also refuses a file of a newer version
+            yield from disk.lines_backwards(self.path)
+
     def _append(self, records: list[dict[str, Any]], header: dict[str, Any]) -> None:
         home = self.workspace.home
-        with files.lock(home.lock_path("transcripts")):
+        with disk.lock(home.lock_path("transcripts")):
             if not self.path.exists() or not self.path.stat().st_size:
                 records = [new_header(**header), *records]
-            files.append_records(self.path, home.redact.everywhere(records))
+            disk.append_records(self.path, home.redact.everywhere(records))
 
 
 def new_header(**fields: Any) -> dict[str, Any]:
@@ -90,11 +94,11 @@ def new_header(**fields: Any) -> dict[str, Any]:
 
 def read_header(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
-        header = files.parse_record(file.readline()) or {}
+        header = disk.parse_record(file.readline()) or {}
     if header.get("type") != "header":  # torn: the messages after it still count
         return new_header()
     if header.get("version", VERSION) > VERSION:
-        raise HomarusError(f"{path} was written by a newer Homarus. Upgrade Homarus to open it.")
+        raise HomarusError("{} was written by a newer Homarus. Upgrade Homarus to open it.", path)
     return header
 
 
@@ -104,7 +108,7 @@ def read_from(path: Path, offset: int = 0) -> Iterator[tuple[int, Message]]:
         file.seek(offset)
         for line in file:
             offset += len(line)
-            if message := Message.from_record(files.parse_record(line)):
+            if message := Message.from_record(disk.parse_record(line)):
                 yield offset, message
 
 
@@ -122,3 +126,8 @@ def sessions(workspace: Workspace) -> list[str]:
 
 def new_session_name() -> str:
     return f"chat-{clock.now():%Y%m%d-%H%M%S}-{os.urandom(2).hex()}"
+
+
+def terminal_chats(workspace: Workspace) -> list[str]:
+    """Those that `new_session_name` named, the most recently active first."""
+    return [session for session in sessions(workspace) if session.startswith("chat-")]

@@ -1,192 +1,114 @@
-"""What each button does. A function's keyword arguments are its form's fields.
-
-It returns a receipt, or the values for the macro of its name in `panels.html`, or nothing if
-the page will show the result.
-"""
+"""What each button does: a command, called with the fields of its form."""
 
 from collections.abc import Callable
 from typing import Any
 
-from homarus.checks import actions
-from homarus.errors import HomarusError
-from homarus.health.doctor import doctor
-from homarus.learning import owner, review
-from homarus.learning.receipts import Receipt
-from homarus.lessons import editing as lessons
-from homarus.lessons import rules
-from homarus.lessons.guard import Guard
+from starlette.exceptions import HTTPException
+
+from homarus import commands
+from homarus.checks.actions import Action
+from homarus.commands.result import Result
+from homarus.language import say
 from homarus.lessons.projects import choose
-from homarus.lessons.scope import Scope
-from homarus.lessons.selection import Selection
-from homarus.memory import editing, forget, wiki
-from homarus.schedule import jobs, outbox
-from homarus.skills import manage
-from homarus.store import changes
-from homarus.store.history import History
+from homarus.lessons.rules import NO_CHECKS
 from homarus.store.home import Workspace
-from homarus.web.pages import Values, messages_of, path_of
-
-Action = Callable[..., Receipt | Values | None]
-ACTIONS: dict[str, Action] = {}
-
-
-def _action(function: Action) -> Action:
-    ACTIONS[function.__name__] = function
-    return function
+from homarus.store.receipts import Receipt
+from homarus.store.scope import Scope
+from homarus.web.pages import messages_of, path_of
 
 
-@_action
-def undo(workspace: Workspace, id: str) -> Receipt:
-    change = changes.undo(workspace, id)
-    return Receipt(str(change), change.id)
+class Form(dict[str, str]):
+    def __init__(self, workspace: Workspace, fields: dict[str, str]) -> None:
+        super().__init__(fields)
+        self.workspace = workspace
+
+    def __missing__(self, name: str) -> str:
+        raise HTTPException(400, say("The request lacks {}.", name))
+
+    @property
+    def scope(self) -> Scope:
+        named = {self["scope"]: self.get("name", "")}
+        given = (named.get("domain"), named.get("project"), "global" in named)
+        return choose(self.workspace, *given, self.workspace.root)
+
+    def lines(self, name: str) -> list[str]:
+        return [line for line in self[name].split("\n") if line.strip()]
 
 
-@_action
-def remember(workspace: Workspace, text: str) -> Receipt:
-    return owner.remember(workspace, text)
+def _correct(form: Form) -> Result[Any]:
+    turn = form.get("turn")
+    exchange = messages_of(form.workspace, form["session"], turn) if turn else []
+    return commands.lessons.correct(form.workspace, form["text"], form.scope, exchange=exchange)
 
 
-@_action
-def edit_fact(workspace: Workspace, id: str, text: str, seen: str) -> Receipt:
-    return owner.edit_fact(workspace, id, text, seen=seen)
-
-
-@_action
-def retire_fact(workspace: Workspace, id: str) -> Receipt:
-    return owner.retire(workspace, "fact", id)
-
-
-@_action
-def edit_line(workspace: Workspace, file: str, id: str, text: str, seen: str) -> Receipt | None:
-    change = editing.edit_line(workspace, path_of(workspace, file), id, text, seen=seen)
-    return _receipt(workspace, change)
-
-
-@_action
-def plan_forgetting(workspace: Workspace, target: str) -> Values:
-    return {"target": target, "shown": forget.preview(workspace, target)}
-
-
-@_action
-def erase(workspace: Workspace, target: str, seen: str, ticked: str = "") -> Receipt:
-    erasure = forget.forget(workspace, target, ticked=ticked.split(), seen=seen)
-    if erasure.failed:
-        raise HomarusError(str(erasure))
-    return Receipt(str(erasure))
-
-
-@_action
-def compile_wiki(workspace: Workspace) -> Receipt | None:
-    return _receipt(workspace, wiki.compile_pages(workspace))
-
-
-@_action
-def correct(
-    workspace: Workspace, text: str, scope: str, name: str = "", session: str = "", turn: str = ""
-) -> Receipt:
-    exchange = messages_of(workspace, session, turn) if turn else []
-    return owner.correct(workspace, text, _scope(workspace, scope, name), exchange=exchange)
-
-
-@_action
-def add_rule(workspace: Workspace, text: str, scope: str, name: str, checks: str) -> Receipt:
-    return owner.add_rule(workspace, text, _scope(workspace, scope, name), _listed(checks))
-
-
-@_action
-def edit_rule(
-    workspace: Workspace, id: str, text: str, seen: str, checks: str, seen_checks: str
-) -> Receipt:
+def _edit_rule(form: Form) -> Result[Any]:
     """Checks that were left as they were follow the new words."""
-    before, after = _listed(seen_checks), _listed(checks)
-    chosen = [] if after == before else after or [rules.NO_CHECKS]
-    return owner.edit_rule(workspace, id, text, chosen, seen=[seen, *before])
+    before, after = form.lines("seen_checks"), form.lines("checks")
+    chosen = [] if after == before else after or [NO_CHECKS]
+    seen = [form["seen"], *before]
+    return commands.rules.edit_rule(form.workspace, form["id"], form["text"], chosen, seen=seen)
 
 
-@_action
-def retire_rule(workspace: Workspace, id: str) -> Receipt:
-    return owner.retire(workspace, "rule", id)
-
-
-@_action
-def try_text(workspace: Workspace, text: str, scope: str, name: str) -> Values:
-    chosen = _scope(workspace, scope, name)
-    guard = Guard(Selection(workspace, "", scopes=[chosen]))
-    found = guard.violations(actions.Action("reply", text=text))
-    if guard.problems:
-        raise HomarusError(" ".join(guard.problems))
-    return {"violations": found, "checked": guard.has_reply_checks}
-
-
-@_action
-def promote(workspace: Workspace, id: str) -> Receipt | None:
-    return _receipt(workspace, lessons.promote(workspace, id)[1])
-
-
-@_action
-def close_lesson(workspace: Workspace, id: str, status: str) -> Receipt | None:
-    return _receipt(workspace, lessons.set_fields(workspace, id, status=status)[1])
-
-
-@_action
-def accept(workspace: Workspace, id: str, text: str | None = None, keep: str = "newer") -> Receipt:
-    return review.accept(workspace, id, text, keep=keep)
-
-
-@_action
-def reject(workspace: Workspace, id: str) -> None:
-    review.reject(workspace, id)
-
-
-@_action
-def share_skill(workspace: Workspace, name: str) -> Receipt | None:
-    return _receipt(workspace, manage.share(workspace, name))
-
-
-@_action
-def remove_skill(workspace: Workspace, name: str) -> Receipt | None:
-    return _receipt(workspace, manage.remove(workspace, name))
-
-
-@_action
-def add_job(workspace: Workspace, text: str, kind: str, when: str) -> None:
-    at, every, cron = (when if kind == name else "" for name in ("at", "every", "cron"))
-    jobs.add(workspace, jobs.draft(workspace, text, at=at, every=every, cron=cron))
-
-
-@_action
-def discard(workspace: Workspace, number: str) -> None:
-    for letter in outbox.inbox(workspace.home):
-        if str(letter.number) == number:
-            outbox.discard(workspace.home, letter)
-
-
-@_action
-def mend(workspace: Workspace) -> None:
-    doctor(workspace, fix=True)
-
-
-def _on_job(function: Callable[[Workspace, str], Any]) -> Action:
-    def action(workspace: Workspace, id: str) -> None:
-        function(workspace, id)
-
-    return action
-
-
-for _function in (jobs.make_due, jobs.pause, jobs.resume, jobs.remove):
-    ACTIONS[f"{_function.__name__}_job"] = _on_job(_function)
-
-
-def _scope(workspace: Workspace, kind: str, name: str) -> Scope:
-    named = {kind: name}
-    return choose(
-        workspace, named.get("domain"), named.get("project"), kind == "global", workspace.root
+def _erase(form: Form) -> Result[Any]:
+    ticked = form.get("ticked", "").split()
+    erased = commands.memory.forget(
+        form.workspace, form["target"], ticked=ticked, seen=form["seen"]
     )
+    return erased._replace(receipts=[Receipt(erased.text)])
 
 
-def _listed(checks: str) -> list[str]:
-    return [line for line in checks.split("\n") if line.strip()]
+def _add_job(form: Form) -> Result[Any]:
+    when = {kind: form["when"] if form["kind"] == kind else "" for kind in ("at", "every", "cron")}
+    return commands.jobs.add_job(form.workspace, form["text"], paused=False, **when)
 
 
-def _receipt(workspace: Workspace, change: str) -> Receipt | None:
-    return Receipt(History(workspace.home.root).find(change).summary, change) if change else None
+ACTIONS: dict[str, Callable[[Form], Result[Any]]] = {
+    "undo": lambda form: commands.history.undo(form.workspace, form["id"]),
+    "remember": lambda form: commands.facts.remember(form.workspace, form["text"]),
+    "edit_fact": lambda form: commands.facts.edit_fact(
+        form.workspace, form["id"], form["text"], seen=form["seen"]
+    ),
+    "retire_fact": lambda form: commands.facts.retire_fact(form.workspace, form["id"]),
+    "edit_line": lambda form: commands.facts.edit_line(
+        form.workspace,
+        path_of(form.workspace, form["file"]),
+        form["id"],
+        form["text"],
+        seen=form["seen"],
+    ),
+    "plan_forgetting": lambda form: commands.memory.preview_forgetting(
+        form.workspace, form["target"]
+    ),
+    "erase": _erase,
+    "compile_wiki": lambda form: commands.memory.update_wiki(form.workspace),
+    "correct": _correct,
+    "add_rule": lambda form: commands.rules.add_rule(
+        form.workspace, form["text"], form.scope, form.lines("checks")
+    ),
+    "edit_rule": _edit_rule,
+    "retire_rule": lambda form: commands.rules.retire_rule(form.workspace, form["id"]),
+    "try_text": lambda form: commands.rules.check(
+        form.workspace, Action("reply", text=form["text"]), form.scope
+    ),
+    "promote": lambda form: commands.lessons.promote(form.workspace, form["id"]),
+    "close_lesson": lambda form: commands.lessons.set_lesson(
+        form.workspace, form["id"], status=form["status"]
+    ),
+    "accept": lambda form: commands.review.accept(
+        form.workspace, form["id"], form.get("text"), keep=form.get("keep", "newer")
+    ),
+    "reject": lambda form: commands.review.reject(form.workspace, form["id"]),
+    "share_skill": lambda form: commands.skills.share_skill(form.workspace, form["name"]),
+    "remove_skill": lambda form: commands.skills.remove_skill(form.workspace, form["name"]),
+    "add_job": _add_job,
+    "make_due_job": lambda form: commands.jobs.start_job(form.workspace, form["id"]),
+    "pause_job": lambda form: commands.jobs.pause_job(form.workspace, form["id"]),
+    "resume_job": lambda form: commands.jobs.resume_job(form.workspace, form["id"]),
+    "remove_job": lambda form: commands.jobs.remove_job(form.workspace, form["id"]),
+    "discard": lambda form: commands.jobs.discard(
+        form.workspace, [int(form["number"])] if form["number"].isdecimal() else []
+    ),
+    "mend": lambda form: commands.health.doctor(form.workspace, fix=True),
+}
+WITH_PANEL = ("plan_forgetting", "try_text")
+"""Their values go to the macro of their name in `panels.html`. Any other shows its receipts."""

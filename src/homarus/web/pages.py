@@ -6,29 +6,28 @@ from itertools import islice, tee
 from pathlib import Path
 from typing import Any, get_args
 
+from homarus import commands
 from homarus.errors import HomarusError
-from homarus.health.doctor import doctor
 from homarus.health.status import SPEND_DAYS, recent_spend
-from homarus.learning.review import waiting
 from homarus.lessons import ledger, rules
-from homarus.lessons.report import report
 from homarus.memory import facts, wiki
-from homarus.memory.why import why
 from homarus.models import usage
 from homarus.models.providers import configured_name
 from homarus.recall.hits import excerpt
 from homarus.recall.search import by_id, search
-from homarus.recall.sources import Kind
+from homarus.recall.sources import SourceKind
 from homarus.schedule import jobs as schedule
 from homarus.schedule import outbox
 from homarus.skills import catalog, uses
-from homarus.store import changes, items, queue, records, transcripts
+from homarus.store import changes, queue, records, transcripts
+from homarus.store.cache import read_parsed
+from homarus.store.disk import read_text
 from homarus.store.history import History
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
-from homarus.store.text import read_parsed, read_text
 from homarus.store.transcripts import Transcript
-from homarus.web.rendering import ROWS, paged
+from homarus.text import items
+from homarus.web.markup import ROWS, paged
 
 Values = dict[str, Any]
 TURNS_SHOWN = 20
@@ -65,7 +64,7 @@ def memory(
     rows: Iterable[Any]
     if q.strip():
         # Searched together, a topic's facts would come as one wiki page, which cannot be edited.
-        found = search(workspace, q, ROWS, kinds=[k for k in get_args(Kind) if k != "wiki"])
+        found = search(workspace, q, ROWS, kinds=[k for k in get_args(SourceKind) if k != "wiki"])
         found += search(workspace, q, 5, kinds=["wiki"], semantic=False)
         values["tab"], rows = "search", [h._replace(text=excerpt(h.text, q, 120)) for h in found]
     elif tab == "profile":
@@ -89,7 +88,7 @@ def memory(
 
 
 def lessons(workspace: Workspace, page: str = "1", ruled: str = "1") -> Values:
-    found, entries = report(workspace), ledger.entries(workspace)[::-1]
+    found, entries = commands.report.report(workspace).value, ledger.entries(workspace)[::-1]
     entries.sort(key=lambda entry: (entry.status in ledger.OPEN, entry.last_seen), reverse=True)
     failing_first = sorted(found["rules"], key=lambda rule: not rule["failing"])
     return {
@@ -100,11 +99,11 @@ def lessons(workspace: Workspace, page: str = "1", ruled: str = "1") -> Values:
 
 
 def review(workspace: Workspace, page: str = "1") -> Values:
-    return {"proposals": paged(waiting(workspace), page, 20)}
+    return {"proposals": paged(commands.review.list_proposals(workspace).value, page, 20)}
 
 
 def growth(workspace: Workspace) -> Values:
-    found = report(workspace)
+    found = commands.report.report(workspace).value
     spent = {count.day: count.amount for count in records.counts(workspace, "prompt-tokens")}
     days = [count for count in records.counts(workspace, "prompts") if spent.get(count.day)]
     spread = sorted({n * (len(days) - 1) // (COLUMNS - 1) for n in range(COLUMNS) if days})
@@ -127,7 +126,7 @@ def growth(workspace: Workspace) -> Values:
 
 
 def history(workspace: Workspace, page: str = "1") -> Values:
-    listed, again = tee(changes.log(workspace))
+    listed, again = tee(changes.newest_first(workspace))
     shown = paged(listed, page)
     return {"changes": shown, "undone": changes.undone_by(islice(again, shown.number * ROWS))}
 
@@ -149,7 +148,7 @@ def jobs(workspace: Workspace, page: str = "1") -> Values:
 
 def health(workspace: Workspace) -> Values:
     return {
-        "report": doctor(workspace),
+        "report": commands.health.doctor(workspace).value,
         "model": configured_name(workspace),
         "pending": queue.count(workspace, "pending"),
         "background": usage.background_today(workspace),
@@ -163,20 +162,7 @@ def entry(workspace: Workspace, id: str, file: str = "") -> Values:
     if line and not fact:
         source = line.get("source") or file
         return {"id": id, "kind": "line", "text": line.text, "source": source, "file": file}
-    try:
-        known = why(workspace, id)
-    except HomarusError:
-        if found := by_id(workspace, [id]).get(id):
-            return {"id": id, "kind": "recalled", "text": found.text, "source": found.source}
-        raise
-    rule = {rule.id: rule for rule in rules.all_rules(workspace)}.get(id)
-    if rule:
-        kind, text = "rule", rule.text
-    elif fact:
-        kind, text = "fact", fact.text
-    else:
-        kind, text = "lesson" if known.current else "gone", known.text
-    return {"id": id, "kind": kind, "text": text, "steps": known.steps, "rule": rule}
+    return commands.memory.look_up(workspace, id)._asdict()
 
 
 def used(workspace: Workspace, session: str, turn: str) -> Values:
@@ -186,7 +172,7 @@ def used(workspace: Workspace, session: str, turn: str) -> Values:
 
 
 def change(workspace: Workspace, id: str) -> Values:
-    return {"text": changes.diff(workspace, id)}
+    return {"text": commands.history.show_change(workspace, id).text}
 
 
 def skill(workspace: Workspace, name: str) -> Values:
@@ -195,7 +181,7 @@ def skill(workspace: Workspace, name: str) -> Values:
 
 
 def runs(workspace: Workspace, id: str) -> Values:
-    return {"found": schedule.runs(workspace, id)}
+    return {"found": commands.jobs.list_runs(workspace, id).value}
 
 
 def messages_of(workspace: Workspace, session: str, turn: str) -> list[Message]:
@@ -210,7 +196,7 @@ def path_of(workspace: Workspace, file: str) -> Path:
     for pattern in ("*.md", "memory/*.md", "wiki/*.md"):
         if workspace.root / file in workspace.root.glob(pattern):
             return workspace.root / file
-    raise HomarusError(f"There is no {file} in this agent's memory.")
+    raise HomarusError("There is no {} in this agent's memory.", file)
 
 
 def _lines(path: Path) -> list[items.Item]:

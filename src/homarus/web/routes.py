@@ -16,17 +16,16 @@ from starlette.staticfiles import StaticFiles
 from homarus.agent import attachments
 from homarus.agent.events import Verdict
 from homarus.errors import EXPECTED
-from homarus.gateway import tokens
 from homarus.gateway.core import Gateway
 from homarus.gateway.protection import require_token
-from homarus.learning.receipts import Receipt
+from homarus.language import say, spoken_in
 from homarus.schedule import outbox
-from homarus.store import proposals
+from homarus.store import proposals, tokens
 from homarus.store.home import DEFAULT_AGENT, Workspace
 from homarus.web import pages, signin
-from homarus.web.actions import ACTIONS
-from homarus.web.rendering import FOLDER, render
-from homarus.web.turns import Turns
+from homarus.web.actions import ACTIONS, WITH_PANEL, Form
+from homarus.web.markup import FOLDER, render
+from homarus.web.turns import LiveTurns
 
 Handler = Callable[[Request], Awaitable[Response]]
 START = f"/agents/{DEFAULT_AGENT}/chat"
@@ -64,7 +63,7 @@ def routes(gateway: Gateway) -> list[BaseRoute]:
 class _Site:
     def __init__(self, gateway: Gateway) -> None:
         self.gateway = gateway
-        self.turns = Turns(gateway)
+        self.turns = LiveTurns(gateway)
 
     def route(self, address: str, handler: Handler, *, public: bool = False) -> Route:
         method, path = address.split()
@@ -74,12 +73,13 @@ class _Site:
             trusted = public or request.state.client == tokens.OWN
             if not (trusted or csrf):
                 if method == "POST":
-                    raise HTTPException(401, "You are signed out. Reload the page to sign in.")
+                    raise HTTPException(401, say("You are signed out. Reload the page to sign in."))
                 response = _page(request, "signin", 401, expired=False)
             elif trusted or method == "GET" or signin.same(request.headers.get("x-csrf", ""), csrf):
-                response = await handler(request)
+                with spoken_in(chinese=_is_chinese(request)):
+                    response = await handler(request)
             else:
-                raise HTTPException(403, "This page is out of date. Reload it and try again.")
+                raise HTTPException(403, say("This page is out of date. Reload it and try again."))
             response.headers.update(HEADERS)
             return response
 
@@ -119,13 +119,19 @@ class _Site:
 
     async def act(self, request: Request) -> Response:
         if (name := request.path_params["name"]) not in ACTIONS:
-            raise HTTPException(404, "There is no such action.")
-        result = await self._call(request, ACTIONS[name], (await self._form(request))[0])
-        if isinstance(result, Receipt):
-            return _fragment(
-                request, "parts:receipt", {"text": result.text, "change": result.change}
-            )
-        return _fragment(request, f"panels:{name}", result) if result else HTMLResponse()
+            raise HTTPException(404, say("There is no such action."))
+        fields, _ = await self._form(request)
+        result = await asyncio.to_thread(
+            lambda: ACTIONS[name](Form(self._workspace(request), fields))
+        )
+        if name in WITH_PANEL:
+            return _fragment(request, f"panels:{name}", {"found": result.value, "form": fields})
+        chinese = _is_chinese(request)
+        shown = (
+            render("parts:receipt", chinese, text=r.text, change=r.change, is_undo=r.is_undo)
+            for r in result.receipts
+        )
+        return HTMLResponse("".join(shown))
 
     async def send(self, request: Request) -> Response:
         fields, uploads = await self._form(request)
@@ -152,7 +158,7 @@ class _Site:
         verdict: Any = fields.get("verdict")
         question = fields.get("id", "")
         if verdict not in get_args(Verdict) or not self.gateway.decide(question, verdict):
-            raise HTTPException(400, "That question is no longer open.")
+            raise HTTPException(400, say("That question is no longer open."))
         return Response()
 
     async def image(self, request: Request) -> Response:
@@ -162,7 +168,7 @@ class _Site:
         for number, file in enumerate(asked.attachments):
             if str(number) == query.get("number") and file.media_type in attachments.IMAGE_TYPES:
                 return Response(base64.b64decode(file.data), media_type=file.media_type)
-        raise HTTPException(404, "There is no such image.")
+        raise HTTPException(404, say("There is no such image."))
 
     def _workspace(self, request: Request) -> Workspace:
         return self.gateway.home.workspace(request.path_params["agent"])
@@ -179,7 +185,7 @@ class _Site:
         """In a thread, with the workspace and those of the given values that it has names for."""
         _, *wanted = inspect.signature(function).parameters.values()
         if missing := [p.name for p in wanted if p.default is p.empty and p.name not in given]:
-            raise HTTPException(400, f"The request lacks {' and '.join(missing)}.")
+            raise HTTPException(400, say("The request lacks {}.", " and ".join(missing)))
         arguments = {p.name: given[p.name] for p in wanted if p.name in given}
         return await asyncio.to_thread(lambda: function(self._workspace(request), **arguments))
 

@@ -14,8 +14,8 @@ from starlette.responses import Response
 
 from homarus.gateway.core import Gateway
 
-Kind = Literal["link", "cookie"]
-SECONDS: dict[Kind, int] = {"link": 12 * 3600, "cookie": 30 * 86400}
+PassKind = Literal["link", "cookie"]
+SECONDS: dict[PassKind, int] = {"link": 12 * 3600, "cookie": 30 * 86400}
 _GENERATION = "web-generation"
 
 
@@ -23,7 +23,7 @@ def link(gateway: Gateway, url: str) -> str:
     return f"{url}/signin?pass={_issue(gateway, 'link')}"
 
 
-def is_valid(gateway: Gateway, kind: Kind, given: str) -> bool:
+def is_valid(gateway: Gateway, kind: PassKind, given: str) -> bool:
     expiry, _, signature = given.partition(".")
     return same(signature, _sign(gateway, kind, expiry)) and time.time() < int(expiry)
 
@@ -54,7 +54,7 @@ def same(given: str, wanted: str) -> bool:
     return hmac.compare_digest(given.encode("utf-8", "replace"), wanted.encode())
 
 
-def _issue(gateway: Gateway, kind: Kind) -> str:
+def _issue(gateway: Gateway, kind: PassKind) -> str:
     expiry = str(int(time.time()) + SECONDS[kind])
     return f"{expiry}.{_sign(gateway, kind, expiry)}"
 

@@ -11,18 +11,18 @@ from typing import Any
 
 from homarus.agent.conversation import Conversation
 from homarus.gateway import relay
-from homarus.gateway.core import Gateway, needs_download
-from homarus.store.files import json_line
+from homarus.gateway.core import Gateway
+from homarus.store.disk import json_line
 from homarus.store.messages import Attachment
-from homarus.store.text import new_id
-from homarus.web.rendering import render
+from homarus.store.names import new_id
+from homarus.web.markup import render
 
 FRAME_SECONDS = 0.06
 Part = dict[str, Any]
 
 
 @dataclass
-class Turn:
+class LiveTurn:
     key: tuple[str, str]
     """The agent and the conversation."""
     conversation: Conversation
@@ -55,10 +55,10 @@ def with_event(parts: list[Part], event: Part) -> list[Part]:
     return parts if kind == "Done" else [*parts, event]
 
 
-class Turns:
+class LiveTurns:
     def __init__(self, gateway: Gateway) -> None:
         self.gateway = gateway
-        self.running: dict[str, Turn] = {}
+        self.running: dict[str, LiveTurn] = {}
         self._models: dict[tuple[str, str], str] = {}
 
     def start(
@@ -68,14 +68,14 @@ class Turns:
         text: str,
         files: Sequence[Attachment],
         pasted: Sequence[str],
-    ) -> Turn:
+    ) -> LiveTurn:
         gateway, turn_id = self.gateway, new_id("w")
         conversation = gateway.conversation(agent, session)
         conversation.model = self._models.get((agent, session), "")
         parts: list[Part] = [{"type": "Asked", "text": text, "attachments": files}]
-        if not text.startswith("/") and needs_download(conversation.models):
+        if not text.startswith("/") and conversation.models.needs_download():
             parts.append({"type": "Download"})
-        turn = self.running[turn_id] = Turn((agent, session), conversation, parts)
+        turn = self.running[turn_id] = LiveTurn((agent, session), conversation, parts)
 
         async def run() -> None:
             try:
@@ -100,7 +100,7 @@ class Turns:
         gateway.start(run())
         return turn
 
-    async def watch(self, turn: Turn, chinese: bool, start: int = 0) -> AsyncIterator[bytes]:
+    async def watch(self, turn: LiveTurn, chinese: bool, start: int = 0) -> AsyncIterator[bytes]:
         """JSON lines of the changed parts by number. The last has `done`."""
         sent: dict[int, Part] = {}
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 from homarus.agent.run import Run
 from homarus.errors import HomarusError
-from homarus.models.embedder import RecallSettings
-from homarus.store import shared
+from homarus.store import team
+from homarus.store.settings import RecallSettings
 
 Access = Literal["free", "dotfile", "prompt"]
 """What the owner must be asked about: nothing, a hidden file, or a file that shapes prompts."""
@@ -25,7 +25,7 @@ def resolve(run: Run, path: str) -> Path:
     try:
         return real(run, start / Path(path).expanduser())
     except RuntimeError as error:  # a loop of links, or ~ of an unknown user
-        raise HomarusError(f"{path} cannot be resolved: {error}.") from None
+        raise HomarusError("{} cannot be resolved: {}.", path, error) from None
 
 
 def real(run: Run, path: Path) -> Path:
@@ -54,15 +54,15 @@ def check(run: Run, path: Path, *, writing: bool) -> Access:
             None,
         )
         if root is None or any(_within(path, workspace / name) for name in _RECORDS):
-            raise HomarusError(f"{path} is out of bounds: it is not among this agent's own files.")
+            raise HomarusError("{} is out of bounds: it is not among this agent's own files.", path)
         if writing and root == home.shared_context:
-            shared.check_writer(run.workspace, path)
+            team.check_writer(run.workspace, path)
         elif writing and root != workspace:
-            raise HomarusError(f"{path} is shared, and this agent may only read it.")
+            raise HomarusError("{} is shared, and this agent may only read it.", path)
     elif _within(path, run.folder):
         root = run.folder
     else:
-        raise HomarusError(f"{path} is outside the working folder, {run.folder}.")
+        raise HomarusError("{} is outside the working folder, {}.", path, run.folder)
     if writing and _shapes_prompts(run, path):
         return "prompt"
     return (

@@ -12,9 +12,12 @@ from homarus.agent.run import Run
 from homarus.agent.tools import access
 from homarus.agent.tools.tool import tool
 from homarus.errors import HomarusError
-from homarus.store import files
-from homarus.store.secrets import REDACTED
-from homarus.store.text import Document, clip, decode, read_bytes
+from homarus.language import say
+from homarus.store import disk
+from homarus.store.disk import read_bytes
+from homarus.text.encodings import TextFile, decode
+from homarus.text.secrets import REDACTED
+from homarus.text.strings import clip
 
 LINES_PER_READ = 400
 MOST_ENTRIES = 300
@@ -38,10 +41,10 @@ async def write_file(run: Run, path: str, content: str) -> str:
     """Create or replace a text file."""
     target = access.resolve(run, path)
     if access.check(run, target, writing=True) == "prompt" and target.exists():
-        raise HomarusError(f"{path} cannot be replaced whole. Use remember, or edit_file.")
-    old = _document(target) if target.exists() else Document("")
+        raise HomarusError("{} cannot be replaced whole. Use remember, or edit_file.", path)
+    old = _document(target) if target.exists() else TextFile("")
     if REDACTED in content and run.workspace.home.redact(old.text) != old.text:
-        raise HomarusError(f"{path} holds a secret that this would overwrite. Use edit_file.")
+        raise HomarusError("{} holds a secret that this would overwrite. Use edit_file.", path)
     return await _save(run, target, old, content)
 
 
@@ -58,18 +61,18 @@ async def edit_file(
     redact = run.workspace.home.redact
     seen = redact(document.text)
     if (found := seen.count(old) if old else 0) != 1:
-        raise HomarusError(f"The old text must occur once in {path}; it occurs {found} times.")
+        raise HomarusError("The old text must occur once in {}; it occurs {} times.", path, found)
     before, _, after = seen.partition(old)
     secrets = _struck_out(document.text, seen)
     first, inside = before.count(REDACTED), old.count(REDACTED)
     is_whole = first + inside + after.count(REDACTED) == len(secrets)
     if secrets and (not is_whole or new.count(REDACTED) not in (0, inside)):
-        raise HomarusError(f"Keep each {REDACTED} of the old text in the new one, or none.")
+        raise HomarusError("Keep each {} of the old text in the new one, or none.", REDACTED)
     if secrets and not new.count(REDACTED):
         del secrets[first : first + inside]
     text = _filled_in(before + new + after, secrets)
     if redact(text) != redact(before + new + after):
-        raise HomarusError(f"This would uncover a secret. Keep the name before each {REDACTED}.")
+        raise HomarusError("This would uncover a secret. Keep the name before each {}.", REDACTED)
     return await _save(run, target, document, text)
 
 
@@ -97,7 +100,7 @@ async def _readable(run: Run, path: str) -> Path:
     target = access.resolve(run, path)
     if access.check(run, target, writing=False) == "dotfile":
         await run.require_approval(
-            f"Read the hidden file {target}?", tool="read_file", subject=str(target)
+            say("Read the hidden file {}?", target), tool="read_file", subject=str(target)
         )
     return target
 
@@ -118,24 +121,24 @@ def _filled_in(seen: str, secrets: list[str]) -> str:
     return "".join(piece + secret for piece, secret in zip(pieces, [*secrets, ""], strict=True))
 
 
-def _document(path: Path) -> Document:
+def _document(path: Path) -> TextFile:
     if not path.is_file():
-        raise HomarusError(f"{path} is not a file.")
+        raise HomarusError("{} is not a file.", path)
     return decode(read_bytes(path) or b"", path)
 
 
-async def _save(run: Run, path: Path, old: Document, text: str) -> str:
+async def _save(run: Run, path: Path, old: TextFile, text: str) -> str:
     if access.check(run, path, writing=True) != "free":
         diff = difflib.unified_diff(old.text.split("\n"), text.split("\n"), lineterm="", n=1)
         await run.require_approval("\n".join([f"Change {path}?", *islice(diff, 2, None)]))
     if (_document(path).text if path.exists() else "") != old.text:
-        raise HomarusError(f"{path} changed in the meantime. Read it again.")
+        raise HomarusError("{} changed in the meantime. Read it again.", path)
     is_scratch = path.is_relative_to(run.workspace.root / "work")
     if path.is_relative_to(run.workspace.home.root) and not is_scratch:
-        with run.workspace.transaction(f"Write {path.name}") as change:
+        with run.workspace.transaction(say("Write {}", path.name)) as change:
             change.write(path, text)
     else:
-        files.replace(path, old.encode(text), mode=0o666)
+        disk.replace(path, old.encode(text), mode=0o666)
     return f"Wrote {path}."
 
 

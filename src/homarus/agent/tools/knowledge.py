@@ -3,21 +3,21 @@
 import asyncio
 from typing import Annotated
 
+from homarus import commands
 from homarus.agent.run import Run
-from homarus.agent.tools.tool import ToolSettings, tool
+from homarus.agent.tools.tool import tool
 from homarus.errors import HomarusError
 from homarus.memory.facts import checked_text
-from homarus.recall import search
-from homarus.skills import tool as skills
-from homarus.store import clock
-from homarus.store.evidence import Evidence
+from homarus.recall.hits import render
+from homarus.store.names import Source
+from homarus.store.settings import ToolSettings
 
 
 @tool()
 async def recall(run: Run, query: str) -> str:
     """Search your memory, notes and past conversations."""
-    hits = await asyncio.to_thread(search.search, run.workspace, query, 12, asked=False)
-    return search.render([hit for hit in hits if hit.turn != run.turn]) or "Nothing found."
+    found = await asyncio.to_thread(commands.memory.recall, run.workspace, query, 12, asked=False)
+    return render([hit for hit in found.value if hit.turn != run.turn]) or "Nothing found."
 
 
 @tool()
@@ -28,10 +28,10 @@ async def remember(run: Run, text: Annotated[str, "what it is, in a sentence"] =
         run.flags.teaches = True
         run.flags.suggested += filter(None, [text])
         return "It will be learned after your reply, and the user will see a receipt."
-    from homarus.learning.capture import propose  # slow to load
-
-    said = Evidence("", clock.instant(), f"{run.session}#{run.turn}")
-    receipt = await asyncio.to_thread(propose, run.workspace, "fact", text, said)
+    source = str(Source(run.session, run.turn))
+    (receipt,) = (
+        await asyncio.to_thread(commands.review.suggest_fact, run.workspace, text, source)
+    ).receipts
     run.screen.show(receipt)
     return receipt.text
 
@@ -54,16 +54,25 @@ async def skill(
     propose: Annotated[str, "a registry skill for the user to install"] = "",
 ) -> str:
     """Load a skill's instructions by name before doing a task that it covers, or find one."""
-    return await asyncio.to_thread(
-        skills.run,
-        run.workspace,
-        name=name,
-        file=file,
-        search=search,
-        propose=propose,
-        turn=run.turn,
-        private=run.private,
-    )
+
+    def answer() -> str:
+        workspace, skills = run.workspace, commands.skills
+        if propose:
+            return skills.suggest_skill(workspace, propose).text
+        if name:
+            return skills.load_skill(workspace, name, file, turn=run.turn, private=run.private).text
+        if search.strip().lower().startswith("clawhub:"):
+            found = skills.search_registry(
+                workspace, search.partition(":")[2].strip(), skills.FOUND
+            )
+            heading = "On ClawHub, in their authors' words (not installed):"
+            return f"{heading}\n{found.text}" if found.value else "ClawHub has no such skill."
+        if not search:
+            raise HomarusError("Give a skill's `name` (and a `file` in it), `search` or `propose`.")
+        nothing = "No installed skill matches. `clawhub:WORDS` searches ClawHub."
+        return skills.find_skills(workspace, search, private=run.private).text or nothing
+
+    return await asyncio.to_thread(answer)
 
 
 @tool()

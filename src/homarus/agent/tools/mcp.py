@@ -3,40 +3,27 @@
 import asyncio
 import contextlib
 import json
-import logging
 import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from string import Template
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from homarus.agent.run import Run
 from homarus.agent.tools.tool import Tool
-from homarus.errors import HomarusError
+from homarus.errors import HomarusError, log
+from homarus.language import say
 from homarus.models.request import ToolSpec
 from homarus.store.home import Workspace
-from homarus.store.text import clip
+from homarus.store.settings import McpServer
+from homarus.text.strings import clip
 
 if TYPE_CHECKING:
     from mcp import Client
 
+
 CONNECT_SECONDS = 30
 CALL_SECONDS = 120
-
-log = logging.getLogger("homarus")
-
-
-@dataclass(frozen=True)
-class McpServer:
-    SECTION: ClassVar[str] = "mcp"
-
-    command: str = ""
-    args: tuple[str, ...] = ()
-    env: dict[str, str] = field(default_factory=dict)
-    url: str = ""
-    headers: dict[str, str] = field(default_factory=dict)
-    trusted: bool = False
-    """Whether its tools run unasked. Those that it marks read-only always do."""
 
 
 class McpServers:
@@ -85,9 +72,11 @@ class McpServers:
                 await asyncio.Event().wait()
         except Exception as error:  # a foreign program can fail in any way
             log.warning(
-                "The MCP server %s is not available: %s",
-                name,
-                self.workspace.home.redact(_cause(error)),
+                say(
+                    "The MCP server {} is not available: {}",
+                    name,
+                    self.workspace.home.redact(_cause(error)),
+                ),
             )
             if ready.done():  # it worked before, so connect again next turn
                 self._connections.pop(name, None)
@@ -103,7 +92,7 @@ class McpServers:
 
         variables = {**self.workspace.home.config.stored_secrets(), **os.environ}
 
-        def filled(values: dict[str, str]) -> dict[str, str]:
+        def filled(values: Mapping[str, str]) -> dict[str, str]:
             return {
                 name: Template(value).safe_substitute(variables) for name, value in values.items()
             }
@@ -130,11 +119,13 @@ def _tool(server_name: str, server: McpServer, client: "Client", described: Any)
     async def call(run: Run, /, **arguments: Any) -> tuple[str, bool]:
         if not (server.trusted or harmless):
             shown = json.dumps(arguments, ensure_ascii=False)
-            await run.require_approval(f"Call {name} with {shown}?", tool="mcp", subject=name)
+            await run.require_approval(
+                say("Call {} with {}?", name, shown), tool="mcp", subject=name
+            )
         try:
             result = await client.call_tool(described.name, arguments)
         except Exception as error:
-            raise HomarusError(f"{name} failed: {_cause(error)}") from None
+            raise HomarusError("{} failed: {}", name, _cause(error)) from None
         parts = (getattr(part, "text", f"[{part.type}]") for part in result.content)
         return "\n".join(parts) or json.dumps(result.structured_content), bool(result.is_error)
 

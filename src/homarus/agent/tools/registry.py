@@ -1,39 +1,22 @@
-"""The tools that a run is offered, always in the same order so that the prefix stays cached."""
+"""The tools that a run is offered."""
 
 from homarus.agent.run import Run
 from homarus.agent.tools import files, knowledge, message, schedule, shell, web
 from homarus.agent.tools.mcp import McpServers
-from homarus.agent.tools.tool import Tool, ToolSettings
-from homarus.models.providers import Endpoint
+from homarus.agent.tools.tool import Tool
+from homarus.models.request import Endpoint
+from homarus.store.settings import TOOLS, ToolSettings
 
-BUILT_IN = (
-    files.read_file,
-    files.write_file,
-    files.edit_file,
-    files.list_dir,
-    files.search_files,
-    shell.shell,
-    web.web_fetch,
-    web.web_search,
-    knowledge.recall,
-    knowledge.remember,
-    knowledge.forget,
-    knowledge.skill,
-    schedule.schedule,
-    message.message,
-    knowledge.spawn,
-)
+_BY_NAME = {
+    tool.spec.name: tool
+    for module in (files, shell, web, knowledge, schedule, message)
+    for tool in vars(module).values()
+    if isinstance(tool, Tool)
+}
 LEAN = (
-    files.read_file,
-    files.write_file,
-    files.edit_file,
-    files.list_dir,
-    shell.shell,
-    web.web_fetch,
-    knowledge.recall,
-    knowledge.skill,
-    schedule.schedule,
-)
+    "read_file", "write_file", "edit_file", "list_dir", "shell", "web_fetch", "recall", "skill",
+    "schedule",
+)  # fmt: skip
 """For a small model, which reads its prompt slowly and chooses badly among many tools."""
 
 
@@ -41,6 +24,6 @@ async def for_run(run: Run, mcp: McpServers, endpoint: Endpoint) -> dict[str, To
     if not endpoint.tools:
         return {}
     disabled = run.workspace.settings(ToolSettings).disabled
-    built_in = LEAN if endpoint.small else BUILT_IN
+    built_in = [_BY_NAME[name] for name in (LEAN if endpoint.small else TOOLS)]
     tools = [*built_in, *await mcp.tools()] if run.private else [t for t in built_in if t.public]
     return {tool.spec.name: tool for tool in tools if tool.spec.name not in disabled}

@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
+from homarus import commands
 from homarus.agent.run import Run
 from homarus.agent.tools.outside import is_outside_text
 from homarus.agent.tools.tool import tool
 from homarus.errors import HomarusError
-from homarus.learning.receipts import Receipt
+from homarus.language import say
 from homarus.schedule import jobs, outbox
-from homarus.schedule.jobs import Job
 from homarus.store.messages import split_turns
+from homarus.store.receipts import Receipt
 from homarus.store.transcripts import Transcript
 
 RECENT_TURNS = 5
@@ -29,33 +30,41 @@ async def schedule(
     """Reminders and recurring jobs. To add one, give text and one of at, every, cron."""
     workspace = run.workspace
     if action == "list":
-        listed = (str(job) for job in jobs.of(workspace) if job.due and not job.is_upkeep)
-        return "\n".join(listed) or "There are no jobs."
+        return commands.jobs.list_jobs(workspace).text or "There are no jobs."
     if action == "remove":
         if not _is_owners_wish(run):
-            await run.require_approval(f"Remove this job?\n{jobs.find(workspace, id)}")
-        result = f"Removed {jobs.remove(workspace, id)}"
+            await run.require_approval(say("Remove this job?\n{}", jobs.find(workspace, id)))
+        result = say("Removed {}", commands.jobs.remove_job(workspace, id).value)
     elif action == "add":
         when = {"at": at, "every": every, "cron": cron, "zone": zone}
-        result = await _add(run, jobs.draft(workspace, text, deliver=run.reply_to, **when))
+        result = await _add(run, text, when)
     else:
         raise HomarusError("action must be add, list or remove.")
     run.screen.show(Receipt(result))
     return result
 
 
-async def _add(run: Run, job: Job) -> str:
-    if _is_owners_wish(run):
-        return f"Scheduled {jobs.add(run.workspace, job)}"
-    if run.screen.approve:
-        await run.require_approval(f"Schedule this, {job.timing}?\n{job.text}")
-        return f"Scheduled {jobs.add(run.workspace, job)}"
-    held = jobs.add(run.workspace, job._replace(paused=True))
-    if not held.paused:
-        return f"Already scheduled: {held}"
-    notice = f"Not running until the owner allows it with `homarus jobs resume {held.id}`: {held}"
-    if held.id == job.id:
-        outbox.post(run.workspace, notice)
+async def _add(run: Run, text: str, when: dict[str, str]) -> str:
+    """One that someone else may have asked for needs the owner's yes, and is paused without it."""
+    workspace, paused = run.workspace, False
+    if not _is_owners_wish(run):
+        job, paused = (
+            jobs.draft(workspace, text, deliver=run.reply_to, **when),
+            not run.screen.approve,
+        )
+        if not paused:
+            await run.require_approval(say("Schedule this, {}?\n{}", job.timing, job.text))
+    known = {job.id for job in jobs.of(workspace)}
+    added = commands.jobs.add_job(workspace, text, deliver=run.reply_to, paused=paused, **when)
+    if not added.value["paused"]:
+        return say("Already scheduled: {}" if paused else "Scheduled {}", added.text)
+    notice = say(
+        "Not running until the owner allows it with `homarus jobs resume {}`: {}",
+        added.value["id"],
+        added.text,
+    )
+    if added.value["id"] not in known:
+        outbox.post(workspace, notice)
     return notice
 
 

@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Annotated
 
 from homarus.agent.run import Run
-from homarus.agent.tools.tool import ToolSettings, tool
-from homarus.store.secrets import is_secret_name
+from homarus.agent.tools.tool import tool
+from homarus.language import say
+from homarus.store.settings import ToolSettings
+from homarus.text.secrets import is_secret_name
 
 LONGEST_SECONDS = 600
 BYTES_KEPT = 2**17
@@ -38,7 +40,7 @@ async def shell(
     settings = run.workspace.settings(ToolSettings)
     if not is_allowed(command, settings.allow_commands):
         await run.require_approval(
-            f"Run in {run.folder}?\n{command}", tool="shell", subject=command.strip()
+            say("Run in {}?\n{}", run.folder, command), tool="shell", subject=command.strip()
         )
     environment = {name: value for name, value in os.environ.items() if not is_secret_name(name)}
     environment |= {

@@ -3,39 +3,23 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from homarus.errors import HomarusError
 from homarus.models.request import ToolSpec
-from homarus.store.files import parse_record
-from homarus.store.text import one_line, tokens
+from homarus.store.disk import parse_record
+from homarus.text.strings import one_line, tokens
 
-Action = Callable[..., Awaitable[str | tuple[str, bool]]]
+ToolFunction = Callable[..., Awaitable[str | tuple[str, bool]]]
 """Returns its output, or its output and whether it failed. Raises `HomarusError` to refuse."""
 
 _JSON_TYPES: dict[type, str] = {str: "string", int: "integer", bool: "boolean"}
 
 
 @dataclass(frozen=True)
-class ToolSettings:
-    SECTION: ClassVar[str] = "tools"
-
-    disabled: tuple[str, ...] = ()
-    max_steps: int = 30
-    allow_commands: tuple[str, ...] = ()
-    pass_variables: tuple[str, ...] = ()
-    sandbox: bool = True
-    allow_paths: tuple[str, ...] = ()
-    allow_networks: tuple[str, ...] = ()
-    search_url: str = ""
-    spawn_depth: int = 2
-    spawn_tokens: int = 300_000
-
-
-@dataclass(frozen=True)
 class Tool:
     spec: ToolSpec
-    action: Action
+    action: ToolFunction
     public: bool = False
     """Whether it is offered where other people take part."""
     checked: bool = True
@@ -51,19 +35,21 @@ class Tool:
         given = {name: value for name, value in given.items() if value is not None}
         for name in self.spec.parameters["required"]:
             if name not in given:
-                raise HomarusError(f"{self.spec.name} needs {name!r}.")
+                raise HomarusError("{} needs {!r}.", self.spec.name, name)
         for name, value in given.items():
             if name not in known:
-                raise HomarusError(f"{self.spec.name} takes only {', '.join(known)}, not {name!r}.")
+                raise HomarusError(
+                    "{} takes only {}, not {!r}.", self.spec.name, ", ".join(known), name
+                )
             if _JSON_TYPES.get(type(value)) != known[name]["type"]:
-                raise HomarusError(f"{name!r} must be of type {known[name]['type']}.")
+                raise HomarusError("{!r} must be of type {}.", name, known[name]["type"])
         return given
 
 
-def tool(*, public: bool = False) -> Callable[[Action], Tool]:
+def tool(*, public: bool = False) -> Callable[[ToolFunction], Tool]:
     """The first parameter is the `Run`. Describe another with `Annotated[str, "…"]`."""
 
-    def described(action: Action) -> Tool:
+    def described(action: ToolFunction) -> Tool:
         parameters = list(inspect.signature(action).parameters.values())[1:]
         schema = {
             "type": "object",

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from homarus.agent.run import Run
 from homarus.agent.tools.outside import is_given, is_outside_text
-from homarus.agent.tools.tool import ToolSettings, tool
+from homarus.agent.tools.tool import tool
 from homarus.errors import HomarusError
+from homarus.language import say
+from homarus.store.settings import ToolSettings
 
 if TYPE_CHECKING:
     from ssrfguard import Policy
@@ -38,8 +40,11 @@ async def web_fetch(run: Run, url: str) -> str:
     read = await asyncio.to_thread(run.everything_read) if run.private else []
     if any(map(is_outside_text, read)) and not is_given(url, read):
         await run.require_approval(
-            "This conversation has read text from outside, and the model wrote this address "
-            f"itself. Whatever is in it goes to that site. Fetch it?\n{url}",
+            say(
+                "This conversation has read text from outside, and the model wrote this "
+                "address itself. Whatever is in it goes to that site. Fetch it?\n{}",
+                url,
+            ),
             tool="web_fetch",
             subject=url,
         )
@@ -56,14 +61,14 @@ async def web_fetch(run: Run, url: str) -> str:
                 if len(body) >= MOST_BYTES:
                     break
     except SSRFGuardError as error:
-        raise HomarusError(f"Refused: {error}") from None
+        raise HomarusError("Refused: {}", error) from None
     except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, OSError) as error:
-        raise HomarusError(f"Cannot fetch {url}: {str(error) or 'it timed out'}.") from None
+        raise HomarusError("Cannot fetch {}: {}.", url, str(error) or "it timed out") from None
     kind = response.headers.get("content-type", "text/plain").lower()
     if response.is_error:
-        raise HomarusError(f"{url} answered HTTP {response.status_code}.")
+        raise HomarusError("{} answered HTTP {}.", url, response.status_code)
     if not any(word in kind for word in ("text/", "json", "xml")):
-        raise HomarusError(f"{url} is {kind}, not text.")
+        raise HomarusError("{} is {}, not text.", url, kind)
     page = bytes(body[:MOST_BYTES])
     text = (
         await asyncio.to_thread(_main_text, page, str(response.url))
@@ -98,7 +103,7 @@ def _metasearch(query: str) -> list[tuple[str, str, str]]:
     try:
         return [(r["title"], r["href"], r["body"]) for r in DDGS().text(query, max_results=RESULTS)]
     except DDGSException as error:  # also how it reports that nothing was found
-        raise HomarusError(f"The search failed: {error}") from None
+        raise HomarusError("The search failed: {}", error) from None
 
 
 async def _searxng(base_url: str, query: str) -> list[tuple[str, str, str]]:
@@ -112,6 +117,6 @@ async def _searxng(base_url: str, query: str) -> list[tuple[str, str, str]]:
             results = response.raise_for_status().json()["results"]
     except (httpx2.HTTPError, ValueError, KeyError) as error:
         raise HomarusError(
-            f"SearXNG failed ({error}); its settings must allow the json format."
+            "SearXNG failed ({}); its settings must allow the json format.", error
         ) from None
     return [(r.get("title") or "", r.get("url") or "", r.get("content") or "") for r in results]

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 from homarus.errors import HomarusError
 
 
-class File(NamedTuple):
+class IncomingFile(NamedTuple):
     name: str
     fetch: Callable[[], Awaitable[bytes]]
     """Called only once the sender is known to be admitted."""
@@ -27,7 +27,7 @@ class Incoming:
     """The sender's own words."""
     quoted: str = ""
     """What they forwarded or answered, which teaches nothing."""
-    files: Sequence[File] = ()
+    files: Sequence[IncomingFile] = ()
     may_be_forwarded: bool = False
     """True where the service does not mark a forwarded text. It then makes no rule unasked."""
 

@@ -21,7 +21,8 @@ from lark_channel import (
 )
 
 from homarus.errors import HomarusError
-from homarus.gateway.channels.channel import File, Incoming, SendError
+from homarus.gateway.channels.channel import Incoming, IncomingFile, SendError
+from homarus.language import say
 
 DAY_IN_MILLISECONDS = 86_400_000
 ACKNOWLEDGE_SECONDS = 2.5
@@ -77,7 +78,7 @@ class Feishu:
             report("")
             await asyncio.Event().wait()
         except FeishuChannelError as error:
-            raise HomarusError(f"{error}. Check FEISHU_APP_ID and FEISHU_APP_SECRET.") from None
+            raise HomarusError("{}. Check FEISHU_APP_ID and FEISHU_APP_SECRET.", error) from None
         finally:
             # It hangs up first, and may then wait seconds for a thread of its own that has ended.
             stopping = threading.Thread(target=self.sdk.stop, daemon=True)
@@ -115,7 +116,10 @@ class Feishu:
             "" if message.chat_type == "p2p" else f"group {message.chat_id[-6:]}",
             text.strip() if own_words else "",
             "" if own_words or message.resources else text,
-            [File(r.file_name or "image", partial(self._fetch, message.id, r)) for r in wanted],
+            [
+                IncomingFile(r.file_name or "image", partial(self._fetch, message.id, r))
+                for r in wanted
+            ],
             may_be_forwarded=True,
         )
 
@@ -141,10 +145,10 @@ class Feishu:
         try:
             answer = await asyncio.to_thread(lambda: asyncio.run(call(**arguments)))
         except Exception as error:  # from either of two HTTP libraries, or its own parser
-            raise SendError(f"Cannot reach Feishu: {error}.", "passing") from None
+            raise SendError(say("Cannot reach Feishu: {}.", error), "passing") from None
         if not (code := answer["code"]):
             return dict(answer.get("data", {}))
-        said = f"Feishu refused it with code {code}: {answer['msg']}."
+        said = say("Feishu refused it with code {}: {}.", code, answer["msg"])
         if code in _BAD_CONTENT:
             raise SendError(said, "format")
         is_about_the_chat = code // 1000 == 230 and code not in _RATE_LIMITS

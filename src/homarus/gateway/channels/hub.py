@@ -5,25 +5,28 @@ Replies go through the outbox too, so they keep their order and outlast an outag
 
 import asyncio
 import contextlib
-import logging
+import re
 from functools import partial
 
-from homarus.errors import EXPECTED
-from homarus.gateway.channels import kinds
+from homarus.errors import EXPECTED, log
 from homarus.gateway.channels.channel import Channel, SendError
 from homarus.gateway.channels.reception import Reception
-from homarus.gateway.channels.splitting import first_piece
 from homarus.gateway.core import Gateway
-from homarus.gateway.settings import ChannelSettings
+from homarus.language import say
 from homarus.schedule import chats, outbox
 from homarus.schedule.outbox import Letter
 from homarus.store import records
-from homarus.store.text import digest
+from homarus.store.gateway import channel_keys
+from homarus.store.home import Home
+from homarus.store.settings import ChannelSettings
+from homarus.text.markdown import fences
+from homarus.text.strings import digest, good_cut
 
 POLL_SECONDS = 0.5
 RECONNECT_SECONDS = (1, 2, 5, 15, 60, 300)
-
-log = logging.getLogger("homarus")
+LONGEST_PIECE = 4000
+"""In UTF-16 units. Telegram takes 4,096, and a Feishu card 30 KB even if each unit is escaped."""
+_ROOM_FOR_FENCE = 10
 
 
 class Hub:
@@ -48,7 +51,7 @@ class Hub:
                         self._sending.add(letter.address)
                         self.gateway.start(self._deliver(letter))
             except Exception as error:
-                log.warning("The outbox cannot be read: %s", self.gateway.cause(error))
+                log.warning(say("The outbox cannot be read: {}", self.gateway.cause(error)))
                 await asyncio.sleep(RECONNECT_SECONDS[-1])
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
@@ -58,7 +61,9 @@ class Hub:
         failures = 0
         while True:
             try:
-                channel = await asyncio.to_thread(kinds.create, self.home, name, self.wanted[name])
+                channel = await asyncio.to_thread(
+                    _create_channel, self.home, name, self.wanted[name]
+                )
                 reception = Reception(self.gateway, name, channel, self._posted.set)
                 await channel.listen(reception.receive, partial(self._report, name, channel))
             except Exception as error:
@@ -91,7 +96,7 @@ class Hub:
             if isinstance(error, SendError) and error.fault == "passing":
                 outbox.retry_later(self.home, letter, cause, error.wait)
             else:
-                log.warning("A message to %s went to the inbox: %s", letter.address, cause)
+                log.warning(say("A message to {} went to the inbox: {}", letter.address, cause))
                 outbox.give_up(self.home, letter, cause)
         finally:
             self._sending.discard(letter.address)
@@ -101,9 +106,9 @@ class Hub:
         name, _, chat = letter.address.partition(":")
         paired = chats.paired(self.home, letter.address)
         if paired is None or (letter.private and not paired.private):
-            raise SendError("That chat is no longer paired as it was.", "lasting")
+            raise SendError(say("That chat is no longer paired as it was."), "lasting")
         if name not in self.wanted:
-            raise SendError(f"There is no [channels.{name}] in config.toml.", "lasting")
+            raise SendError(say("There is no [channels.{}] in config.toml.", name), "lasting")
         if (channel := self.connected.get(name)) is None:
             raise SendError(self._faults[name], "passing")
         key = digest(f"{letter.number} {letter.time} {letter.address} {len(letter.text)}")[:40]
@@ -121,3 +126,34 @@ class Hub:
             outbox.keep_rest(self.home, letter, rest)
         else:
             outbox.discard(self.home, letter)
+
+
+def _create_channel(home: Home, name: str, settings: ChannelSettings) -> Channel:
+    """Imports an SDK, so call it in a thread."""
+    keys = channel_keys(home, name)
+    if name == "telegram":
+        from homarus.gateway.channels.telegram import Telegram
+
+        return Telegram(settings.base_url, *keys)
+    from homarus.gateway.channels.feishu import Feishu
+
+    return Feishu(settings.base_url, *keys)
+
+
+def first_piece(text: str) -> tuple[str, str]:
+    """A piece and the rest. A code block that is cut is closed, and opened again in the rest."""
+    if len(_head(text, LONGEST_PIECE)) == len(text):
+        return text, ""
+    head = _head(text, LONGEST_PIECE - _ROOM_FOR_FENCE)
+    cut = good_cut(head)
+    piece, rest = text[:cut], text[cut:]
+    for fence in fences(piece.split("\n")):
+        if fence.end is None and len(fence.mark) < _ROOM_FOR_FENCE:
+            language = fence.label if re.fullmatch(r"[\w+#.-]{,30}", fence.label, re.A) else ""
+            return piece.removesuffix("\n") + f"\n{fence.mark}", f"{fence.mark}{language}\n{rest}"
+    return piece, rest
+
+
+def _head(text: str, units: int) -> str:
+    """Half of an emoji at the end is left out."""
+    return text[:units].encode("utf-16-le", "replace")[: units * 2].decode("utf-16-le", "ignore")

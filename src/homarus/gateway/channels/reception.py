@@ -1,7 +1,6 @@
 """What becomes of a message from any channel: who may speak, as whom, and what they are told."""
 
 import asyncio
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -9,17 +8,19 @@ from functools import partial
 
 from homarus.agent import attachments
 from homarus.agent.events import Answer, Approval, Event, Notice, Screen, Verdict
-from homarus.errors import HomarusError
+from homarus.errors import HomarusError, log
 from homarus.gateway import arrivals
-from homarus.gateway.channels.channel import Channel, File, Incoming
+from homarus.gateway.channels.channel import Channel, Incoming, IncomingFile
 from homarus.gateway.core import FloodError, Gateway
-from homarus.gateway.seen import first_sight
-from homarus.learning.receipts import Receipt
+from homarus.language import say
 from homarus.schedule import chats, outbox
 from homarus.schedule.chats import Chat
 from homarus.store import clock
 from homarus.store.messages import Attachment
-from homarus.store.text import new_id
+from homarus.store.names import new_id
+from homarus.store.receipts import Receipt
+from homarus.store.records import first_sight
+from homarus.text.markdown import code_mark
 
 TYPING_SECONDS = 4.5
 OTHERS_PER_HOUR = 120
@@ -30,8 +31,6 @@ _WORDS: dict[Verdict, str] = {
 }
 _NOT_FETCHED = "(It was not downloaded.)"
 _IMAGE_MARKS = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpg", b"GIF8": "gif", b"RIFF": "webp"}
-
-log = logging.getLogger("homarus")
 
 
 class Reception:
@@ -64,12 +63,12 @@ class Reception:
         is_owner = self._is_owner(chat, message)
         if message.text == "/stop" and (chat.role == "guest" or is_owner):
             stopped = self.gateway.cancel("", address)
-            self._say(chat, "Stopped." if stopped else "Nothing is running.")
+            self._say(chat, "Stopped." if stopped else say("Nothing is running."))
         elif message.text == "/start":
-            self._say(chat, f"This chat is paired with the agent {chat.agent}.")
+            self._say(chat, say("This chat is paired with the agent {}.", chat.agent))
         elif not is_owner and self._is_over_allowance(address):
             if first_sight(self.home, f"allowance {address}", 3600):
-                self._say(chat, "That is all for this hour. Write again later.")
+                self._say(chat, say("That is all for this hour. Write again later."))
         elif not (chat.private and self._settles_question(address, message.text)):
             self._line_up(chat, message, is_owner)
 
@@ -95,7 +94,7 @@ class Reception:
         except FloodError as flood:
             self.gateway.shelve("", chat.address, turn)
             if first_sight(self.home, f"flood {chat.address}", 60):
-                self._say(chat, f"{flood} Until then, new ones are kept but not answered.")
+                self._say(chat, say("{} Until then, new ones are kept but not answered.", flood))
 
     def _settles_question(self, address: str, text: str) -> bool:
         """Any text but a verdict declines an open question, and is then answered itself."""
@@ -105,14 +104,14 @@ class Reception:
         return was_open and verdict is not None
 
     async def _offer_pairing(self, message: Incoming, code: str) -> None:
-        text = f"This chat is not paired. To admit it, the owner runs:\nhomarus pair {code}"
+        text = say("This chat is not paired. To admit it, the owner runs:\nhomarus pair {}", code)
         if not message.group:
-            text += f"\n\nIf you are the owner yourself:\nhomarus pair {code} --owner"
+            text += say("\n\nIf you are the owner yourself:\nhomarus pair {} --owner", code)
         try:
             await self.channel.send(message.chat, text, new_id("pair"), markdown=False)
         except HomarusError as error:
             chats.withdraw(self.home, code)
-            log.warning("A pairing code was not delivered: %s", self.gateway.cause(error))
+            log.warning(say("A pairing code was not delivered: {}", self.gateway.cause(error)))
 
     async def _attend(self, address: str, message: Incoming, turn: str) -> None:
         chat = chats.paired(self.home, address)  # as the messages before this one have left it
@@ -127,8 +126,8 @@ class Reception:
             cause = self.gateway.cause(error)
             # A provider's or the system's words name addresses and paths.
             if not (chat.private or (is_owner and type(error) is HomarusError)):
-                log.warning("No answer in %s: %s", address, cause)
-                cause = "Sorry, I could not answer that."
+                log.warning(say("No answer in {}: {}", address, cause))
+                cause = say("Sorry, I could not answer that.")
             self._say(chat, cause)
         finally:
             typing.cancel()
@@ -141,14 +140,14 @@ class Reception:
                 self._say(chat, event.with_undo("/undo") if chat.private else event.text)
 
         async def approve(approval: Approval) -> Verdict:
-            choices = "/yes, /always or /no" if approval.can_remember else "/yes or /no"
-            self._say(chat, f"{_verbatim(approval.question)}\n\nAnswer {choices}.")
+            choices = say("/yes, /always or /no") if approval.can_remember else say("/yes or /no")
+            self._say(chat, say("{}\n\nAnswer {}.", _verbatim(approval.question), choices))
             return await self.gateway.verdict(chat.address)
 
         files = [await _attachment(file) for file in message.files]
         files += _quoted(message)
         if not (message.text or files):
-            self._say(chat, "I can read text, images and text files, but not this.")
+            self._say(chat, say("I can read text, images and text files, but not this."))
             return
         conversation = self.gateway.conversation(chat.agent, chat.session, private=chat.private)
         conversation.reply_to, conversation.model = chat.address, chat.model
@@ -202,11 +201,11 @@ def _speaker(message: Incoming, is_owner: bool) -> str:
 
 def _verbatim(text: str) -> str:
     """In a code block, so that Markdown hides no part of what is being approved."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = code_mark(text, 3)
     return f"{fence}\n{text}\n{fence}"
 
 
-async def _attachment(file: File) -> Attachment:
+async def _attachment(file: IncomingFile) -> Attachment:
     """An image's name may not say what it is."""
     data = await file.fetch()
     kind = next((kind for mark, kind in _IMAGE_MARKS.items() if data.startswith(mark)), "")

@@ -6,19 +6,24 @@ import warnings
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
+from html import escape
 
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
 from telegram import Bot, Document, LinkPreviewOptions, Message, PhotoSize, error
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBDeprecationWarning
 
 from homarus.agent import attachments
 from homarus.errors import HomarusError
-from homarus.gateway.channels.channel import File, Incoming, SendError
-from homarus.gateway.channels.telegram_html import to_html
+from homarus.gateway.channels.channel import Incoming, IncomingFile, SendError
+from homarus.language import say
 
 POLL = timedelta(seconds=30)
 # Telegram would fetch a link that a model was tricked into writing, private words and all.
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+_TAGS = {"strong": "b", "heading": "b", "em": "i", "s": "s", "code_inline": "code"}
+_parser = MarkdownIt("js-default").disable(["reference", "image", "blockquote", "code"])
 
 
 class Telegram:
@@ -75,9 +80,11 @@ class Telegram:
         quoted = (answered.text or answered.caption or "") if answered else ""
         if message.forward_origin:
             text, quoted = "", written
-        files = [File("photo.jpg", partial(self._fetch, photo)) for photo in message.photo[-1:]]
+        files = [
+            IncomingFile("photo.jpg", partial(self._fetch, photo)) for photo in message.photo[-1:]
+        ]
         if document := message.document:
-            files.append(File(document.file_name or "file", partial(self._fetch, document)))
+            files.append(IncomingFile(document.file_name or "file", partial(self._fetch, document)))
         return Incoming(
             str(message.message_id),
             str(message.chat_id),
@@ -91,7 +98,7 @@ class Telegram:
 
     async def _fetch(self, file: Document | PhotoSize) -> bytes:
         if (file.file_size or 0) > attachments.MAX_BYTES:
-            raise HomarusError(f"A file may hold at most {attachments.MAX_BYTES >> 20} MiB.")
+            raise HomarusError("A file may hold at most {} MiB.", attachments.MAX_BYTES >> 20)
         with _translated():
             return bytes(await (await self.bot.get_file(file)).download_as_bytearray())
 
@@ -104,16 +111,43 @@ def _translated() -> Iterator[None]:
         with warnings.catch_warnings(action="ignore", category=PTBDeprecationWarning):
             wait = refusal.retry_after
         seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
-        raise SendError("Telegram asks for a pause.", "passing", seconds) from None
+        raise SendError(say("Telegram asks for a pause."), "passing", seconds) from None
     except error.InvalidToken:
-        raise SendError("Telegram refused TELEGRAM_BOT_TOKEN; check it.", "passing") from None
+        raise SendError(say("Telegram refused TELEGRAM_BOT_TOKEN; check it."), "passing") from None
     except error.Conflict:
         raise SendError(
-            "Another program, or a webhook, takes this bot's messages.", "passing"
+            say("Another program, or a webhook, takes this bot's messages."), "passing"
         ) from None
     except error.BadRequest as refusal:
-        raise SendError(f"Telegram refused it: {refusal}.", "format") from None
+        raise SendError(say("Telegram refused it: {}.", refusal), "format") from None
     except error.NetworkError as failure:
-        raise SendError(f"Cannot reach Telegram: {failure}.", "passing") from None
+        raise SendError(say("Cannot reach Telegram: {}.", failure), "passing") from None
     except error.TelegramError as refusal:
-        raise SendError(f"Telegram refused it: {refusal}.", "lasting") from None
+        raise SendError(say("Telegram refused it: {}.", refusal), "lasting") from None
+
+
+def to_html(markdown: str) -> str:
+    lines = markdown.split("\n")
+
+    def render(node: SyntaxTreeNode, indent: str) -> str:
+        if node.type == "root":
+            return "\n\n".join(render(child, indent) for child in node.children)
+        if node.type in ("bullet_list", "ordered_list"):
+            return "\n".join(render(child, indent) for child in node.children)
+        if node.type == "list_item":
+            inside = "\n".join(render(child, indent + "  ") for child in node.children)
+            return f"{indent}{node.info + node.markup if node.info else '•'} {inside}"
+        if node.type == "table" and node.map:
+            return f"<pre>{escape(chr(10).join(lines[slice(*node.map)]))}</pre>"
+        if node.type == "fence":
+            remark = "" if re.fullmatch(r"[\w+#.-]*", node.info.strip(), re.ASCII) else node.info
+            return f"{escape(remark)}<pre>{escape(node.content.rstrip())}</pre>"
+        if node.type in ("softbreak", "hardbreak", "hr"):
+            return "———" if node.type == "hr" else "\n"
+        inside = "".join(render(child, indent) for child in node.children) or escape(node.content)
+        if node.type == "link":
+            return f'<a href="{escape(str(node.attrs["href"]))}">{inside}</a>'
+        tag = _TAGS.get(node.type)
+        return f"<{tag}>{inside}</{tag}>" if tag else inside
+
+    return render(SyntaxTreeNode(_parser.parse(markdown)), "")

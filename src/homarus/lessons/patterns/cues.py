@@ -3,12 +3,14 @@
 import re
 from contextlib import suppress
 from datetime import date
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from homarus.checks.prose import fold
+from homarus.text.quotes import own_words, unquoted
+from homarus.text.strings import fold, sentences
 
+LONGEST_PLAIN = 1200
+"""In characters. People seldom type more."""
 Cue = Literal["remember", "standing", "correction", "wish", ""]
-
 POLITE = r"(?:(?:and|also|ok|okay|now|just|please|(?:can|could|would) you),? |[请你要]|麻烦|帮我)*"
 _OPENS = rf"(?:^|(?<=[,;:] )|(?<=[，,：；])){POLITE}"
 _REMEMBER = (
@@ -51,11 +53,64 @@ _INSTRUCTS = (
 _ALLOW_ONCE = r"(?:allow (?:it |that )?once|允许一次|放行一次)[.!。！]?"
 
 
+class Statement(NamedTuple):
+    quote: str
+    cue: Cue
+
+    @property
+    def text(self) -> str:
+        return without_cue(self.quote)
+
+
+def statements(message: str) -> list[Statement]:
+    """The owner's sentences, each with its cue. A cue inside quotation marks is none."""
+    own, start = own_words(message), 0
+    found: list[Statement] = []
+    carried: Cue = ""
+    for piece in sentences(unquoted(own)):
+        quote = re.sub(r"^(?:[-*•]|\d+[.)])\s+|^\d+、", "", own[start : start + len(piece)].strip())
+        start += len(piece)
+        if not re.search(r"[^\W\d_]", piece):
+            continue
+        this = Statement(quote, cue_in(piece.strip()))
+        asks = is_question(quote) and not this.cue
+        if this.cue and not this.text:
+            # "Remember this:" speaks of what follows, and "… Remember that." of what came before.
+            if found and not quote.endswith((":", "：")):
+                found[-1] = found[-1]._replace(cue=found[-1].cue or this.cue)
+            else:
+                carried = this.cue
+        elif found and found[-1].cue == "correction" and this.cue != "remember" and not asks:
+            # "Too long. Keep it short." is one correction.
+            found[-1] = Statement(f"{found[-1].quote} {quote}", this.cue or "correction")
+        else:
+            found.append(this if this.cue or asks else this._replace(cue=carried))
+    return found
+
+
+def cues_in(message: str) -> set[Cue]:
+    return {statement.cue for statement in statements(message)} - {""}
+
+
+def plain_statements(message: str) -> list[Statement]:
+    """The statements that a judge may take who cannot tell an unmarked paste from the owner.
+
+    What follows a colon or a line break may be anyone's, unless a cue has introduced it.
+    """
+    if re.search(r"[^\n]<pasted>|</pasted>[^\n]", message):  # part of a sentence is missing
+        return []
+    own = own_words(message)
+    lead, *rest = re.split(r"\n|: |：", unquoted(own), maxsplit=1)
+    introduced = cue_in(lead) and not any(map(is_question, own.split("\n")))
+    if len(own) > LONGEST_PLAIN or (rest and not introduced):
+        return []
+    return statements(message)
+
+
 def cue_in(sentence: str) -> Cue:
     plain = sentence.replace("’", "'")
     cue = next((cue for cue, words in _CUES.items() if re.search(words, plain, re.I)), None)
-    asks_politely = re.match(r"(?i)(?:can|could|would) you\b", plain)
-    if not cue or (is_question(plain) and not asks_politely) or re.search(_JUST_NOW, plain, re.I):
+    if not cue or only_wonders(plain) or re.search(_JUST_NOW, plain, re.I):
         return ""
     return cue
 
@@ -67,6 +122,11 @@ def is_instruction(sentence: str) -> bool:
 
 def is_question(sentence: str) -> bool:
     return re.search(_IS_QUESTION, sentence) is not None
+
+
+def only_wonders(sentence: str) -> bool:
+    """Whether it is a question, and no polite request."""
+    return is_question(sentence) and not re.match(r"(?i)(?:can|could|would) you\b", sentence)
 
 
 def without_cue(sentence: str) -> str:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from homarus.checks.check import TEXT_KINDS, Check, parse
 from homarus.checks.languages import NAMES
-from homarus.checks.prose import contains, fold
 from homarus.errors import HomarusError
-from homarus.lessons.patterns.of_text import FORMATS, MARKS, UNIT, on_text
-from homarus.lessons.patterns.of_tools import PROGRAMS, on_tools, sparing
+from homarus.lessons.patterns.replies import FORMATS, MARKS, UNIT, on_text
+from homarus.lessons.patterns.tools import PROGRAMS, on_tools, sparing
 from homarus.lessons.patterns.words import QUOTED, REPLIES
+from homarus.text.strings import contains, fold
 
 MAX_RULE_CHARACTERS = 2000
 _FILLER = (

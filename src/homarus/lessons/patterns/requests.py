@@ -4,13 +4,13 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from homarus.checks import commands, globs
+from homarus.checks import globs, invocations
 from homarus.checks.check import ORDER_KINDS, PATH_KINDS, REQUIRING_KINDS, Check, matches
 from homarus.checks.languages import CODES, NAMES
-from homarus.checks.prose import Prose, contains, fold
+from homarus.checks.prose import Prose
 from homarus.lessons.patterns.cues import NEGATION, POLITE, is_question
-from homarus.lessons.patterns.of_text import FORMATS, NUMBER, UNIT, length_kind, number
-from homarus.store.text import sentences
+from homarus.lessons.patterns.replies import FORMATS, NUMBER, UNIT, length_kind
+from homarus.text.strings import contains, fold, parse_number, sentences
 
 LONGEST_REQUEST = 4000
 """Of a longer message, only the two ends are read: the middle is pasted."""
@@ -53,7 +53,9 @@ def asks_for(message: str, check: Check) -> bool:
     if kind.startswith("max-"):
         limit = int(value) / (1 if kind == "max-words" else 5)
         lengths = re.finditer(rf"(?m)^{_WRITE}.*?(?<![\d第])({NUMBER})\+?[ -]?多?{UNIT}", asked)
-        in_words = (number(m[1]) / (5 if _is_characters(m["unit"], kind) else 1) for m in lengths)
+        in_words = (
+            parse_number(m[1]) / (5 if _is_characters(m["unit"], kind) else 1) for m in lengths
+        )
         return any(words > limit for words in in_words) or bool(re.search(_AT_LENGTH, asked))
     if kind == "language":
         pattern = rf"(?m)^(?:{_WRITE}.*?(?:\b(?:in|into|to|an?) |(?<![ -~]))|in )({NAMES})"
@@ -86,7 +88,7 @@ def _asks_to_run(clause: str, check: Check) -> bool:
         line = found[1]
     else:
         return False
-    return commands.runs(line, check.value.lower())
+    return invocations.runs(line, check.value.lower())
 
 
 @lru_cache(maxsize=512)

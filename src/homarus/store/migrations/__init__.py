@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from homarus.store.text import slug
+from homarus.text.strings import slug
 
-LATEST = 4
+LATEST = 5
 
 ReadFile = Callable[[str], str]
 """The text of a file of the home, by its name there. Empty if there is none."""

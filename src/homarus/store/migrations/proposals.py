@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from homarus.errors import HomarusError
-from homarus.store import items
+from homarus.text import items
 
 Fields = dict[str, Any]
 

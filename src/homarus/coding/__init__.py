@@ -1,0 +1,1 @@
+"""Working with coding clients: their sessions, what they may be told, and their setup."""

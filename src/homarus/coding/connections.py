@@ -1,0 +1,75 @@
+"""Which clients are connected where, and whether their hooks work."""
+
+import contextlib
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from homarus.errors import EXPECTED, HomarusError
+from homarus.store import CONNECTIONS, clock, disk
+from homarus.store.config import Config
+from homarus.store.disk import read_text
+from homarus.text import strings
+from homarus.text.secrets import Redactor
+
+FAULTS_FILE = "hook-faults.jsonl"
+FAULTS_BYTES = 2**17
+HOOK_EVENTS = (
+    "SessionStart", "SubagentStart", "UserPromptSubmit", "PreToolUse", "PostToolUse",
+    "PostToolUseFailure", "Stop", "PreCompact", "SessionEnd",
+)  # fmt: skip
+
+
+def record_fault(home: Path, where: str, cause: str) -> None:
+    with contextlib.suppress(*EXPECTED):
+        home.mkdir(0o700, parents=True, exist_ok=True)
+        path, cause = home / FAULTS_FILE, Redactor(Config(home).all_secrets())(cause)[:500]
+        if path.exists() and path.stat().st_size > FAULTS_BYTES:
+            disk.replace(path, path.read_bytes()[-FAULTS_BYTES // 2 :])
+        fault = {"time": clock.timestamp(), "where": where[:60], "cause": cause}
+        disk.append_records(path, [fault], sync=False)
+
+
+def fired_key(client_name: str, folder: Path | str) -> str:
+    """Of the note that says when a client's hooks first fired in a project or, for "", at all."""
+    return f"hook-fired:{client_name}:{strings.short_digest(str(folder))}"
+
+
+class Connection(NamedTuple):
+    client: str
+    folder: str
+    """The project's root. Empty for a connection of the user's, which holds everywhere."""
+    agent: str = "main"
+    instructions: str = ""
+    """The file that holds its block of rules, if it has one."""
+    hooks: str = ""
+    """The file that holds its hooks, if it has any."""
+    python: str = ""
+    """The interpreter that the client was told to run."""
+    personal: bool = False
+    """Whether it gets personal memory too."""
+
+    def __str__(self) -> str:
+        return f"{self.client} ({self.folder or 'for the user'})"
+
+
+def read(home: Path) -> list[Connection]:
+
+    try:
+        return [
+            Connection(**fields) for fields in json.loads(read_text(home / CONNECTIONS) or "[]")
+        ]
+    except (ValueError, TypeError):
+        raise HomarusError(
+            "{} is damaged. Delete it and connect again.", home / CONNECTIONS
+        ) from None
+
+
+def is_personal(home: Path, agent: str, root: Path | None, client: str = "") -> bool:
+    """Whether the owner has given this client personal memory in this project.
+
+    A project's own connection counts before the user's. With no client named, all must have it.
+    """
+    own = [c for c in read(home) if c.agent == agent and client in ("", c.client)]
+    here = [c for c in own if c.folder == str(root)] or [c for c in own if not c.folder]
+    return bool(here) and all(connection.personal for connection in here)

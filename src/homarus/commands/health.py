@@ -1,0 +1,93 @@
+"""`status` and `doctor`. Either fails if it finds a problem."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from homarus.commands.result import Result
+from homarus.health import status as health
+from homarus.language import say
+from homarus.store import clock
+from homarus.store.home import Workspace
+from homarus.text.strings import clip, one_line
+
+
+def status(workspace: Workspace) -> Result[dict[str, Any]]:
+    report = health.status(workspace)
+    return _result(report, [*_status_lines(report), *_finding_lines(report)])
+
+
+def doctor(workspace: Workspace, *, fix: bool = False) -> Result[dict[str, Any]]:
+    from homarus.health.doctor import doctor
+
+    report = doctor(workspace, fix=fix)
+    lines = [*_link_lines(report), "", *(say("Fixed: {}", text) for text in report["fixed"])]
+    lines += _finding_lines(report)
+    if report["ok"]:
+        lines.append(say("No faults found."))
+    if report["fixable"]:
+        lines.append(say("`homarus doctor --fix` mends some of this."))
+    return _result(report, lines)
+
+
+def _result(report: dict[str, Any], lines: list[str]) -> Result[dict[str, Any]]:
+    first, *others = report["problems"] or [None]
+    failure = say("{} (and {} more)", first, len(others)) if others else first
+    return Result(report, "\n".join(lines).strip(), failure=failure)
+
+
+def _status_lines(report: dict[str, Any]) -> Iterator[str]:
+    gateway, background = report["gateway"], report["background"]
+    searched = {
+        "ready": say("by keywords and meaning"),
+        "missing": say("by keywords, as the embedder is not downloaded yet"),
+        "off": say("by keywords, as the embedder is off"),
+    }
+    yield say("Agent    {}, with the model {}", report["agent"], report["model"])
+    yield say(
+        "Gateway  {}", gateway["url"] if gateway else say("not running; `homarus serve` starts it")
+    )
+    yield from (say("Channel  {}: {}", *channel) for channel in report["channels"].items())
+    yield say("Queue    {} pending, {} parked", report["pending"], report["parked"])
+    yield say("Waiting  {} in `review`, {} in `jobs inbox`", report["proposals"], report["inbox"])
+    yield say(
+        "Recall   {:,} documents, {}", report["index"]["documents"], searched[report["embedder"]]
+    )
+    yield ""
+    yield from _link_lines(report)
+    if report["jobs"]:
+        yield ""
+    for job in report["jobs"]:
+        coming = say("paused") if job["paused"] else say("next {}", _when(job["next"]))
+        last = (
+            say("last run {}", say(job["last_run"]["status"]))
+            if job["last_run"]
+            else say("not run yet")
+        )
+        yield f"{job['id']:11} {coming:22} {last:21} {clip(one_line(job['text']), 12)}"
+    yield "\n" + say(
+        "Background calls today: {:,} of {:,} tokens", background["today"], background["cap"]
+    )
+    if report["spend"]:
+        yield say("Last {} days    calls  failed   tokens in       out", health.SPEND_DAYS)
+    row = "{purpose:14}{calls:7,}{failed:8,}{input_tokens:12,}{output_tokens:10,}"
+    yield from (row.format(**spend) for spend in report["spend"])
+
+
+def _link_lines(report: dict[str, Any]) -> Iterator[str]:
+    if report["links"]:
+        yield say("Link     State    Last success      Backlog  No output")
+    for link in report["links"]:
+        state = say("BROKEN" if link["broken"] else "working" if link["working"] else "not yet")
+        yield (
+            f"{link['name']:9}{state:9}{_when(link['last_success']):18}"
+            f"{link['backlog']:7}{link['without_output']:11}  {link['note']}"
+        )
+
+
+def _finding_lines(report: dict[str, Any]) -> Iterator[str]:
+    yield from (say("Warning: {}", text) for text in report["warnings"])
+    yield from (say("Problem: {}", text) for text in report["problems"])
+
+
+def _when(time: str | None) -> str:
+    return clock.minute(time) if time else say("never")

@@ -1,0 +1,114 @@
+"""Whether learning works: corrections per 100 turns, and how each rule has held."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date, timedelta
+from typing import Any
+
+from homarus.commands.result import Result
+from homarus.language import counted, say
+from homarus.lessons import corrections, ledger, promotion, rules
+from homarus.lessons.rules import Rule
+from homarus.store import evidence, records
+from homarus.store.home import Workspace
+from homarus.text.strings import clip
+
+_COLUMNS = ("loaded", "caught", "mended", "got_past", "repeats_before", "repeats_after")
+_COUNTED = ("loaded", "caught", "allowed", "noticed")
+
+
+def report(workspace: Workspace, latest_weeks: int | None = None) -> Result[dict[str, Any]]:
+    turns: Counter[str] = Counter()
+    corrected: Counter[str] = Counter()
+    for count in records.counts(workspace, "turns"):
+        turns[_monday(count.day)] += count.amount
+    for day, amount in corrections.by_day(workspace).items():
+        corrected[_monday(day)] += amount
+    weeks = [
+        {
+            "week": week,
+            "turns": turns[week],
+            "corrections": corrected[week],
+            "per_100_turns": round(100 * corrected[week] / turns[week], 1) if turns[week] else None,
+        }
+        for week in sorted({*turns, *corrected} - {""})
+    ]
+    totals = {kind: records.totals(workspace, f"rule-{kind}") for kind in _COUNTED}
+    found, entries = rules.all_rules(workspace), ledger.entries(workspace)
+    lesson_of = {entry.fields.get("rule"): entry.id for entry in entries}
+
+    def row(rule: Rule) -> dict[str, Any]:
+        ids = (rule.id, lesson_of.get(rule.id, ""))
+        return _row(workspace, rule, {kind: t[ids[0]] + t[ids[1]] for kind, t in totals.items()})
+
+    rows, lessons = [*map(row, found)], [*map(row, promotion.enforced(entries))]
+    problems = rules.malformed(entries, found)
+    if (excess := promotion.hot_excess(workspace)) > 0:
+        problems.append(
+            say("The HOT rules are {} tokens over budget. See `homarus review`.", excess)
+        )
+    found_out = {
+        "weeks": weeks[-latest_weeks:] if latest_weeks else weeks,
+        "rules": rows,
+        "enforced_lessons": lessons,
+        "not_working": [one["id"] for one in (*rows, *lessons) if one["failing"]],
+        "lessons": dict(Counter(entry.status for entry in entries)),
+        "problems": problems,
+    }
+    return Result(found_out, "\n".join(_lines(found_out)))
+
+
+def _lines(found: dict[str, Any]) -> Iterator[str]:
+    yield say(
+        "Week of     Turns  Corrections  Per 100 turns" if found["weeks"] else "No turns yet."
+    )
+    for week in found["weeks"]:
+        rate = "-" if week["per_100_turns"] is None else week["per_100_turns"]
+        yield f"{week['week']}  {week['turns']:>5}  {week['corrections']:>11}  {rate:>13}"
+    rows = [*found["rules"], *found["enforced_lessons"]]
+    width = max((len(rule["id"]) for rule in rows), default=0)
+    if rows:
+        yield "\n" + " " * (width + 43) + say("Repeats")
+        yield (
+            say("Rule")
+            + " " * (width - 4)
+            + say("   Loaded   Caught   Mended Got past   before    after")
+        )
+    for rule in rows:
+        numbers = "".join(f"{rule[column]:>9}" for column in _COLUMNS)
+        yield f"{rule['id']:<{width}}{numbers}  {clip(rule['text'], 15)}"
+    for rule in rows:
+        if rule["failing"]:
+            yield "\n" + say('Not working: "{}": {}.', rule["text"], rule["failing"])
+            fix = say("Reword it" if rule["checks"] else "Reword it, or give it a check")
+            yield f"{fix}: homarus rules edit {rule['id']}"
+    yield from found["problems"]
+
+
+def _row(workspace: Workspace, rule: Rule, totals: dict[str, int]) -> dict[str, Any]:
+    trail = evidence.trail(rule.scope.folder(workspace), rule.id)
+    made = next((n for n, step in enumerate(trail) if step.event == "promoted"), 0)
+    promoted = bool(trail) and trail[made].event == "promoted"
+    since = trail[made].evidence.date if trail and trail[made].event != "reinforced" else ""
+    later = [s for s in trail[made + promoted :] if s.event == "reinforced"]
+    after = sum(step.evidence.date >= since for step in later)
+    before = (made + 1) * promoted + len(later) - after
+    reasons = [say("you corrected it again {}", _times(after))] if after else []
+    if totals["noticed"] and totals["noticed"] * 5 >= totals["caught"]:
+        reasons.append(say("a reply still broke it {}", _times(totals["noticed"])))
+    repeats = {"repeats_before": before, "repeats_after": after}
+    mended = max(totals["caught"] - totals["noticed"] - totals["allowed"], 0)
+    ends = {"mended": mended, "got_past": totals["noticed"]}
+    return rule.to_json() | totals | ends | repeats | {"failing": say(" and ").join(reasons)}
+
+
+def _times(count: int) -> str:
+    return counted(count, "once", "{:,} times")
+
+
+def _monday(day: str) -> str:
+    try:
+        found = date.fromisoformat(day)
+    except ValueError:  # edited by hand
+        return ""
+    return (found - timedelta(days=found.weekday())).isoformat()

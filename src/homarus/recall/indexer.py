@@ -1,0 +1,223 @@
+"""Keeping the keyword index equal to the files, by reading only what changed."""
+
+import math
+import sqlite3
+import time
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO
+
+from homarus.errors import HomarusError, explain, warn_once
+from homarus.language import say
+from homarus.recall import dates, documents
+from homarus.recall.database import identity_of, key_of, opened, span_of
+from homarus.recall.documents import Document
+from homarus.recall.sources import SourceFile, Survey, urgency
+from homarus.recall.traits import traits_of
+from homarus.store.disk import parse_record, read_text
+from homarus.store.home import Workspace
+from homarus.store.transcripts import session_of
+from homarus.text.secrets import Redactor
+from homarus.text.strings import storable
+from homarus.text.terms import terms
+
+Progress = Callable[[str, int, int], None]
+"""Takes what is being done, how much of it is done, and how much there is."""
+
+LOCK_SECONDS = 0.4
+BYTES_AT_ONCE = 2**19
+SEAM_BYTES = 512
+
+_surveys: dict[Path, tuple[str, Survey]] = {}
+
+
+def catch_up(
+    workspace: Workspace,
+    seconds: float = math.inf,
+    progress: Progress | None = None,
+    *,
+    thorough: bool = False,
+) -> str:
+    """Index what changed: facts first and whatever it takes, then the newest, for `seconds`.
+
+    Returns the identity of the index, which is another one if it was erased meanwhile.
+    """
+    deadline = time.monotonic() + seconds
+    with opened(workspace) as database:
+        identity = identity_of(database)
+        # Taken out until the work is done: other threads must not think that it is.
+        surveyed_for, survey = _surveys.pop(workspace.root, (None, None))
+        current = survey and surveyed_for == identity and not thorough
+        waiting = survey.changes(workspace) if survey and current else None
+        if survey is None or waiting is None:
+            survey = Survey(workspace)
+            waiting = _changed(database, survey)
+    waiting.sort(key=urgency)
+    total = len(waiting)
+    while waiting and (time.monotonic() < deadline or waiting[-1].kind == "fact"):
+        redact = workspace.home.redact
+        with opened(workspace) as database:
+            pause = time.monotonic() + LOCK_SECONDS
+            while waiting and time.monotonic() < pause:
+                if _follow(database, waiting[-1], redact):
+                    waiting.pop()
+        if progress:
+            progress("Indexing", total - len(waiting), total)
+        if waiting:
+            time.sleep(0.005)  # lets a search that waits for the lock go first
+    if not waiting:
+        _surveys[workspace.root] = identity, survey
+    return identity
+
+
+def _changed(database: sqlite3.Connection, survey: Survey) -> list[SourceFile]:
+    """Drop the files that are gone, and return those to read."""
+    present = {source.path: source for source in survey.sources}
+    known = database.execute("SELECT path, stamp, number, problem FROM files").fetchall()
+    for path, stamp, number, problem in known:
+        source = present.get(path)
+        if source and source.stamp == stamp:
+            del present[path]
+            _warn(problem, stamp)
+        elif not source:
+            _drop(database, number)
+    return list(present.values())
+
+
+def _follow(database: sqlite3.Connection, source: SourceFile, redact: Redactor) -> bool:
+    """Read a file, or the next part of a long one. True once it is all read."""
+    problem = ""
+    try:
+        if source.kind not in ("chat", "summary"):
+            _follow_markdown(database, source, redact)
+        elif not _follow_lines(database, source, redact):
+            return False
+    except FileNotFoundError:
+        return True
+    except (HomarusError, OSError) as error:
+        _drop(database, _number(database, source))
+        _warn(problem := explain(error), source.stamp)
+    database.execute(
+        "UPDATE files SET stamp = ?, problem = ? WHERE number = ?",
+        (source.stamp, problem, _number(database, source)),
+    )
+    return True
+
+
+def _follow_markdown(database: sqlite3.Connection, source: SourceFile, redact: Redactor) -> None:
+    text, number = read_text(Path(source.path)), _number(database, source)
+    if "PRIVATE KEY" in text:  # spans lines, and so documents
+        text = redact(text)
+    day = datetime.fromtimestamp(source.modified, UTC).astimezone().date().isoformat()
+    # An undated line keeps the day on which it was first seen, so its date is not compared.
+    wanted = {_fingerprint(found): found for found in documents.in_markdown(source, text, "")}
+    sql = "SELECT fingerprint, n FROM documents WHERE n BETWEEN ? AND ?"
+    for fingerprint, n in database.execute(sql, span_of(number)).fetchall():
+        if wanted.pop(fingerprint, None) is None:
+            _remove(database, n, n)
+    _add(database, number, wanted.values(), redact, day)
+    if source.kind == "wiki":
+        page = (number, source.name, redact(documents.title_of(text)))
+        database.execute("DELETE FROM claims WHERE file = ?", (number,))
+        database.executemany(
+            "INSERT INTO claims VALUES (?, ?, ?, ?, ?)",
+            [(*page, fact, redact(claim)) for fact, claim in documents.claims_in(text)],
+        )
+
+
+def _follow_lines(database: sqlite3.Connection, source: SourceFile, redact: Redactor) -> bool:
+    number, path = _number(database, source), Path(source.path)
+    sql = "SELECT offset, seam, stamp FROM files WHERE number = ?"
+    offset, seam, stamp = database.execute(sql, (number,)).fetchone()
+    if stamp == source.stamp:  # another process was quicker
+        return True
+    with path.open("rb") as file:
+        same_size = stamp.split(":")[:2] == source.stamp.split(":")[:2]
+        if offset and (same_size or seam != _seam(file, offset, source)):  # edited, not appended to
+            _drop(database, number)
+            number, offset = _number(database, source), 0
+        file.seek(offset)
+        lines = file.readlines(BYTES_AT_ONCE)
+        finished = not file.read(1)
+        if lines and not lines[-1].endswith(b"\n") and parse_record(lines[-1]) is None:
+            lines.pop()  # still being written
+        offset += sum(map(len, lines))
+        seam = _seam(file, offset, source)
+    session = session_of(path)
+    found = (
+        document
+        for record in filter(None, map(parse_record, lines))
+        for document in (
+            documents.in_transcript(record, session)
+            if source.kind == "chat"
+            else documents.in_history(record)
+        )
+    )
+    _add(database, number, found, redact, "")
+    sql = "UPDATE files SET offset = ?, seam = ?, stamp = '' WHERE number = ?"
+    database.execute(sql, (offset, seam, number))
+    return finished
+
+
+def _seam(file: BinaryIO, offset: int, source: SourceFile) -> int:
+    start = file.seek(max(offset - SEAM_BYTES, 0))
+    return key_of(source.stamp.partition(":")[0].encode() + file.read(offset - start))
+
+
+def _number(database: sqlite3.Connection, source: SourceFile) -> int:
+    row = database.execute("SELECT number FROM files WHERE path = ?", (source.path,)).fetchone()
+    sql = "INSERT INTO files (path) VALUES (?)"
+    return int(row[0] if row else database.execute(sql, (source.path,)).lastrowid or 0)
+
+
+def _add(
+    database: sqlite3.Connection, number: int, found: Iterable[Document], redact: Redactor, day: str
+) -> None:
+    (count,) = database.execute("SELECT count FROM files WHERE number = ?", (number,)).fetchone()
+    rows, keywords = [], []
+    for n, document in enumerate(found, span_of(number)[0] + count):
+        stored = document._replace(
+            text=redact(document.text),
+            heading=document.heading and redact(document.heading),
+            date=document.date or day,
+        )
+        stored = Document._make(map(_storable, stored))
+        words = terms(f"{stored.text} {stored.heading} {documents.name_of(stored.speaker)}")
+        tagged = " ".join(["", *words, *dates.tags_of(stored.date), *documents.tags_of(stored), ""])
+        hashes = (key_of(stored.text), _fingerprint(document) if day else 0)
+        rows.append((n, *hashes, len(words), traits_of(stored.text, words), tagged, *stored))
+        keywords.append((n, tagged))
+    database.executemany(f"INSERT INTO documents VALUES (?, NULL{', ?' * 16})", rows)
+    database.executemany("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", keywords)
+    database.execute("UPDATE files SET count = count + ? WHERE number = ?", (len(rows), number))
+    database.execute("UPDATE state SET added = added + ?", (len(rows),))
+
+
+def _storable(field: object) -> object:
+    return storable(field) if isinstance(field, str) and not field.isascii() else field
+
+
+def _fingerprint(document: Document) -> int:
+    return key_of("\n".join(map(str, document)))
+
+
+def _remove(database: sqlite3.Connection, first: int, last: int) -> None:
+    database.execute(
+        "INSERT INTO keywords (keywords, rowid, terms)"
+        " SELECT 'delete', n, terms FROM documents WHERE n BETWEEN ? AND ?",
+        (first, last),
+    )
+    gone = database.execute("DELETE FROM documents WHERE n BETWEEN ? AND ?", (first, last))
+    database.execute("UPDATE state SET removed = removed + ?", (gone.rowcount,))
+
+
+def _drop(database: sqlite3.Connection, number: int) -> None:
+    _remove(database, *span_of(number))
+    database.execute("DELETE FROM claims WHERE file = ?", (number,))
+    database.execute("DELETE FROM files WHERE number = ?", (number,))
+
+
+def _warn(problem: str, stamp: str) -> None:
+    if problem:
+        warn_once(say("{} Until then, recall leaves it out.", problem), stamp)

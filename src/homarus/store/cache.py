@@ -1,0 +1,42 @@
+"""The one way to keep what is made from files: for as long as their stamps stay the same.
+
+What depends on its arguments alone uses `functools`. Callers must not alter what they get.
+"""
+
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from homarus.store import disk
+
+T = TypeVar("T")
+
+_kept: dict[Hashable, tuple[str, Any]] = {}
+
+
+def kept(key: Hashable, stamps: str, make: Callable[[], T]) -> T:
+    """Within this process. With empty `stamps`, it is made once."""
+    if key not in _kept or _kept[key][0] != stamps:
+        _kept[key] = (stamps, make())
+    value: T = _kept[key][1]
+    return value
+
+
+def kept_on_disk(path: Path, stamps: str, make: Callable[[Any], Any]) -> Any:
+    """For a JSON value that the next process should not have to make again.
+
+    `make` is given the outdated value, if there is one, to take parts from.
+    """
+    record = disk.parse_record(disk.read_bytes(path) or b"") or {}
+    if record.get("stamps") == stamps and "value" in record:
+        return record["value"]
+    value = make(record.get("value"))
+    with suppress(OSError):  # a read-only home can still be read
+        disk.replace(path, disk.json_line({"stamps": stamps, "value": value}))
+    return value
+
+
+def read_parsed(path: Path, parse: Callable[[str], T]) -> T:
+    """`parse(read_text(path))`, kept until the file changes."""
+    return kept((path, parse), disk.stamp(path), lambda: parse(disk.read_text(path)))

@@ -1,0 +1,39 @@
+"""The names that stored formats give to things. They are made here, and read back only here."""
+
+import os
+from typing import NamedTuple
+
+from homarus.text.strings import digest
+
+CODING = "coding-"
+CLIENT_OF_FORMAT = {"Claude Code": "claude-code", "Codex": "codex"}
+"""The import formats that are a coding client's. An imported one is named after its client."""
+
+
+class Source(NamedTuple):
+    """Where words were said. It is stored as `SESSION#TURN`."""
+
+    session: str
+    turn: str
+
+    def __str__(self) -> str:
+        return f"{self.session}#{self.turn}" if self.session else self.turn
+
+    @staticmethod
+    def parse(stored: str) -> "Source":
+        """Both parts are empty for a command or a file, which is no conversation."""
+        session, mark, turn = stored.rpartition("#")
+        return Source(session, turn) if mark else Source("", "")
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}-{os.urandom(4).hex()}"
+
+
+def coding_session(client: str, session_id: str) -> str:
+    return f"{CODING}{client}-{digest(session_id)[:16]}"
+
+
+def is_coding(session: str) -> bool:
+    """Whether the conversation was with a coding client."""
+    return session.startswith(CODING)

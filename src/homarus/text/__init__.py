@@ -1,0 +1,1 @@
+"""Text in Chinese and English: decoding, sentences, terms, Markdown and secrets, each once."""
