@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 from homarus.models import embedder
-from homarus.skills import catalog, document, draft, listing, relevance
+from homarus.skills import catalog, draft, listing, relevance
 from homarus.store.home import Home, Workspace
 from homarus.store.settings import RecallSettings
 
@@ -56,7 +56,7 @@ def size(shown: listing.Listing) -> int:
 def list_all(workspace: Workspace) -> str:
     paths = catalog.folder(workspace).glob("*/SKILL.md")
     return "\n".join(
-        f"- {p.parent.name}: {document.parse(p.read_text()).description}" for p in paths
+        f"- {p.parent.name}: {catalog.parse_header(p.read_text()).description}" for p in paths
     )
 
 

@@ -13,7 +13,7 @@ from fakes.model import call, text_of
 from homarus.commands import skills
 from homarus.errors import HomarusError
 from homarus.schedule import jobs
-from homarus.skills import catalog, document, draft, listing
+from homarus.skills import catalog, draft, listing
 
 BUILT_IN = {"memory", "github", "weather", "summarize", "cron", "clawhub", "skill-creator"}
 GATED = 'metadata: {"clawdbot": {"requires": {"bins": ["no-such-program"],},},}\n'
@@ -92,7 +92,7 @@ def test_sloppy_front_matter_loads_like_clean(workspace, add_skill, saved):
 
 def test_a_skill_without_front_matter_is_described_by_its_opening():
     text = "# SKILL.md\n\n# Price watch\n\n## 描述\n监控价格。\n\n---\n\nUsage: run it\n\n---\n"
-    assert document.parse(text).description == "Price watch: 监控价格。"
+    assert catalog.parse_header(text).description == "Price watch: 监控价格。"
 
 
 def test_any_text_parses_and_written_front_matter_reads_back():
@@ -100,10 +100,10 @@ def test_any_text_parses_and_written_front_matter_reads_back():
     pieces = [*"\n\n\"'[]{}:#&*!|>\\\t ", "---\n", "metadata: ", "requires: ", "os: ", "周报", "a"]
     for _ in range(300):
         text = "".join(chance.choices(pieces, k=30))
-        assert isinstance(document.parse(f"---\nname: a\n{text}").description, str)
+        assert isinstance(catalog.parse_header(f"---\nname: a\n{text}").description, str)
         written = draft.header_of("a", f"x{text}x") + "Body"
-        assert document.parse(written).description == " ".join(f"x{text}x".split())
-        assert document.body(written) == "Body"
+        assert catalog.parse_header(written).description == " ".join(f"x{text}x".split())
+        assert catalog.body_of(written) == "Body"
 
 
 def test_requirements_gate_a_skill_and_the_list_says_what_is_missing(

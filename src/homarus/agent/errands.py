@@ -10,7 +10,7 @@ from homarus.models import usage
 from homarus.models.client import Models
 from homarus.models.request import ModelError
 from homarus.schedule import heartbeat
-from homarus.schedule.runs import Attempt
+from homarus.schedule.jobs import Attempt
 from homarus.store import clock, records
 from homarus.store.names import new_id
 from homarus.store.settings import HeartbeatSettings

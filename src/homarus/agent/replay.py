@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from homarus.agent.conversation import Agent
-from homarus.agent.enforcement import actions_of
-from homarus.agent.turn import Turn
+from homarus.agent.turn import Turn, actions_of
 from homarus.checks import invocations
 from homarus.checks.actions import Action
 from homarus.checks.check import COMMAND_KINDS, ORDER_KINDS, PATH_KINDS

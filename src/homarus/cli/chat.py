@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from homarus.agent import attachments
 from homarus.cli.common import (
     ask_approval,
     can_ask,
@@ -22,7 +21,7 @@ from homarus.cli.common import (
 )
 from homarus.errors import HomarusError
 from homarus.language import say
-from homarus.store import transcripts
+from homarus.store import messages, transcripts
 from homarus.store.gateway import DeclinedError, chosen_model, find
 from homarus.store.home import Workspace
 from homarus.store.messages import Attachment
@@ -55,7 +54,7 @@ def chat_command(
     workspace = open_workspace()
     if resume:
         session = next(iter(transcripts.terminal_chats(workspace)), "")
-    files = [attachments.from_path(path) for path in attach]
+    files = [messages.from_path(path) for path in attach]
     if message is not None:
         message = (_stdin() if message == "-" else message).strip("\n")
         if _send_to_gateway(workspace, session, message, files, as_json):

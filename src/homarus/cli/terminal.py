@@ -19,7 +19,7 @@ from rich.markdown import Markdown
 from rich.spinner import Spinner
 from rich.text import Text
 
-from homarus.agent import attachments, slash
+from homarus.agent import slash
 from homarus.agent.conversation import Conversation
 from homarus.agent.events import (
     Answer,
@@ -39,7 +39,7 @@ from homarus.language import say
 from homarus.learning import watcher
 from homarus.models import embedder
 from homarus.models.providers import PROVIDERS
-from homarus.store import queue, transcripts
+from homarus.store import messages, queue, transcripts
 from homarus.store.home import Workspace
 from homarus.store.messages import Attachment
 from homarus.store.receipts import Receipt
@@ -141,9 +141,7 @@ class Terminal:
     def _own_command(self, line: str) -> bool:
         name, rest = slash.parse(line) or ("", "")
         if name == "attach":
-            self.attached += [
-                attachments.from_path(Path(p).expanduser()) for p in shlex.split(rest)
-            ]
+            self.attached += [messages.from_path(Path(p).expanduser()) for p in shlex.split(rest)]
             self._print(
                 say("Attached: {}", ", ".join(a.name for a in self.attached) or say("nothing"))
             )

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from homarus.errors import EXPECTED, HomarusError
 from homarus.store import CONNECTIONS, clock, disk
-from homarus.store.config import Config
 from homarus.store.disk import read_text
+from homarus.store.settings import Config
 from homarus.text import strings
 from homarus.text.secrets import Redactor
 

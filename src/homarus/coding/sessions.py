@@ -48,7 +48,7 @@ class Session:
 
     def owners_words(self, prompt: str) -> str:
         """Empty for a prompt that a program or a model wrote."""
-        from homarus.importers.injected import below_open_files, typed
+        from homarus.importers.agents import below_open_files, typed
 
         words, origin = typed(below_open_files(prompt))
         words = re.sub(rf"{re.escape(MARK)}.*", "", words).strip()

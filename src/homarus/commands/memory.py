@@ -12,7 +12,7 @@ from homarus.text import items
 from homarus.text.strings import one_line
 
 if TYPE_CHECKING:
-    from homarus.coding.audience import Audience
+    from homarus.coding.context import Audience
     from homarus.lessons.rules import Rule
     from homarus.memory.erasure.eraser import Erasure, Preview
     from homarus.memory.provenance import Provenance

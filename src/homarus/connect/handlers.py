@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from homarus.checks.check import ORDER_KINDS
 from homarus.coding import context, sessions
-from homarus.coding.audience import Audience
 from homarus.coding.connections import fired_key
+from homarus.coding.context import Audience
 from homarus.coding.sessions import MARK, Session
 from homarus.connect.events import HookEvent
 from homarus.errors import HomarusError
@@ -114,19 +114,19 @@ class Hook:
         self.told.append(failures.after_call(self.workspace, work, actions, output, failed))
 
     def stop(self) -> Output | None:
-        from homarus.lessons import rulings
+        from homarus.lessons.guard import release, rule_on, sending_back
 
         session, reply = self.session, self.event.text("last_assistant_message")
         guard = self._guard(session.state["prompt"])
         is_first = self.event.fields.get("stop_hook_active") is False
         attempt = 0 if is_first else session.state["sent_back"]
-        ruling = rulings.rule_on(guard, reply, attempt, editable=False)
+        ruling = rule_on(guard, reply, attempt, editable=False)
         to_review = [] if attempt else guard.selection.to_review()
         if to_review or not ruling.is_final:
             session.keep(sent_back=attempt + 1)
-            reason = one_line(f"{MARK} {rulings.sending_back(ruling.left, to_review, attempt)}")
+            reason = one_line(f"{MARK} {sending_back(ruling.left, to_review, attempt)}")
             return {"decision": "block", "reason": self.workspace.home.redact(reason)}
-        notice = rulings.release(guard, ruling.left)
+        notice = release(guard, ruling.left)
         session.record_reply(reply)
         steps.settle(self.workspace, session.name)
         learned = (r.with_undo("homarus undo") for r in take_held(self.workspace, session.name))

@@ -9,7 +9,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from homarus import commands
-from homarus.coding.audience import Audience
+from homarus.coding.context import Audience
 from homarus.errors import EXPECTED, explain
 from homarus.learning import check_writer
 from homarus.learning.proofs import Written

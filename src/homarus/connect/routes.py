@@ -10,8 +10,8 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from homarus.coding import context
-from homarus.coding.audience import Audience
 from homarus.coding.connections import record_fault
+from homarus.coding.context import Audience
 from homarus.gateway.core import Gateway
 from homarus.gateway.protection import json_body, require_token
 from homarus.learning import watcher

@@ -1,11 +1,17 @@
-"""`/v1/models` and `/v1/chat/completions`: each agent is a model for any OpenAI client."""
+"""`/v1/models` and `/v1/chat/completions`: each agent is a model for any OpenAI client.
+
+Such a client keeps the history, and sends it again with every message. Only the newest message
+is stored and learned from. A history that we answered before continues its transcript; any
+other, such as an edited one, is shown to the model and not kept.
+"""
 
 import asyncio
 import base64
 import json
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import aclosing
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -14,22 +20,27 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from homarus.agent import attachments
-from homarus.agent.conversation import MAX_MESSAGE_CHARACTERS
+from homarus.agent import consolidator
+from homarus.agent.conversation import MAX_MESSAGE_CHARACTERS, Conversation
 from homarus.agent.events import Answer, Screen
 from homarus.errors import HomarusError
-from homarus.gateway import relay, resent
+from homarus.gateway import relay
 from homarus.gateway.core import Gateway
 from homarus.gateway.protection import error_json, failure, json_body, require_client
 from homarus.language import say
 from homarus.lessons import promotion
-from homarus.store import clock, names, tokens
+from homarus.store import clock, messages, names, tokens
 from homarus.store.home import DEFAULT_AGENT
-from homarus.store.messages import Attachment, Message, Origin
+from homarus.store.messages import Attachment, Message, Origin, split_turns
+from homarus.store.names import new_id
+from homarus.store.records import first_sight
+from homarus.store.transcripts import Transcript
 from homarus.text import strings
 from homarus.text.secrets import Redactor
+from homarus.text.strings import digest
 
 MOST_MESSAGES = 10_000
+RETRY_SECONDS = 600
 
 
 def routes(gateway: Gateway) -> list[Route]:
@@ -71,7 +82,7 @@ class Exchange:
         created = int(clock.now().timestamp())
         self.head = {"id": names.new_id("chatcmpl"), "created": created, "model": agent}
         scope = f"{client} {body.get('user', '')}"
-        self.conversation = resent.resume(gateway, agent, scope, instructions, history)
+        self.conversation = resume(gateway, agent, scope, instructions, history)
         self.origin: Origin = "owner" if tokens.is_trusted(gateway.home, client) else "client"
         if self.conversation.is_repeat(self.asked):
             self.origin = "other"  # answered again, but it teaches and commands nothing
@@ -242,4 +253,78 @@ def _from_url(name: str, url: str) -> Attachment:
     found = re.match(r"data:[\w.+-]+/([\w.+-]+);base64,", url)
     if not found:
         raise HomarusError("Send images and files as base64 data: URLs; links are not fetched.")
-    return attachments.from_bytes(name or f"image.{found[1]}", base64.b64decode(url[found.end() :]))
+    return messages.from_bytes(name or f"image.{found[1]}", base64.b64decode(url[found.end() :]))
+
+
+class _WithUnstored(Transcript):
+    def __init__(self, conversation: "Resent") -> None:
+        super().__init__(conversation.agent.workspace, conversation.session)
+        self.conversation = conversation
+
+    def live(self) -> tuple[str, list[Message]]:
+        summary, stored = super().live()
+        earlier = [] if summary else self.conversation.earlier
+        return summary, [*self.conversation.instructions, *earlier, *stored]
+
+
+@dataclass
+class Resent(Conversation):
+    scope: str = ""
+    """Keeps equal histories of different clients and users apart."""
+    history: list[Message] = field(default_factory=list)
+    unstored: int = 0
+    """How many of the history's first messages are not in the transcript."""
+    earlier: list[Message] = field(default_factory=list)
+    """Those of them that fit."""
+    instructions: list[Message] = field(default_factory=list)
+
+    @property
+    def transcript(self) -> Transcript:
+        return _WithUnstored(self)
+
+    def is_repeat(self, asked: Message) -> bool:
+        """True for a retry or a "regenerate". With no history, only a recent one can be told."""
+        key = _key(self.scope, [*self.history, asked])
+        return not first_sight(self.agent.home, key, 0 if self.history else RETRY_SECONDS)
+
+    def answered(self, asked: Message, reply: str) -> None:
+        """Expect the history back with this exchange added."""
+        workspace = self.agent.workspace
+        replied = Message("assistant", workspace.home.redact(reply))
+        key = _key(self.scope, [*self.history, asked, replied])
+        row = (workspace.name, key, self.session, self.unstored, clock.now().timestamp())
+        workspace.state.run("INSERT INTO threads VALUES (?, ?, ?, ?, ?)", *row)
+
+
+def resume(
+    gateway: Gateway, agent: str, scope: str, instructions: str, history: list[Message]
+) -> Resent:
+    plain = gateway.conversation(agent)
+    scope = f"{agent} {scope}"
+    # Taken, not read: a second request with this history is a branch, and starts its own.
+    taken = gateway.home.state.run(
+        "DELETE FROM threads WHERE rowid = (SELECT rowid FROM threads WHERE hash = ?)"
+        " RETURNING session, unstored",
+        _key(scope, history),
+    ).fetchall()
+    session, unstored = taken[0] if taken else (new_id("api"), len(history))
+    room = consolidator.prompt_budget(plain.models.endpoint().window) // 2
+    turns = split_turns(history[:unstored])
+    kept = turns[consolidator.first_kept(turns, room, room) :]
+    told = Message("user", instructions, origin="client", name="the app's instructions")
+    return Resent(
+        plain.agent,
+        session,
+        plain.folder,
+        True,
+        scope=scope,
+        history=history,
+        unstored=unstored,
+        earlier=[message for turn in kept for message in turn],
+        instructions=[told] if instructions else [],
+    )
+
+
+def _key(scope: str, messages: Sequence[Message]) -> str:
+    said = [(m.role, m.content.strip(), [a.data for a in m.attachments]) for m in messages]
+    return digest(json.dumps([scope, said]))

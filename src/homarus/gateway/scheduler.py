@@ -10,8 +10,7 @@ from homarus.gateway.core import FloodError, Gateway
 from homarus.language import say
 from homarus.memory.erasure import eraser
 from homarus.schedule import jobs, upkeep
-from homarus.schedule.jobs import Job
-from homarus.schedule.runs import Attempt
+from homarus.schedule.jobs import Attempt, Job
 from homarus.store import clock
 from homarus.store.forgotten import may_have_returned
 from homarus.store.home import Workspace

@@ -1,13 +1,16 @@
 """Finding faults in the settings, the files and the schedule, and mending those that are safe."""
 
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from homarus.coding import blocks, connections, edits
+from homarus.coding.connections import FAULTS_FILE, fired_key
 from homarus.errors import EXPECTED, explain
-from homarus.health import clients
 from homarus.health.status import Link, status
 from homarus.language import say
 from homarus.lessons import ledger, projects, rules
@@ -15,8 +18,8 @@ from homarus.memory import wiki
 from homarus.models.client import Models
 from homarus.schedule import chats, heartbeat, jobs, upkeep
 from homarus.skills import catalog
-from homarus.store import clock, folders, gateway, queue, team
-from homarus.store.disk import read_bytes
+from homarus.store import clock, disk, folders, gateway, queue, team
+from homarus.store.disk import read_bytes, read_text
 from homarus.store.history import History, trackable_files
 from homarus.store.home import Workspace
 from homarus.store.scope import named_scopes
@@ -31,7 +34,10 @@ from homarus.store.settings import (
 )
 from homarus.text import items
 from homarus.text.encodings import decode, encoding_remark
+from homarus.text.items import BLOCK_START
 from homarus.text.strings import slug
+
+FAULTS_REPORTED = timedelta(days=3)
 
 
 class Problem(NamedTuple):
@@ -240,10 +246,65 @@ def _sandbox(workspace: Workspace) -> Iterator[Problem]:
 
 
 def _coding(workspace: Workspace) -> Iterator[Problem]:
-    yield from map(Problem._make, clients.findings(workspace))
+    yield from map(Problem._make, _client_faults(workspace))
 
 
 EXAMINATIONS: list[Examination] = [
     _settings, _channels, _team, _files, _skills, _lessons, _projects, _learning, _schedule,
     _heartbeat, _sandbox, _coding,
 ]  # fmt: skip
+
+
+def _client_faults(workspace: Workspace) -> Iterator[tuple[str, bool, Callable[[], object] | None]]:
+    """Each with whether it is serious, and what would clear it."""
+    home = workspace.home
+    path, since = home.root / FAULTS_FILE, clock.now() - FAULTS_REPORTED
+    faults = filter(None, map(disk.parse_record, read_text(path).split("\n")))
+    if recent := [fault for fault in faults if clock.parse(fault["time"]) > since]:
+        counts = Counter(f"{fault['where']}: {fault['cause']}" for fault in recent)
+        causes = " ".join(f"({count}x) {cause}" for cause, count in counts.most_common(3))
+        last = recent[-1]["time"][:16].replace("T", " ")
+        yield (
+            say("A hook failed and blocked nothing, last at {}. {}", last, causes),
+            True,
+            path.unlink,
+        )
+    for found in connections.read(home.root):
+        again = say(
+            "Run `homarus connect {}{}` again", found.client, "" if found.folder else " --user"
+        )
+        if found.agent not in home.agents():
+            gone = say("{} is connected to {!r}, which is no agent.", found, found.agent)
+            yield f"{gone} {again}.", True, None
+        if found.agent != workspace.name or not Path(found.folder or "/").is_dir():
+            continue
+        if not Path(found.python).exists():
+            yield say("{} runs {}, which is gone. {}.", found, found.python, again), True, None
+        elif found.hooks and not edits.has_hooks(read_text(Path(found.hooks))):
+            yield (
+                say("The hooks of {} are gone from {}. {}.", found, found.hooks, again),
+                True,
+                None,
+            )
+        elif found.hooks and not home.state.note(fired_key(found.client, found.folder)):
+            fix = (
+                say("Trust them in Codex's /hooks")
+                if found.client == "codex"
+                else say("Start it anew")
+            )
+            yield (
+                say("{} is connected, but its hooks have never fired. {}.", found, fix),
+                False,
+                None,
+            )
+        if found.instructions and BLOCK_START not in read_text(Path(found.instructions)):
+            yield (
+                say("The block of rules is gone from {}. {}.", found.instructions, again),
+                False,
+                None,
+            )
+        elif found.instructions:
+            blocks.update(workspace, found)  # raises whatever keeps the block out of date
+    cued = len(queue.advice(workspace))
+    if cued and not Models(workspace).at_hand():
+        yield say("{} coding corrections wait for a model. Run `homarus dream`.", cued), False, None

@@ -11,16 +11,7 @@ from pathlib import Path, PurePosixPath
 import zstandard
 
 from homarus.errors import HomarusError
-from homarus.importers import (
-    archive,
-    databases,
-    formats,
-    instructions,
-    layout,
-    plain,
-    tree,
-    workspaces,
-)
+from homarus.importers import archive, databases, formats, layout, tree, workspaces
 from homarus.importers.found import ImportedMessage, Note, Report, time_of
 from homarus.importers.layout import Placed
 from homarus.importers.stage import Stage
@@ -70,8 +61,8 @@ def import_path(
             )
             for name in others
         ]
-        placed = instructions.as_notes(path, entries, layout.place(entries))
-        rules = list(instructions.rules_in(workspace, path, entries))
+        placed = layout.as_notes(path, entries, layout.place(entries))
+        rules = list(layout.rules_in(workspace, path, entries))
         if rules:
             report.saw("instructions")
         secrets = [*home.config.all_secrets(), *workspaces.secrets_in(placed)]
@@ -180,7 +171,7 @@ def _stage_chats(
             elif known := _recognised(entry, is_text, keys, report, alone):
                 stage.add(known[0], messages(known[1]), undated)
             elif is_text and (text := _text(entry, report, alone)).strip():
-                chat = plain.saved_chat(text, entry.path.name)
+                chat = formats.saved_chat(text, entry.path.name)
                 report.saw("saved chat" if chat else "notes")
                 stage.add(formats.SAVED, chat, undated)
                 notes += [] if chat else [(target, text)]

@@ -12,9 +12,9 @@ from typing import Literal, NamedTuple
 from homarus.errors import HomarusError
 from homarus.store import clock, evidence
 from homarus.store.cache import read_parsed
-from homarus.store.echoes import turns_echoing, values_of
 from homarus.store.evidence import Evidence, TrailStep
 from homarus.store.folders import originals
+from homarus.store.forgotten import turns_echoing, values_of
 from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS, Workspace
 from homarus.store.scope import AGENT, GLOBAL, Scope, file_of
 from homarus.store.transaction import Transaction

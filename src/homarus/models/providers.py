@@ -1,10 +1,14 @@
-"""Providers as data, and the choice of one from the settings."""
+"""Providers as data, the choice of one from the settings, and how large its model is."""
 
+import math
+import mmap
 import os
 import re
+import struct
+from pathlib import Path
 
 from homarus.errors import HomarusError
-from homarus.models import embedded, sizes
+from homarus.models import embedded
 from homarus.models.request import Endpoint, Provider
 from homarus.store.disk import stamp
 from homarus.store.home import Workspace
@@ -49,6 +53,18 @@ PROVIDERS = {
 COMPATIBLE = Provider("", window=32_768, json="json_schema")
 CAPABLE_FROM_PARAMETERS = 6_500_000_000
 """Seven billion as makers round it: Llama 2 7B has 6.74."""
+_IN_NAME = re.compile(
+    r"""(?<![a-z\d])(?<!\d\.)  # not the A3B of 30B-A3B, which counts only the active experts
+    (?: (?:(?P<experts>\d+)x|e)? (?P<billions>(?<=-)\d_\d|\d+(?:\.\d+)?)b  # 8x7b, e4b, 1_6b, 1.7b
+      | (?P<millions>\d{2,3})m  # 135M, but not 1M, which is a window
+    )(?![a-z\d])""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_STRING, _ARRAY = 8, 9
+_WIDTHS = {0: 1, 1: 1, 2: 2, 3: 2, 4: 4, 5: 4, 6: 4, 7: 1, 10: 8, 11: 8, 12: 8}
+"""In bytes, of GGUF's other types of value."""
+_LOOKUP_TABLE = b"per_layer_token_embd.weight"
+"""Gemma's E models leave it out of their stated size, because it does no computing."""
 
 
 def configured_name(workspace: Workspace) -> str:
@@ -131,7 +147,7 @@ def _is_small(workspace: Workspace, label: str, served_by: str) -> bool:
     if kind == "local":
         # A model of unknown size on the user's own processor is most likely a small one.
         return _embedded_parameters(workspace, name) < CAPABLE_FROM_PARAMETERS
-    if parameters := sizes.from_name(served_by) or sizes.from_name(name):
+    if parameters := parameters_in_name(served_by) or parameters_in_name(name):
         return parameters < CAPABLE_FROM_PARAMETERS
     return "smollm" in f"{name} {served_by}".lower()
 
@@ -147,6 +163,72 @@ def _embedded_parameters(workspace: Workspace, name: str) -> int:
     if version := stamp(path):
         key = f"parameters:{version}"
         if not workspace.state.note(key):
-            workspace.state.set_note(key, str(sizes.from_file(path)))
+            workspace.state.set_note(key, str(parameters_in_file(path)))
         counted = int(workspace.state.note(key))
-    return counted or sizes.from_name(name.rpartition("/")[2]) or sizes.from_name(name)
+    return counted or parameters_in_name(name.rpartition("/")[2]) or parameters_in_name(name)
+
+
+def parameters_in_name(name: str) -> int:
+    sizes = [0.0]
+    for found in _IN_NAME.finditer(name):
+        if found["millions"]:
+            sizes.append(int(found["millions"]) * 1e6)
+        else:
+            billions = float(found["billions"].replace("_", "."))
+            sizes.append(int(found["experts"] or 1) * billions * 1e9)
+    return round(max(sizes))
+
+
+def parameters_in_file(path: Path) -> int:
+    """Adds up the tensors' shapes. They come after the vocabulary, so keep the result.
+
+    `gguf.GGUFReader` would import numpy and take seconds to build an array for every token.
+    """
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return _Header(data).parameters()
+    except (OSError, ValueError, KeyError, OverflowError, RecursionError, struct.error):
+        return 0  # loading it will say what is wrong
+
+
+class _Header:
+    def __init__(self, data: mmap.mmap) -> None:
+        self.data = data
+
+    def parameters(self) -> int:
+        if self.data.read(4) != b"GGUF" or self._number("<I") not in (2, 3):
+            return 0
+        tensors, settings = self._number(), self._number()
+        for _ in range(settings):
+            key, kind = self._string(), self._number("<I")
+            if key != b"split.count":
+                self._skip(kind, 1)
+            elif int.from_bytes(self.data.read(_WIDTHS[kind]), "little") > 1:
+                return 0  # the other tensors are in other files
+        total = 0
+        for _ in range(tensors):
+            name, dimensions = self._string(), self._number("<I")
+            if dimensions > 4:
+                return 0
+            shape = [self._number() for _ in range(dimensions)]
+            self.data.seek(12, 1)  # its type and its offset
+            if name != _LOOKUP_TABLE:
+                total += math.prod(shape)
+        return total
+
+    def _number(self, layout: str = "<Q") -> int:
+        number: int = struct.unpack(layout, self.data.read(struct.calcsize(layout)))[0]
+        return number
+
+    def _string(self) -> bytes:
+        return self.data.read(self._number())
+
+    def _skip(self, kind: int, count: int) -> None:
+        if kind == _STRING:
+            for _ in range(count):
+                self.data.seek(self._number(), 1)
+        elif kind == _ARRAY:
+            for _ in range(count):
+                self._skip(self._number("<I"), self._number())
+        else:
+            self.data.seek(_WIDTHS[kind] * count, 1)

@@ -8,7 +8,7 @@ from typing import Any
 
 from homarus.errors import HomarusError
 from homarus.language import say
-from homarus.skills import catalog, document, draft, folders, uses
+from homarus.skills import catalog, draft, folders, uses
 from homarus.skills.catalog import Skill
 from homarus.store import proposals
 from homarus.store.disk import read_bytes
@@ -49,7 +49,7 @@ def is_stale(workspace: Workspace, proposal: Proposal) -> bool:
 def _accept_text(workspace: Workspace, proposal: Proposal, edited: str | None) -> Receipt:
     name = proposal.payload["name"]
     text = proposal.payload["text"] if edited is None else edited.replace("\r\n", "\n")
-    if not document.body(text):
+    if not catalog.body_of(text):
         raise HomarusError("The text of {} has no instructions. Reject the proposal instead.", name)
     summary = say("Add skill {}" if proposal.kind == NEW else "Update skill {}", name)
     with workspace.transaction(summary) as files:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from homarus.errors import HomarusError
 from homarus.language import say
-from homarus.skills import bundle, catalog, document, folders
+from homarus.skills import bundle, catalog, folders
 from homarus.skills.bundle import Bundle, BundledFile
 from homarus.skills.catalog import Level, Skill
 from homarus.skills.clawhub import ClawHub, Reference
@@ -43,7 +43,7 @@ class Package(NamedTuple):
     def describe(self) -> str:
         """What the owner should know before installing."""
         main = bundle.main_file(self.files)
-        description = document.parse(decode(self.files[main].data, main).text).description
+        description = catalog.parse_header(decode(self.files[main].data, main).text).description
         return "\n".join(
             [
                 f"{self.name} {self.version}".rstrip() + f": {description}",
@@ -213,7 +213,7 @@ def _instructions(package: Package) -> str:
 
 def _checked(package: Package) -> Package:
     """With a name that is safe as a folder, and instructions that will load."""
-    header = document.parse(_instructions(package))
+    header = catalog.parse_header(_instructions(package))
     if not header.description:
         raise HomarusError("The SKILL.md of {} is empty, so nothing was written.", package.name)
     return package._replace(name=slug(package.name) or slug(header.declared_name))

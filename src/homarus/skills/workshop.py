@@ -4,25 +4,32 @@ It only ever makes proposals. In the mode `auto` it then accepts those that rest
 the owner's words, as the owner would in `review`.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import Any
 
 from homarus.errors import EXPECTED, HomarusError, explain
-from homarus.language import say
+from homarus.language import counted, say
 from homarus.lessons.ledger import Entry
 from homarus.models.client import Models
 from homarus.models.request import CapError, ModelError
-from homarus.skills import acceptance, catalog, draft, extraction, folders, offers, outline, uses
+from homarus.skills import acceptance, bundle, catalog, draft, extraction, folders, uses
+from homarus.skills.acceptance import NEW, UPDATE
 from homarus.skills.catalog import Skill
-from homarus.skills.draft import Material
+from homarus.skills.draft import Material, Outline
 from homarus.skills.tasks import TaskRun, Tasks
+from homarus.skills.uses import Correction
 from homarus.store import clock, proposals, queue, records
+from homarus.store.disk import read_text
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
+from homarus.store.proposals import Proposal
 from homarus.store.receipts import Receipt
 from homarus.store.settings import SkillSettings
+from homarus.text.strings import wording
 
 DRAFTS_PER_RUN = 3
 MOST_WAITING = 20
@@ -49,7 +56,7 @@ async def run(workspace: Workspace, models: Models) -> list[Receipt]:
                 break
             if _merge(workspace, material, runs) is None:
                 drafted += 1
-                planned, reusable = await outline.ask(models, material, runs)
+                planned, reusable = await draft.ask_for_outline(models, material, runs)
                 if reusable:
                     _propose(workspace, planned, material)
     except CapError:
@@ -80,7 +87,7 @@ async def save_now(models: Models, session: str, asked_in: str) -> Receipt:
     proposal_id = _merge(workspace, material, runs, asked=True)
     if proposal_id is None:
         try:
-            planned, _ = await outline.ask(models, material, runs, background=False)
+            planned, _ = await draft.ask_for_outline(models, material, runs, background=False)
         except ModelError:
             planned = draft.plain_outline(material)
         proposal_id = _propose(workspace, planned, material, again=clock.timestamp())
@@ -143,12 +150,12 @@ def _merge(
     What the owner turned down stays so, unless the owner has now `asked` for it.
     """
     skills = catalog.all_skills(workspace)
-    if before := offers.drafted_before(workspace, material):
+    if before := drafted_before(workspace, material):
         if before.status == "pending":
-            return offers.redraft(workspace, before, material)
+            return redraft(workspace, before, material)
         if before.status == "accepted" and (skill := catalog.named(skills, before.payload["name"])):
             news = material if asked else material._replace(calls=())
-            return offers.update(workspace, skill, news)
+            return update(workspace, skill, news)
         if not asked:
             return ""
     used = Counter(name for run in runs for name in uses.used_in(workspace, run.turns[0]))
@@ -156,27 +163,27 @@ def _merge(
         skill = catalog.named(skills, name)
         if skill and skill.level != "built-in" and count * 2 > len(runs):
             news = material._replace(requests=(), calls=material.calls if asked else ())
-            return offers.update(workspace, skill, news)
-    skill = offers.near_duplicate(workspace, material.evidence[0].quote, material.task)
+            return update(workspace, skill, news)
+    skill = near_duplicate(workspace, material.evidence[0].quote, material.task)
     if skill and skill.level == "built-in":
         return None
-    return offers.update(workspace, skill, material) if skill else None
+    return update(workspace, skill, material) if skill else None
 
 
 def _propose(
     workspace: Workspace, planned: draft.Outline, material: Material, again: str = ""
 ) -> str:
     """The outline may show a likeness that the requests did not."""
-    if skill := offers.near_duplicate(workspace, planned.description, planned.name):
+    if skill := near_duplicate(workspace, planned.description, planned.name):
         if skill.level != "built-in":
-            return offers.update(workspace, skill, material)
+            return update(workspace, skill, material)
         planned = planned._replace(name=f"my-{planned.name}")
     for before in proposals.of_kind(workspace, acceptance.NEW, "pending", "rejected"):
         if before.payload["name"] == planned.name and before.status == "pending":
-            return offers.redraft(workspace, before, material)
+            return redraft(workspace, before, material)
         if before.payload["name"] == planned.name and not again:
             return ""
-    return offers.new_skill(workspace, planned, material, again=again)
+    return new_skill(workspace, planned, material, again=again)
 
 
 def _settle(workspace: Workspace, proposal: proposals.Proposal) -> Receipt:
@@ -195,7 +202,7 @@ def _close_stale(workspace: Workspace, corrections: Sequence[uses.Correction]) -
     standing = {correction.evidence for correction in corrections}
     for proposal in proposals.with_status(workspace):
         ours = proposal.kind in (acceptance.NEW, acceptance.UPDATE)
-        held = offers.material_of(proposal).corrections if ours else ()
+        held = material_of(proposal).corrections if ours else ()
         undone = any(
             c.evidence.turn in hidden or (c.corrected and c.evidence not in standing) for c in held
         )
@@ -211,7 +218,7 @@ def _propose_fixes(workspace: Workspace, corrections: Sequence[uses.Correction])
         return
     for skill in catalog.all_skills(workspace):
         if skill.name in by_skill:
-            offers.update(workspace, skill, Material(corrections=by_skill[skill.name]))
+            update(workspace, skill, Material(corrections=by_skill[skill.name]))
 
 
 def _offer_archiving(workspace: Workspace) -> None:
@@ -241,3 +248,176 @@ def _last_touched(skill: Skill, tally: uses.Tally) -> datetime:
     # A copied file may keep its old time of modification, but not its time of change.
     changed = datetime.fromtimestamp(skill.path.stat().st_ctime, clock.now().tzinfo)
     return max(changed, clock.parse(tally.last_used)) if tally.last_used else changed
+
+
+def drafted_before(workspace: Workspace, material: Material) -> Proposal | None:
+    """A draft from the same words, or for the same kind of request, whatever became of it."""
+    drafts = proposals.of_kind(workspace, NEW, "rejected", "accepted", "pending")[::-1]
+    said = {wording(evidence.quote) for evidence in material.evidence if not material.requests}
+    sources = {request.source for request in material.requests}
+    for proposal in drafts:
+        is_same_task = material.task and material.task == material_of(proposal).task
+        if is_same_task or any(
+            e.source in sources or wording(e.quote) in said for e in proposal.evidence
+        ):
+            return proposal
+    return None
+
+
+def new_skill(
+    workspace: Workspace, outline: Outline, material: Material, *, again: str = ""
+) -> str:
+    """The proposal's ID, or nothing if it was made before. `again` makes it regardless."""
+    text = draft.render(outline, material)
+    about = " ".join(
+        [outline.name, again, *(evidence.source for evidence in material.evidence[:1])]
+    )
+    payload = {"name": outline.name, "outline": outline}
+    summary = say("New skill {}: {}", outline.name, outline.description, about=material.words)
+    return _offer(workspace, NEW, about, summary, "", text, material, payload, not outline.doubtful)
+
+
+def redraft(workspace: Workspace, pending: Proposal, material: Material) -> str:
+    """Bring a waiting draft up to date with the corrections. No model is needed."""
+    known = material_of(pending)
+    if not _without(material, [known]).corrections:
+        return ""
+    proposals.close(workspace, pending.id, "stale")
+    outline = Outline(*pending.payload["outline"])
+    return new_skill(workspace, outline, _joined(known, material), again=pending.id)
+
+
+def update(workspace: Workspace, skill: Skill, material: Material) -> str:
+    """One waiting update a skill, since accepting one would make the others stale."""
+    text = read_text(skill.path)
+    material = draft.lacking(text, material)
+    if not (material.corrections or material.calls or material.requests):
+        return ""
+    own = [
+        proposal
+        for proposal in (
+            *proposals.of_kind(workspace, UPDATE, "rejected", "accepted", "pending"),
+            *proposals.of_kind(workspace, NEW, "accepted"),
+        )
+        if proposal.payload["name"] == skill.name
+    ]
+    pending = [proposal for proposal in own if proposal.status == "pending"]
+    material = _without(material, [material_of(p) for p in own if p.status != "pending"])
+    news = _without(
+        material, [material_of(p) for p in pending if not acceptance.is_stale(workspace, p)]
+    )
+    if not (news.corrections or news.calls or news.requests):
+        return ""
+    for proposal in pending:
+        material = _joined(draft.lacking(text, material_of(proposal)), material)
+        proposals.close(workspace, proposal.id, "stale")
+    after = draft.revised(text, material)
+    count = len(material.corrections)
+    what = (
+        counted(count, "add 1 correction", "add {:,} corrections")
+        if count
+        else say("add how it was done lately")
+    )
+    private_to_agent = skill.level == "workspace" and not folders.is_linked(workspace, skill)
+    shared = say(" (shared with every agent)") if skill.level == "global" else ""
+    return _offer(
+        workspace,
+        UPDATE,
+        f"{skill.name} {after}",
+        say("Update the skill {}{}: {}", skill.name, shared, what),
+        text,
+        after,
+        material,
+        acceptance.target(skill),
+        private_to_agent and not _has_scripts(skill),
+    )
+
+
+def material_of(proposal: Proposal) -> Material:
+    asked, corrections, *rest = proposal.payload["material"]
+    return Material(
+        [Evidence(*request) for request in asked],
+        [Correction(lesson, Evidence(*said), *more) for lesson, said, *more in corrections],
+        *rest,
+    )
+
+
+def near_duplicate(workspace: Workspace, request: str, name: str = "") -> Skill | None:
+    """The user's skill for this kind of request, or any skill of that name."""
+    from homarus.skills import relevance
+
+    skills = catalog.all_skills(workspace)
+    own = [skill for skill in skills if skill.level != "built-in"]
+    best = relevance.ranked(workspace, request, own, relevance.CANDIDATES)
+    return relevance.clear_match(workspace, request, best) or catalog.named(skills, name)
+
+
+def _offer(
+    workspace: Workspace,
+    kind: str,
+    about: str,
+    summary: str,
+    before: str,
+    after: str,
+    material: Material,
+    payload: dict[str, Any],
+    safe: bool,
+) -> str:
+    diff = acceptance.diff(payload["name"], before, after)
+    added = set(after.split("\n")) - set(before.split("\n"))
+    has_commands = any(re.search("`|https?://", line) for line in added)
+    automatic = workspace.settings(SkillSettings).workshop == "auto"
+    guessed = not all(correction.lesson for correction in material.corrections)
+    unattended = automatic and safe and not (material.untrusted or has_commands or guessed)
+    if material.untrusted:
+        summary = say(
+            "{} (it draws on tool output or other outside text: read it closely)", summary
+        )
+    with workspace.transaction("") as files:
+        proposal_id = proposals.propose(
+            files,
+            workspace,
+            kind,
+            about=about,
+            summary=summary,
+            diff=diff,
+            evidence=material.evidence,
+            payload=payload
+            | {
+                "text": after,
+                "material": material,
+                "lessons": material.lessons,
+                "auto": unattended,
+            },
+        )
+    return proposal_id or ""
+
+
+def _has_scripts(skill: Skill) -> bool:
+    names = (path.relative_to(skill.root).as_posix() for path in bundle.paths_in(skill.root))
+    return bool(bundle.scripts(dict.fromkeys(names, bundle.BundledFile(b""))))
+
+
+def _without(material: Material, others: Sequence[Material]) -> Material:
+    said = {wording(c.evidence.quote) for other in others for c in other.corrections}
+    calls = {call for other in others for call in other.calls}
+    return material._replace(
+        requests=() if any(other.requests for other in others) else material.requests,
+        corrections=[c for c in material.corrections if wording(c.evidence.quote) not in said],
+        calls=[call for call in material.calls if call not in calls],
+    )
+
+
+def _joined(first: Material, second: Material) -> Material:
+    asked = list(dict.fromkeys([*first.requests, *second.requests]))
+    second = _without(second, [first])
+    return Material(
+        asked,
+        [*first.corrections, *second.corrections],
+        [*first.calls, *second.calls],
+        first.untrusted or second.untrusted,
+        list(dict.fromkeys([*first.lessons, *second.lessons])),
+        list(dict.fromkeys([*first.notes, *second.notes])),
+        first.task or second.task,
+        list(dict.fromkeys([*first.subjects, *second.subjects])),
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 from homarus.errors import HomarusError
 from homarus.language import say
 from homarus.store import clock, proposals
-from homarus.store.echoes import turns_echoing
+from homarus.store.forgotten import turns_echoing
 from homarus.store.history import Change, Edits, History
 from homarus.store.home import Workspace
 from homarus.store.receipts import Receipt

@@ -1,16 +1,21 @@
-"""Salted hashes of erased texts, so that Dream and imports do not bring them back."""
+"""Keeping what is gone from coming back, through Dream, an import or a turn that repeats it."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
+from homarus.store import transcripts
 from homarus.store.disk import stamp
-from homarus.store.home import Home
+from homarus.store.home import Home, Workspace
+from homarus.store.messages import Message, split_turns
 from homarus.store.state import State
 from homarus.text.strings import digest, wording
+from homarus.text.terms import is_character, terms
 
 _UNFINISHED = ("MERGE_HEAD", "rebase-merge", "rebase-apply")
 PURGED = "purged-commits"
 """The note that lists commits which `forget` has replaced, and which a remote may still have."""
+SHARE_OF_TERMS = 0.5
 
 
 def may_have_returned(home: Home) -> bool:
@@ -41,3 +46,39 @@ class Forgotten:
 
     def _hash(self, text: str) -> str:
         return digest(self._salt + wording(text))
+
+
+def values_of(fact: str) -> set[str]:
+    """The terms that give a fact away: its names and numbers, and the word that it ends on."""
+    words = [term for term in terms(fact) if not is_character(term) or len(terms(fact)) < 3]
+    named = re.findall(r"(?<=\w )[A-Z]\w+|\w*\d\w*", fact, re.ASCII)
+    return {*words[-1:], *terms(" ".join(named))}
+
+
+def echoes(turn: Sequence[Message], fact_id: str, fact: str, *, stated: bool = False) -> bool:
+    """Whether a reply supplied the fact, if only as "Biscuit." to "What is my dog called?".
+
+    With `stated`, it also counts when the user said it.
+    """
+    asked, *answers = turn
+    question = set(terms(asked.content))
+    replies = {term for answer in answers for term in terms(answer.content)}
+    supplied = (question | replies) if stated else (replies - question)
+    wanted = set(terms(fact))
+    used = any(fact_id in answer.notes.get("memories", ()) for answer in answers)
+    covered = len(wanted & (question | replies)) > SHARE_OF_TERMS * len(wanted)
+    return bool(values_of(fact) & supplied) and (used or covered)
+
+
+def turns_echoing(
+    workspace: Workspace, fact_id: str, fact: str, *, stated: bool = False
+) -> Iterator[list[Message]]:
+    hints = [
+        value[:-1] if value.isalpha() and len(value) > 3 else value for value in values_of(fact)
+    ]
+    for path in (workspace.root / "sessions").glob("*.jsonl"):
+        text = path.read_bytes().decode(errors="replace").casefold()
+        if any(hint in text for hint in hints):  # far quicker than reading its messages
+            for turn in split_turns([message for _, message in transcripts.read_from(path)]):
+                if echoes(turn, fact_id, fact, stated=stated):
+                    yield turn

@@ -9,7 +9,7 @@ from pathlib import Path
 from homarus.errors import HomarusError
 from homarus.language import say
 from homarus.store import disk, home_folder
-from homarus.store.config import Config, S
+from homarus.store.settings import Config, S
 from homarus.store.state import State
 from homarus.store.transaction import Transaction
 from homarus.text.secrets import Redactor

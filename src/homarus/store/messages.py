@@ -1,16 +1,22 @@
-"""The messages of a conversation, as stored and as sent to any model."""
+"""The messages of a conversation and their attachments, as stored and as sent to any model."""
 
+import base64
+import mimetypes
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
-from homarus.text.strings import tokens
+from homarus.errors import HomarusError
+from homarus.text.encodings import decode
+from homarus.text.strings import one_line, tokens
 
 Origin = Literal["owner", "client", "other", "schedule", "agent"]
 """Who wrote a user message: the owner, an API client that is not trusted, another person, a
 scheduled job or another agent. Only the owner's words teach without review."""
-
 IMAGE_TOKENS = 1000
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+MAX_BYTES = 10 * 2**20
 
 
 @dataclass(frozen=True)
@@ -123,3 +129,25 @@ def well_formed(messages: Sequence[Message]) -> list[Message]:
             unanswered.update({call.id: call for call in message.tool_calls})
     close_calls()
     return result
+
+
+def from_bytes(name: str, data: bytes) -> Attachment:
+    _check_size(name, len(data))
+    media_type = mimetypes.guess_type(name)[0] or ("image/webp" if name.endswith(".webp") else "")
+    if media_type in IMAGE_TYPES:
+        return Attachment(
+            one_line(name), media_type=media_type, data=base64.b64encode(data).decode()
+        )
+    return Attachment(one_line(name), decode(data, name).text)
+
+
+def from_path(path: Path) -> Attachment:
+    if not path.is_file():
+        raise HomarusError("There is no file {} to attach.", path)
+    _check_size(path.name, path.stat().st_size)
+    return from_bytes(path.name, path.read_bytes())
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise HomarusError("{} is over {} MiB, the limit for an attachment.", name, MAX_BYTES >> 20)

@@ -13,14 +13,13 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response, Stream
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from homarus.agent import attachments
 from homarus.agent.events import Verdict
 from homarus.errors import EXPECTED
 from homarus.gateway.core import Gateway
 from homarus.gateway.protection import require_token
 from homarus.language import say, spoken_in
 from homarus.schedule import outbox
-from homarus.store import proposals, tokens
+from homarus.store import messages, proposals, tokens
 from homarus.store.home import DEFAULT_AGENT, Workspace
 from homarus.web import pages, signin
 from homarus.web.actions import ACTIONS, WITH_PANEL, Form
@@ -135,7 +134,7 @@ class _Site:
 
     async def send(self, request: Request) -> Response:
         fields, uploads = await self._form(request)
-        files = [await asyncio.to_thread(attachments.from_bytes, *upload) for upload in uploads]
+        files = [await asyncio.to_thread(messages.from_bytes, *upload) for upload in uploads]
         session, text = fields.get("session", ""), fields.get("text", "")
         pasted = [part for part in fields.get("pasted", "").split("\x1f") if part]
         turn = self.turns.start(request.path_params["agent"], session, text, files, pasted)
@@ -166,7 +165,7 @@ class _Site:
         query = request.query_params
         asked, *_ = await self._call(request, pages.messages_of, query)
         for number, file in enumerate(asked.attachments):
-            if str(number) == query.get("number") and file.media_type in attachments.IMAGE_TYPES:
+            if str(number) == query.get("number") and file.media_type in messages.IMAGE_TYPES:
                 return Response(base64.b64decode(file.data), media_type=file.media_type)
         raise HTTPException(404, say("There is no such image."))
 

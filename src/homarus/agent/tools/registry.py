@@ -1,7 +1,7 @@
 """The tools that a run is offered."""
 
 from homarus.agent.run import Run
-from homarus.agent.tools import files, knowledge, message, schedule, shell, web
+from homarus.agent.tools import files, home, shell, web
 from homarus.agent.tools.mcp import McpServers
 from homarus.agent.tools.tool import Tool
 from homarus.models.request import Endpoint
@@ -9,7 +9,7 @@ from homarus.store.settings import TOOLS, ToolSettings
 
 _BY_NAME = {
     tool.spec.name: tool
-    for module in (files, shell, web, knowledge, schedule, message)
+    for module in (files, shell, web, home, home, home)
     for tool in vars(module).values()
     if isinstance(tool, Tool)
 }

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from homarus.agent import attachments
 from homarus.agent.events import Answer, Approval, Event, Notice, Screen, Verdict
 from homarus.errors import HomarusError, log
 from homarus.gateway import arrivals
@@ -15,7 +14,7 @@ from homarus.gateway.core import FloodError, Gateway
 from homarus.language import say
 from homarus.schedule import chats, outbox
 from homarus.schedule.chats import Chat
-from homarus.store import clock
+from homarus.store import clock, messages
 from homarus.store.messages import Attachment
 from homarus.store.names import new_id
 from homarus.store.receipts import Receipt
@@ -210,4 +209,4 @@ async def _attachment(file: IncomingFile) -> Attachment:
     data = await file.fetch()
     kind = next((kind for mark, kind in _IMAGE_MARKS.items() if data.startswith(mark)), "")
     is_image = kind and (kind != "webp" or data[8:12] == b"WEBP")
-    return attachments.from_bytes(f"image.{kind}" if is_image else file.name, data)
+    return messages.from_bytes(f"image.{kind}" if is_image else file.name, data)

@@ -14,10 +14,10 @@ from telegram import Bot, Document, LinkPreviewOptions, Message, PhotoSize, erro
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBDeprecationWarning
 
-from homarus.agent import attachments
 from homarus.errors import HomarusError
 from homarus.gateway.channels.channel import Incoming, IncomingFile, SendError
 from homarus.language import say
+from homarus.store import messages
 
 POLL = timedelta(seconds=30)
 # Telegram would fetch a link that a model was tricked into writing, private words and all.
@@ -97,8 +97,8 @@ class Telegram:
         )
 
     async def _fetch(self, file: Document | PhotoSize) -> bytes:
-        if (file.file_size or 0) > attachments.MAX_BYTES:
-            raise HomarusError("A file may hold at most {} MiB.", attachments.MAX_BYTES >> 20)
+        if (file.file_size or 0) > messages.MAX_BYTES:
+            raise HomarusError("A file may hold at most {} MiB.", messages.MAX_BYTES >> 20)
         with _translated():
             return bytes(await (await self.bot.get_file(file)).download_as_bytearray())
 

@@ -9,17 +9,16 @@ from functools import partial
 from homarus.errors import HomarusError
 from homarus.lessons.patterns import cues
 from homarus.memory import facts
-from homarus.memory.erasure import chats, pieces
-from homarus.memory.erasure.notes import Cutter
-from homarus.memory.erasure.phrases import SHORTEST_STEM, Phrases, codes
+from homarus.memory.erasure import pieces
+from homarus.memory.erasure.cuts import Cutter
 from homarus.memory.erasure.pieces import Piece
-from homarus.memory.erasure.stock import HISTORY, Stock
-from homarus.memory.erasure.traces import GONE, Traces
+from homarus.memory.erasure.stock import HISTORY, Stock, as_piece, chats_holding, made_from
+from homarus.memory.erasure.traces import GONE, SHORTEST_STEM, Phrases, Traces, codes
 from homarus.models import embedder
 from homarus.recall import index, search
 from homarus.recall.hits import Hit
 from homarus.recall.shortlist import similar
-from homarus.store.echoes import values_of
+from homarus.store.forgotten import values_of
 from homarus.text.strings import wording
 from homarus.text.terms import terms
 
@@ -168,9 +167,9 @@ def _made_from(
 
     values = {value for piece in followed for text in piece.own_texts for value in values_of(text)}
     made = []
-    for chat in chats.holding(stock.places, {*traces.hints, *signs.hints, *map(_hint, values)}):
-        said = (chats.as_piece(chat, turn[:1], partial(goes, turn[0].turn)) for turn in chat.turns)
-        made += [*filter(None, said), *chats.made_from(chat, followed, goes)]
+    for chat in chats_holding(stock.places, {*traces.hints, *signs.hints, *map(_hint, values)}):
+        said = (as_piece(chat, turn[:1], partial(goes, turn[0].turn)) for turn in chat.turns)
+        made += [*filter(None, said), *made_from(chat, followed, goes)]
     return [piece for piece in made if piece not in meant]
 
 

@@ -12,15 +12,12 @@ from dataclasses import dataclass
 
 from homarus.errors import HomarusError
 from homarus.language import counted, say
-from homarus.memory.erasure import pieces, records, scan
-from homarus.memory.erasure.chats import transcripts_with
+from homarus.memory.erasure import cuts, pieces, scan
 from homarus.memory.erasure.choice import Choice, around, choose
-from homarus.memory.erasure.notes import Cutter
-from homarus.memory.erasure.pieces import Piece
-from homarus.memory.erasure.places import HomeFile
-from homarus.memory.erasure.records import cut_summaries, cut_transcript
+from homarus.memory.erasure.cuts import Cutter, cut_summaries, cut_transcript
+from homarus.memory.erasure.pieces import HomeFile, Piece
 from homarus.memory.erasure.scan import Untouched
-from homarus.memory.erasure.stock import Stock
+from homarus.memory.erasure.stock import Stock, transcripts_with
 from homarus.memory.erasure.traces import Traces
 from homarus.recall import index
 from homarus.store import disk, rewrite
@@ -223,8 +220,8 @@ def _erase_everywhere(home: Home, choice: Choice, places: Sequence[HomeFile]) ->
     cutter = Cutter(traces, _swept_but_present(traces, places))
     home.journal.mkdir()
     for job in (piece for piece in choice.meant if piece.kind == "job"):
-        records.erase_job(home, job, traces, choice.typed)
-    records.erase_from_state(home, traces, choice.signs)
+        cuts.erase_job(home, job, traces, choice.typed)
+    cuts.erase_from_state(home, traces, choice.signs)
     quotes = [quote for listed in traces.said.values() for quote in listed]
     told = [sentence for listed in traces.told.values() for sentence in listed]
     # Not "Yes.", which would then be left out of every import.

@@ -1,4 +1,7 @@
-"""The things that can be forgotten, each with the words behind it."""
+"""The things that can be forgotten, and the files that hold them.
+
+`forget` edits only what Homarus keeps for itself, so each file of a home has a role.
+"""
 
 import json
 import re
@@ -7,18 +10,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from typing import Literal
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from homarus.errors import HomarusError
 from homarus.language import say
 from homarus.lessons import ledger, rules
 from homarus.memory import facts
-from homarus.memory.erasure.places import HomeFile, template_lines
-from homarus.store import changes, evidence, proposals
+from homarus.memory.facts import UNFILED
+from homarus.store import changes, evidence, folders, proposals
 from homarus.store.disk import read_bytes
 from homarus.store.evidence import Evidence, TrailStep
 from homarus.store.history import History
-from homarus.store.home import Home, Workspace
+from homarus.store.home import TEMPLATES, Home, Workspace
 from homarus.text import items
 from homarus.text.encodings import decode
 from homarus.text.markdown import opening_mark
@@ -30,7 +35,6 @@ PieceKind = Literal[
 ENTRIES = ("fact", "rule", "lesson", "version")
 GENERATED = ("d-", "w-", "k-", "o-", "x-")
 """The IDs of log lines, wiki lines, corrections, occasions and examples: copies, all of them."""
-
 _KINDS: dict[str, PieceKind] = {"f-": "fact", "r-": "rule"}
 _STRUCTURE = re.compile(
     r"#+ \d{4}-\d\d-\d\d|## (?:r-|[A-Z]{3,4}-)\S+|# (?:Rules|Facts) for .*"
@@ -38,6 +42,33 @@ _STRUCTURE = re.compile(
 )
 SAME_LINE_EDITED = 0.7
 """How alike a line must be to the one that a hand edit put in its place."""
+Role = Literal["notes", "evidence", "transcript", "summaries", "skill", "foreign"]
+"""A "skill" is its instructions. Code, working files and outside notes are "foreign"."""
+_AGENT = r"(?:removed/c-\w+/)?(?:(?:agents|removed)/[^/]+|global)"
+_ROLES: dict[str, Role] = {
+    rf"{_AGENT}/work/.*|.*/(?:node_modules|\.venv|\.git)/.*": "foreign",
+    r"(?:.*/)?skills/(?:.*/(?:SKILL|skill)|[^/]+)\.md": "skill",
+    r"(?:.*/)?skills/.*": "foreign",
+    rf"{_AGENT}/sessions/.*\.jsonl": "transcript",
+    rf"{_AGENT}/memory/evidence/.*\.jsonl": "evidence",
+    rf"{_AGENT}/memory/history[^/]*\.jsonl": "summaries",
+    r".*/.*\.(?i:md|markdown|txt)(?:\.(?:bak|orig|old)|~)?": "notes",
+}
+_ENTRY_FILES = re.compile(
+    rf"{_AGENT}/(?:[A-Z]+|rules|memory/facts(?:/.+)?|self-improving/.+|\.learnings/.+)\.md"
+)
+_FORMAT = re.compile(
+    r'<!-- id:[^<>]* -->|"(?:source|event)": "[^"]*"|"\w+": |\d{4}-\d\d-\d\d\S*|^[A-Z]\w+: [\w-]+$',
+    re.MULTILINE,
+)
+_DERIVED = re.compile(r"state\.sqlite.*|\.git|cache|locks")
+
+
+class HomeFile(NamedTuple):
+    name: str
+    """In the home."""
+    path: Path
+    role: Role
 
 
 @dataclass(frozen=True)
@@ -266,3 +297,38 @@ def _versions(piece: Piece, steps: Sequence[TrailStep]) -> Iterator[Piece]:
         yield Piece(
             version_id, "version", text, f"of {piece.id}", False, said=said, linked=piece.id
         )
+
+
+@cache
+def role_of(name: str) -> Role:
+    return next(
+        (role for pattern, role in _ROLES.items() if re.fullmatch(pattern, name)), "foreign"
+    )
+
+
+def holds_entries(name: str) -> bool:
+    return _ENTRY_FILES.fullmatch(name) is not None
+
+
+def home_files(home: Home) -> Iterator[HomeFile]:
+    """A linked file is someone's outside note, unless it is the very file of facts or rules."""
+    tops = sorted(path for path in home.root.iterdir() if not _DERIVED.fullmatch(path.name))
+    yield from (HomeFile(path.name, path, "foreign") for path in tops if path.is_file())
+    for name, entry in folders.walk(home.root, tuple(path.name for path in tops)):
+        if entry.is_file() and not (entry.is_symlink() and role_of(name) == "foreign"):
+            is_outside = entry.is_symlink() and role_of(name) in ("notes", "skill")
+            role = "foreign" if is_outside and not holds_entries(name) else role_of(name)
+            yield HomeFile(name, Path(entry.path), role)
+
+
+@cache
+def template_lines() -> frozenset[str]:
+    """What every home holds, which is nobody's secret."""
+    lines = (line for path in TEMPLATES.iterdir() for line in path.read_text("utf-8").split("\n"))
+    titles = ("Rules", "Corrections", "Examples", "Learnings", "Errors", "Wiki", "Archive")
+    return frozenset([*filter(None, lines), f"## {UNFILED}", *(f"# {title}" for title in titles)])
+
+
+def without_format(text: str) -> str:
+    """A file, a row or a commit message, without what Homarus's templates and formats put there."""
+    return _FORMAT.sub("", "\n".join(x for x in text.split("\n") if x not in template_lines()))

@@ -8,11 +8,11 @@ import pygit2
 
 from homarus.errors import HomarusError
 from homarus.language import say
-from homarus.memory.erasure import places, records
+from homarus.memory.erasure import cuts, pieces
 from homarus.memory.erasure.choice import Choice
-from homarus.memory.erasure.notes import Cutter
-from homarus.memory.erasure.phrases import Phrases, is_distinctive, unescaped
-from homarus.memory.erasure.places import HomeFile
+from homarus.memory.erasure.cuts import Cutter
+from homarus.memory.erasure.pieces import HomeFile
+from homarus.memory.erasure.traces import Phrases, is_distinctive, unescaped
 from homarus.recall.sources import Survey
 from homarus.store import folders, rewrite
 from homarus.store.history import History
@@ -65,15 +65,15 @@ def leftovers(home: Home, choice: Choice, named: Untouched) -> dict[str, bool]:
     left: dict[str, bool] = {}
 
     def look(name: str, texts: Iterable[str], wanted: Phrases) -> None:
-        for text in map(places.without_format, filter(wanted.found_in, map(unescaped, texts))):
+        for text in map(pieces.without_format, filter(wanted.found_in, map(unescaped, texts))):
             if wanted.found_in(text):
                 left[name] = left.get(name, False) or copies.found_in(text)
 
-    for place in places.every(home):
+    for place in pieces.home_files(home):
         if place.role not in ("foreign", "skill"):
             look(place.name, _texts(place.path)[1], unique)
             look(f"the name of {place.name}", [place.path.stem], unique)
-    rows = (text for *_, row in records.cells(home) for text in records.words_in(row).values())
+    rows = (text for *_, row in cuts.cells(home) for text in cuts.words_in(row).values())
     look("state.sqlite", rows, signs)
     look("state.sqlite", [home.state.connection.serialize().decode(errors="replace")], unique)
     if (log := Path(f"{home.state.path}-wal")).exists():  # a reader may have kept it from emptying
@@ -108,7 +108,7 @@ def beyond_reach(home: Home) -> Iterator[str]:
 
 def _has(signs: Phrases, name: str, text: str) -> bool:
     """The home's own settings begin as templates, whose words are nobody's secret."""
-    return signs.found_in(text) and ("/" in name or signs.found_in(places.without_format(text)))
+    return signs.found_in(text) and ("/" in name or signs.found_in(pieces.without_format(text)))
 
 
 def _texts(path: Path) -> tuple[bool, Iterator[str]]:
