@@ -12,16 +12,31 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 HAN = "\u3400-\u9fff\uf900-\ufaff"
 
 _reads_chinese: ContextVar[bool] = ContextVar("reads_chinese")
 
 
+class Phrase(str):
+    """Part of a sentence that models are told too. It is English until it is a value of `say`."""
+
+    template: str
+    values: tuple[object, ...]
+    chinese: str  # for a name that comes from a table, and so is not in `chinese.toml`
+
+    def __new__(cls, template: str, *values: object, chinese: str = "") -> Self:
+        phrase = super().__new__(cls, template.format(*values) if values else template)
+        phrase.template, phrase.values, phrase.chinese = template, values, chinese
+        return phrase
+
+
 def say(template: str, *values: object, about: str = "") -> str:
     """The message in the reader's language. One `about` Chinese words is Chinese for any reader."""
     if reads_chinese() or is_chinese(about):
         template = _translations().get(template, template)
+        values = tuple(_translated(one, about) for one in values)
     return template.format(*values) if values else template
 
 
@@ -51,6 +66,12 @@ def is_chinese(text: str) -> bool:
     if text.isascii():
         return False
     return len(re.findall(f"[{HAN}]", text)) > len(re.findall("[A-Za-z]+", text))
+
+
+def _translated(value: object, about: str) -> object:
+    if isinstance(value, Phrase):
+        return value.chinese or say(value.template, *value.values, about=about)
+    return value
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The streamed answers of the three vendors' own protocols: think, call a tool, then reply."""
+"""The streamed answers of each protocol: first think and call a tool, then reply with `words`."""
 
 import json
 import threading
@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 SIGNATURE = "c2lnbmF0dXJl"
 
 
-def anthropic(first):
+def anthropic(first, words):
     usage = {"input_tokens": 10, "output_tokens": 5, "cache_read_input_tokens": 7}
     message = {
         "id": "m",
@@ -26,7 +26,7 @@ def anthropic(first):
         {"type": "tool_use", "id": "c1", "name": "list_dir", "input": {}},
         {"type": "input_json_delta", "partial_json": "{}"},
     )
-    text = ({"type": "text", "text": ""}, {"type": "text_delta", "text": "Empty."})
+    text = ({"type": "text", "text": ""}, {"type": "text_delta", "text": words})
     for index, (block, delta) in enumerate([thinking, tool] if first else [text]):
         yield {"type": "content_block_start", "index": index, "content_block": block}
         yield {"type": "content_block_delta", "index": index, "delta": delta}
@@ -36,14 +36,14 @@ def anthropic(first):
     yield {"type": "message_stop"}
 
 
-def gemini(first):
+def gemini(first, words):
     part = {"functionCall": {"name": "list_dir", "args": {}}, "thoughtSignature": SIGNATURE}
-    content = {"role": "model", "parts": [part if first else {"text": "Empty."}]}
+    content = {"role": "model", "parts": [part if first else {"text": words}]}
     usage = {"promptTokenCount": 10, "candidatesTokenCount": 5}
     yield {"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}
 
 
-def responses(first):
+def responses(first, words):
     response = {"id": "r", "object": "response", "created_at": 1, "model": "x", "output": []}
     yield {"type": "response.created", "response": response}
     reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": SIGNATURE}
@@ -59,16 +59,25 @@ def responses(first):
         yield {"type": "response.output_item.added", "output_index": index, "item": item}
         if item is text:
             place = {"item_id": "msg_1", "output_index": index, "content_index": 0}
-            yield {"type": "response.output_text.delta", "delta": "Empty.", "logprobs": [], **place}
+            yield {"type": "response.output_text.delta", "delta": words, "logprobs": [], **place}
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
     yield {"type": "response.completed", "response": response | {"status": "completed"}}
 
 
+def chat_completions(first, words):
+    function = {"name": "list_dir", "arguments": "{}"}
+    call = {"index": 0, "id": "c1", "type": "function", "function": function}
+    delta = {"reasoning_content": SIGNATURE, "tool_calls": [call]} if first else {"content": words}
+    yield {"choices": [{"index": 0, "delta": delta}]}
+    finish = "tool_calls" if first else "stop"
+    yield {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}
+
+
 class FakeVendor:
-    """`refuse` may give a status and a message for a request's body."""
+    """`refuse` may give a status and a message for a request's body. `answers` come first."""
 
     def __init__(self, protocol):
-        self.bodies = []
+        self.bodies, self.answers = [], []
         self.refuse = lambda body: None
         fake = self
 
@@ -89,7 +98,9 @@ class FakeVendor:
                     self.wfile.write(
                         json.dumps({"error": {"code": status, "message": message}}).encode()
                     )
-                for event in () if message else protocol(first=len(fake.bodies) == 1):
+                    return
+                first = len(fake.bodies) == 1 and not fake.answers
+                for event in protocol(first, fake.answers.pop(0) if fake.answers else "Empty."):
                     name = f"event: {event['type']}\n" if "type" in event else ""
                     self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
 

@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-import zstandard
+import pyzstd
 
 from homarus.importers import records
 from homarus.store import clock
@@ -184,7 +184,7 @@ def test_openclaw_sqlite_is_read_while_in_use_and_left_untouched(dialogue, save,
     database.execute("PRAGMA journal_mode = WAL")
     database.execute("CREATE TABLE transcript_events (session_id, seq, event_json, event_zstd)")
     for seq, event in enumerate(map(json.dumps, openclaw_events())):
-        payload = (event, None) if seq % 2 else (None, zstandard.compress(event.encode()))
+        payload = (event, None) if seq % 2 else (None, pyzstd.compress(event.encode()))
         database.execute("INSERT INTO transcript_events VALUES ('s1', ?, ?, ?)", (seq, *payload))
     database.execute("INSERT INTO transcript_events VALUES ('s1', 99, NULL, x'00ff')")
     before = snapshot(scratch / "claw")
@@ -193,9 +193,17 @@ def test_openclaw_sqlite_is_read_while_in_use_and_left_untouched(dialogue, save,
     database.close()
 
 
+@pytest.mark.parametrize("damage", [lambda whole: whole[:-9], lambda whole: b"not zstd"])
+def test_damaged_cold_history_is_named_and_nothing_is_imported(homarus, save, stored, damage):
+    packed = pyzstd.compress("\n".join(map(json.dumps, openclaw_events())).encode())
+    refused = homarus("import", save("cold/ab.jsonl.zst", damage(packed)).parent, ok=False)
+    assert "ab.jsonl.zst is truncated or damaged" in refused.stderr
+    assert stored() == []
+
+
 def test_openclaw_cold_history_is_unpacked(dialogue, save):
     lines = "\n".join(map(json.dumps, openclaw_events()))
-    assert dialogue(save("cold/ab.jsonl.zst", zstandard.compress(lines.encode())).parent) == HELLO
+    assert dialogue(save("cold/ab.jsonl.zst", pyzstd.compress(lines.encode())).parent) == HELLO
 
 
 NANOBOT = [

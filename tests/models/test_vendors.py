@@ -1,13 +1,20 @@
+"""Both model stacks pass the same tests, in every protocol that they speak."""
+
+import asyncio
 import json
+from dataclasses import dataclass
 
 import pytest
 from fakes import vendors
 from fakes.vendors import SIGNATURE, FakeVendor
 
+from homarus.models.client import Models
+
 PROTOCOLS = {
     "anthropic:claude-sonnet-4-6": vendors.anthropic,
     "gemini:gemini-3.8-flash": vendors.gemini,
     "openai-responses:gpt-5.5": vendors.responses,
+    "deepseek:deepseek-flash": vendors.chat_completions,
 }
 ANTHROPIC = next(iter(PROTOCOLS))
 
@@ -24,7 +31,7 @@ def vendor(request, monkeypatch):
 
 
 @pytest.mark.parametrize("vendor", PROTOCOLS, indirect=True)
-def test_tools_images_and_signatures_work_in_each_vendors_protocol(homarus, vendor, scratch):
+def test_tools_images_and_signatures_work_in_each_protocol(homarus, vendor, scratch):
     (scratch / "a.png").write_bytes(b"\x89PNG")
     assert homarus("chat", "-m", "look", "--session", "s", "-a", "a.png").stdout == "Empty.\n"
     homarus("chat", "-m", "again", "--session", "s")
@@ -32,11 +39,27 @@ def test_tools_images_and_signatures_work_in_each_vendors_protocol(homarus, vend
 
 
 @pytest.mark.parametrize("vendor", PROTOCOLS, indirect=True)
-def test_a_wrong_key_and_an_overload_in_each_vendors_protocol(homarus, vendor):
+def test_a_wrong_key_and_an_overload_in_each_protocol(homarus, vendor):
     vendor.refuse = lambda _: (401, "invalid key")
     assert "API key was refused" in homarus("chat", "-m", "hi", ok=False).stderr
     vendor.refuse = lambda _: (503, "overloaded") if len(vendor.bodies) < 4 else None
     assert homarus("chat", "-m", "hi").stdout == "Empty.\n"
+
+
+@dataclass
+class Hives:
+    count: int
+    place: str = ""
+
+
+@pytest.mark.parametrize("vendor", PROTOCOLS, indirect=True)
+def test_a_typed_answer_is_validated_and_asked_for_again_in_each_protocol(workspace, vendor):
+    vendor.answers = ['{"count": "a few"}', '```json\n{"count": 3, "place": null}\n```']
+    asking = Models(workspace).ask("test", "Answer in JSON.", "How many hives?", Hives)
+    assert asyncio.run(asking) == Hives(3)
+    first, retry = vendor.bodies
+    assert "How many hives?" in first
+    assert "count: Input should be a valid integer" in retry
 
 
 @pytest.mark.parametrize("vendor", [ANTHROPIC], indirect=True)

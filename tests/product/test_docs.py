@@ -4,9 +4,11 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+from fakes.model import text_of
 
 from homarus.cli.reference import reference
 
@@ -39,18 +41,27 @@ def test_the_console_examples_run_and_print_what_is_shown(page):
             )
 
 
-def test_the_python_example_runs(model, capsys):
+def test_the_python_example_remembers_the_bees(model, capsys):
+    model.default = lambda request: "Bees." if "I keep bees" in text_of(request) else "No idea."
     exec(blocks(ROOT / "docs" / "guide.md", "python")[0])
-    assert capsys.readouterr().out == "OK.\n"
+    assert capsys.readouterr().out == "Bees.\n"
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "toml")], ids=lambda p: p.name)
-def test_the_settings_shown_are_settings(page, home, homarus):
+def test_each_setting_shown_is_known_and_would_be_missed_if_misspelt(page, home, homarus):
+    def faults_in(settings):
+        home.config.path.write_text(settings)
+        problems = homarus.json("doctor", ok=None)["problems"]
+        return [problem for problem in problems if "config.toml" in problem]
+
     for block in blocks(page, "toml"):
-        home.config.path.write_text(block)
-        result = homarus("doctor", ok=None)
-        assert "config.toml, " not in result.output
-        assert "not valid TOML" not in result.output
+        for agent in set(tomllib.loads(block).get("agents", {})) - set(home.agents()):
+            home.config.path.write_text("")
+            homarus("agents", "add", agent)
+        assert faults_in(block) == []
+        for first_key in re.finditer(r"^\[.*\n(\w+)", block, re.MULTILINE):
+            misspelt = f"{block[: first_key.end()]}q{block[first_key.end() :]}"
+            assert f"{first_key[1]}q" in "".join(faults_in(misspelt)), first_key[0]
 
 
 def test_the_command_reference_is_current():

@@ -73,7 +73,7 @@ def templates():
     }
     for module, call in nodes(ast.Call):
         name = ast.unparse(call.func).rpartition(".")[2]
-        first = call.args[:1] if name == "say" or name in errors else []
+        first = call.args[:1] if name in ("say", "Phrase", *errors) else []
         for argument in call.args[1:3] if name == "counted" else first:
             assert not isinstance(argument, ast.JoinedStr), f"{module} formats its own message"
             choices = [argument]

@@ -60,7 +60,8 @@ def test_words_inside_a_chinese_sentence_are_found_by_keyword(workspace, say, wo
 @pytest.mark.parametrize(
     "forms",
     ["move moves moved moving", "buy bought", "story stories", "movie movies", "run running ran",
-     "adopt adopted adoption", "café CAFE ｃａｆｅ", "allergy allergic allergies"],
+     "adopt adopted adoption", "café CAFE ｃａｆｅ", "allergy allergic allergies",
+     "economy economic"],
 )  # fmt: skip
 def test_forms_of_a_word_are_one_term(forms):
     assert len(set(terms(forms))) == 1

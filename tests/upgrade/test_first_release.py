@@ -3,7 +3,11 @@
 Both files beside this one were written by that release, and must never be made again.
 """
 
+import json
 import os
+import shlex
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -97,3 +101,14 @@ def test_waiting_skill_proposals_are_still_applied(homarus, released):
     skills = released / "agents/main/skills"
     assert sorted(p.parent.name for p in skills.glob("*/SKILL.md")) == ["recipes", "weekly-report"]
     assert "grams" in (skills / "recipes/SKILL.md").read_text()
+
+
+@pytest.mark.parametrize("words", ["claude-code", "codex", "claude-code --agent main"])
+def test_the_hook_commands_that_it_installed_still_block(released, scratch, words):
+    installed = f"HOMARUS_HOME={shlex.quote(str(released))} {shlex.quote(sys.executable)} -P -m"
+    event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(scratch)}
+    event |= {"tool_name": "Bash", "tool_input": {"command": "npm install"}}
+    answer = subprocess.check_output(
+        ["sh", "-c", f"{installed} homarus hook {words}"], input=json.dumps(event), text=True
+    )
+    assert json.loads(answer)["hookSpecificOutput"]["permissionDecision"] == "deny"

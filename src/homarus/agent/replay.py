@@ -143,7 +143,7 @@ async def _replay(case: Case) -> Replayed:
         actions = [Action("reply", text=answer.content)]
     for action in actions:
         if stopped := [v for v in run.guard.violations(action) if v.rule.id == rule.id]:
-            return Replayed(case, "caught", f"It {stopped[0].problem}.")
+            return Replayed(case, "caught", say("It {}.", stopped[0].problem))
     if not any(_bears_on(rule, action) for action in actions):
         return Replayed(
             case, "unknown", say("Its first step does not come to what the rule is about.")
@@ -153,7 +153,9 @@ async def _replay(case: Case) -> Replayed:
         if found is None:
             return Replayed(case, "unknown", say("The model that judges it gave no answer."))
         return (
-            Replayed(case, "broken", f"It {found[0].problem}") if found else Replayed(case, "holds")
+            Replayed(case, "broken", say("It {}.", found[0].problem))
+            if found
+            else Replayed(case, "holds")
         )
     in_force = [
         check for one in run.guard.selection.enforced if one.id == rule.id for check in one.checks

@@ -359,8 +359,11 @@ def _usage_of(name: str, rest: str) -> tuple[str, str]:
 
 
 def _shown(result: Result[Any], screen: Screen, *, as_json: bool) -> Answer:
-    text = json.dumps(to_json(result.value), ensure_ascii=False) if as_json else result.text
-    answer = Answer("\n".join(filter(None, [text, *result.notes])), receipts=[*result.receipts])
+    if as_json:
+        text = json.dumps(to_json(result.value), ensure_ascii=False)
+    else:
+        text = "\n".join(filter(None, [result.text, *result.notes]))
+    answer = Answer(text, receipts=[*result.receipts])
     for receipt in result.receipts:
         screen.show(receipt)
     if result.failure:

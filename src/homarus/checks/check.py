@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from homarus.checks.languages import CODES, LANGUAGES
 from homarus.errors import HomarusError
+from homarus.language import say
 
 if TYPE_CHECKING:
     import regex
@@ -117,9 +118,10 @@ def read(written: str) -> Check:
     if kind not in KINDS:
         raise HomarusError("There is no check named {!r}. Use one of: {}.", kind, ", ".join(KINDS))
     value = value if kind in _PATTERNS else value.strip()
-    if bool(value) == (kind in _BARE):
-        fix = f"takes no value. Write {kind}" if value else f"needs a value. Write {kind}=VALUE"
-        raise HomarusError("The check {} {}.", kind, fix)
+    if value and kind in _BARE:
+        raise HomarusError("The check {0} takes no value. Write {0}.", kind)
+    if not value and kind not in _BARE:
+        raise HomarusError("The check {0} needs a value. Write {0}=VALUE.", kind)
     conditions = tuple(zip(rest[::2], map(str.strip, rest[1::2]), strict=True))
     if any(len(text) > MAX_VALUE_CHARACTERS for text in (value, *rest)):
         raise HomarusError("A value of {} is over {} characters long.", kind, MAX_VALUE_CHARACTERS)
@@ -197,7 +199,7 @@ def _compiled(pattern: str, by_line: bool) -> "regex.Pattern[str]":
         repeats *= max(int(count), 1)
     try:
         if repeats > 100_000:
-            raise regex.error("it repeats too often")
+            raise regex.error(say("it repeats too often"))
         return regex.compile(pattern, regex.MULTILINE if by_line else 0)
     except (regex.error, RecursionError) as error:
         raise PatternError("The pattern {!r} is broken: {}.", pattern, error) from None

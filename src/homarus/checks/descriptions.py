@@ -3,7 +3,7 @@
 from homarus.checks.check import COMMAND_KINDS, Check
 from homarus.checks.engine import either
 from homarus.checks.languages import LANGUAGES
-from homarus.language import is_chinese, reads_chinese, say
+from homarus.language import say
 
 _KINDS = {
     "forbid": "no “{}”",
@@ -59,8 +59,7 @@ def describe(check: Check, *, about: str = "") -> str:
     comma, word = say(", ", about=about), say(" or ", about=about).strip()
     value = either(check.value, word) if check.kind in _NAME_COMMANDS else check.value
     if check.kind == "language":
-        language = LANGUAGES[value]
-        value = language.chinese_name if reads_chinese() or is_chinese(about) else language.name
+        value = LANGUAGES[value].phrase
     what = say(_KINDS[check.kind], value, about=about)
     if places := check.places or check.listed("in"):
         named = (

@@ -26,6 +26,7 @@ from homarus.checks.check import COMMAND_KINDS, ORDER_KINDS, PATH_KINDS, PLACES,
 from homarus.checks.languages import LANGUAGES, has_script, is_written_in
 from homarus.checks.prose import Prose, without_quotations
 from homarus.checks.shell import UNKNOWN
+from homarus.language import Phrase
 from homarus.text import strings
 from homarus.text.strings import clip, one_line
 
@@ -38,10 +39,16 @@ _CHANGES = {
     "forbid-modify": ("modify",),
     "forbid-delete": ("delete",),
 }
+_WOULD = {
+    "open": "would open {}",
+    "create": "would create {}",
+    "modify": "would modify {}",
+    "delete": "would delete {}",
+}
 _MARKS = {
-    "no-lists": (prose.LIST_MARK, "a list"),
-    "no-tables": (prose.TABLE_RULER, "a table"),
-    "no-headings": (prose.HEADING_MARK, "a heading"),
+    "no-lists": (prose.LIST_MARK, Phrase("a list")),
+    "no-tables": (prose.TABLE_RULER, Phrase("a table")),
+    "no-headings": (prose.HEADING_MARK, Phrase("a heading")),
 }
 _OF_PIECES = ("forbid", "pattern", "no-emoji", *_MARKS)
 """These find pieces that must not be there. The others judge the text as a whole."""
@@ -101,12 +108,13 @@ class Trial:
         for effect in self._on_branch(check):
             if isinstance(effect, Commit) and "commit" in places:
                 problem = _commit_fault(check, effect.message)
-                yield problem and f"has a commit message that {problem}"
+                yield problem and Phrase("has a commit message that {}", problem)
             if isinstance(effect, FileChange) and effect.how != "delete":
                 as_source = self._is_named(files, check, effect.path)
                 if as_source or self._is_named({"documents"} & {*places}, check, effect.path):
                     problem = self._file_fault(check, effect, raw=as_source)
-                    yield problem and f"writes text to {self._shown(effect.path)} that {problem}"
+                    shown = self._shown(effect.path)
+                    yield problem and Phrase("writes text to {} that {}", shown, problem)
 
     def _file_fault(self, check: Check, change: FileChange, *, raw: bool) -> str:
         after = change.after if raw else without_quotations(change.after, self.message)
@@ -127,7 +135,7 @@ class Trial:
                 found = [runs]
         for run in found:
             if not any(invocations.is_excepted(run, one) for one in check.all("unless")):
-                yield f"runs `{clip(one_line(' … '.join(one.source for one in run)), 20)}`"
+                yield Phrase("runs `{}`", clip(one_line(" … ".join(one.source for one in run)), 20))
 
     def _path_faults(self, check: Check) -> Iterator[str]:
         # An allow-list, or a rule about new files, says nothing of scratch files elsewhere.
@@ -145,7 +153,7 @@ class Trial:
             takes_it_along = verb == "delete" and globs.holds(path, check.value, root)
             is_named = takes_it_along or self._is_named([check.value], check, path)
             if is_named and not (check.kind == "forbid-modify" and self._is_own_work(path)):
-                yield f"would {verb} {self._shown(path)}"
+                yield Phrase(_WOULD[verb], self._shown(path))
 
     def _is_own_work(self, path: Path) -> bool:
         """A file that was written in this turn is still new."""
@@ -177,8 +185,11 @@ class Trial:
                 and _is_on_branch(check, self.effects[due].branches)
                 and self._is_owed(check, [*self.history(False), *self.effects[:due]])
             )
-        verb = "changing" if check.kind == "require-edit" else "running"
-        return f"comes without {verb} {either(check.value)} first" if is_owed else ""
+        if not is_owed:
+            return ""
+        if check.kind == "require-edit":
+            return Phrase("comes without changing {} first", either(check.value))
+        return Phrase("comes without running {} first", either(check.value))
 
     def _is_owed(self, check: Check, earlier: Sequence[Effect]) -> bool:
         if check.kind == "require-edit":  # one entry in a changelog covers all the edits
@@ -255,7 +266,7 @@ def _commit_fault(check: Check, message: str) -> str:
     words = actions.prose_of(message)
     # A subject of a word or two is too short to be weighed, but it has a script.
     if not has_script(words.partition("\n")[0], check.value):
-        return f"is not in {LANGUAGES[check.value].name}"
+        return _not_in(check.value)
     return fault(Check("language", check.value), Prose(words, raw=True))
 
 
@@ -265,7 +276,7 @@ def fault(check: Check, text: Prose, before: Prose | None = None) -> str:
         pieces = Counter(_pieces(check, text))
         if pieces and before:
             pieces -= Counter(_pieces(check, before))
-        return f"has {next(iter(pieces))}" if pieces else ""
+        return Phrase("has {}", next(iter(pieces))) if pieces else ""
     if any(matches(pattern, text.reply) for pattern in check.all("unless")):
         return ""
     if before and check.kind == "language":
@@ -302,6 +313,10 @@ def _pieces(check: Check, text: Prose) -> list[str]:
     return [name] * len(re.findall(mark, text.text))
 
 
+def _not_in(code: str) -> str:
+    return Phrase("is not in {}", LANGUAGES[code].phrase)
+
+
 def _lines_around(text: str, start: int, end: int) -> str:
     line_end = text.find("\n", max(end - 1, start))
     return text[text.rfind("\n", 0, start) + 1 : None if line_end < 0 else line_end]
@@ -310,23 +325,29 @@ def _lines_around(text: str, start: int, end: int) -> str:
 def _whole_fault(check: Check, text: Prose) -> str:
     kind, value = check.kind, check.value
     if kind == "max-words":
-        return f"has {text.words} words" if text.words > int(value) else ""
+        return Phrase("has {} words", text.words) if text.words > int(value) else ""
     if kind == "max-chars":
-        return f"has {text.characters} characters" if text.characters > int(value) else ""
+        return Phrase("has {} characters", text.characters) if text.characters > int(value) else ""
     if kind == "language":
-        return "" if is_written_in(text.text, value) else f"is not in {LANGUAGES[value].name}"
+        return "" if is_written_in(text.text, value) else _not_in(value)
     if kind == "require-emoji":
-        return "" if text.emoji else "has no emoji"
+        return "" if text.emoji else Phrase("has no emoji")
     if kind == "require-pattern":
-        return "" if matches(value, text.reply) else f"does not match /{value}/"
+        return "" if matches(value, text.reply) else Phrase("does not match /{}/", value)
     whole, wanted = strings.fold(text.reply), strings.fold(value)
     if kind == "starts-with":
         opening = whole.lstrip(_AROUND)[: len(wanted) + 1]
         is_there = opening.startswith(wanted.lstrip(_AROUND)) and strings.contains(opening, value)
         return (
-            "" if is_there or whole.startswith(f"{wanted} ") else f'does not start with "{value}"'
+            ""
+            if is_there or whole.startswith(f"{wanted} ")
+            else Phrase('does not start with "{}"', value)
         )
     if kind == "ends-with":
         closings = (whole, whole.rstrip(_AROUND), whole.rstrip(f"{_AROUND}.!。"))
-        return "" if any(c.endswith(wanted) for c in closings) else f'does not end with "{value}"'
-    return "" if strings.contains(whole, value) else f'lacks "{value}"'
+        return (
+            ""
+            if any(c.endswith(wanted) for c in closings)
+            else Phrase('does not end with "{}"', value)
+        )
+    return "" if strings.contains(whole, value) else Phrase('lacks "{}"', value)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from homarus.language import HAN
+from homarus.language import HAN, Phrase
 
 _LATIN = "A-Za-z\u00c0-\u024f\u1e00-\u1eff"
 _KANA = "\u3040-\u30ff"
@@ -16,6 +16,10 @@ class Language(NamedTuple):
     chinese_name: str
     script: str
     common_words: str = ""
+
+    @property
+    def phrase(self) -> Phrase:
+        return Phrase(self.name, chinese=self.chinese_name)
 
 
 LANGUAGES = {

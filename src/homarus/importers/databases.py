@@ -3,6 +3,7 @@
 Only the tables of messages are read. These files can hold credentials too.
 """
 
+import io
 import shutil
 import sqlite3
 import tempfile
@@ -12,13 +13,14 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-import zstandard
+import pyzstd
 
 from homarus.errors import HomarusError
 from homarus.importers.agents import Nanobot, OpenClaw, message
 from homarus.importers.found import MALFORMED, BrokenError, ImportedMessage, Report
 from homarus.importers.records import LARGEST_RECORD
 from homarus.importers.tree import TreeFile
+from homarus.language import say
 from homarus.store.disk import parse_record
 
 MessageRow = tuple[str, Callable[[], Iterator[ImportedMessage]]]
@@ -40,8 +42,8 @@ def read(
         for place, reader in rows:
             try:
                 yield from list(reader())
-            except (*MALFORMED, zlib.error, zstandard.ZstdError):
-                report.skip(f"{entry.path} {place}", "the record is damaged")
+            except (*MALFORMED, EOFError, zlib.error, pyzstd.ZstdError):
+                report.skip(f"{entry.path} {place}", say("the record is damaged"))
 
     with tempfile.TemporaryDirectory() as folder:
         for part, name in ((entry, "copy"), (log, "copy-wal")):
@@ -91,7 +93,7 @@ def _openclaw(database: sqlite3.Connection, has_keys: bool) -> Iterator[MessageR
         text = row["event_json"]
         if text is None:
             packed = dict(row)["event_zstd"]
-            text = zstandard.ZstdDecompressor().stream_reader(packed).read(LARGEST_RECORD)
+            text = pyzstd.ZstdFile(io.BytesIO(packed)).read(LARGEST_RECORD)
         reader.chat = str(row["session_id"])
         return reader(_parsed(text))
 

@@ -24,6 +24,7 @@ from homarus.importers.found import (
 )
 from homarus.importers.records import Record
 from homarus.importers.tree import TreeFile
+from homarus.language import say
 from homarus.store.messages import Message
 from homarus.text.markdown import fenced_lines
 from homarus.text.strings import one_line, slug
@@ -128,10 +129,10 @@ def _contents(
     for place, record in stream:
         try:
             if not isinstance(record, dict):
-                raise BrokenError("it is not a whole JSON object")
+                raise BrokenError(say("it is not a whole JSON object"))
             yield from list(reader(record))
         except MALFORMED as error:
-            cause = error if isinstance(error, BrokenError) else "a field is missing or wrong"
+            cause = error if isinstance(error, BrokenError) else say("a field is missing or wrong")
             report.skip(f"{entry.path} {place}", cause)
 
 
@@ -235,7 +236,7 @@ def is_deepseek(conversation: Json) -> bool:
 
 def _messages(conversation: Json) -> Iterator[Json]:
     if not isinstance(conversation["mapping"], dict):
-        raise BrokenError("its mapping is not an object")
+        raise BrokenError(say("its mapping is not an object"))
     nodes = conversation["mapping"].values()
     return (node["message"] for node in nodes if node and node.get("message"))
 
@@ -313,9 +314,9 @@ def json_line(fields: dict[str, Any]) -> Iterator[ImportedMessage]:
     if written in _NOT_DIALOGUE:
         return
     if not (role := _role(written)):
-        raise BrokenError('its role is not "user" or "assistant"')
+        raise BrokenError(say('its role is not "user" or "assistant"'))
     if "content" not in fields:
-        raise BrokenError("it has no content")
+        raise BrokenError(say("it has no content"))
     time = time_of(stamp := fields.get("timestamp"))
     session, name = (fields.get(key) for key in ("session", "name"))
     chat = "" if session is None else one_line(str(session))

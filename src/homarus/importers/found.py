@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from dateutil.parser import parse
 
+from homarus.language import say
 from homarus.store.messages import Origin
 
 Json = dict[str, Any]
@@ -123,7 +124,7 @@ def blocks_of(content: Any) -> list[str]:
     if content is None or isinstance(content, str):
         return [content or ""]
     if not isinstance(content, list):
-        raise BrokenError("its content is not text")
+        raise BrokenError(say("its content is not text"))
     kinds = ("text", "input_text", "output_text")
     texts = []
     for block in content:

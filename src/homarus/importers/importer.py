@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-import zstandard
+import pyzstd
 
 from homarus.errors import HomarusError
 from homarus.importers import archive, databases, formats, layout, tree, workspaces
@@ -16,7 +16,7 @@ from homarus.importers.found import ImportedMessage, Note, Report, time_of
 from homarus.importers.layout import Placed
 from homarus.importers.stage import Stage
 from homarus.importers.tree import TreeFile
-from homarus.language import counted, say
+from homarus.language import Phrase, counted, say
 from homarus.learning import adoption
 from homarus.lessons.instructions import Instruction
 from homarus.recall.indexer import Progress
@@ -27,7 +27,7 @@ from homarus.store.scope import Scope
 from homarus.store.transcripts import Transcript
 from homarus.text.secrets import Redactor
 
-KNOWN = (
+KNOWN = Phrase(
     "exports of ChatGPT, Claude.ai and DeepSeek; transcripts of Claude Code, Codex, OpenClaw and "
     "nanobot; their workspaces; JSON Lines with a role and a content; Markdown and text"
 )
@@ -177,6 +177,10 @@ def _stage_chats(
                 notes += [] if chat else [(target, text)]
         except formats.ManifestError as error:
             manifest = error
+        except (EOFError, pyzstd.ZstdError) as error:
+            raise HomarusError(
+                "{} is truncated or damaged ({}), so nothing was imported.", entry.path, error
+            ) from None
         if progress:
             progress("Reading", number, len(loose))
     if manifest and not report.formats:
@@ -188,8 +192,9 @@ def _recognised(
     entry: TreeFile, is_text: bool, keys: dict[str, str], report: Report, alone: bool
 ) -> tuple[str, Iterator[ImportedMessage | Note]] | None:
     if entry.path.suffix == ".zst":
-        packed, unpack = entry.open, zstandard.ZstdDecompressor().stream_reader
-        entry = entry._replace(open=lambda: io.BufferedReader(unpack(packed())))
+        with entry.open() as file:
+            packed = file.read()
+        entry = entry._replace(open=lambda: io.BufferedReader(pyzstd.ZstdFile(io.BytesIO(packed))))
     if is_text and entry.path.suffix.lower() != ".txt":
         return None
     try:

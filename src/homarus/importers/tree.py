@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
 from homarus.errors import HomarusError
+from homarus.language import say
 from homarus.store.disk import MAX_FILE_BYTES
 from homarus.text.encodings import decode
 
@@ -107,22 +108,24 @@ def _unpacked(entry: TreeFile, archives: ExitStack) -> list[TreeFile]:
     try:
         archive = archives.enter_context(zipfile.ZipFile(archives.enter_context(entry.open())))
     except NotImplementedError as error:
-        raise refused(f"is a kind of ZIP that cannot be read ({error})") from None
+        raise refused(say("is a kind of ZIP that cannot be read ({})", error)) from None
     members = [member for member in archive.infolist() if not member.filename.endswith("/")]
     size = sum(member.file_size for member in members)
     if len(members) > MOST_FILES:
-        raise refused(f"is too large: it holds over {MOST_FILES:,} files")
+        raise refused(say("is too large: it holds over {:,} files", MOST_FILES))
     if size > MOST_BYTES or size > max(MAX_FILE_BYTES, HIGHEST_RATIO * entry.size):
-        raise refused(f"is too large: its {entry.size:,} bytes unpack to {size >> 20:,} MiB")
+        raise refused(
+            say("is too large: its {:,} bytes unpack to {:,} MiB", entry.size, size >> 20)
+        )
     found = []
     for member in members:
         name, mode = PurePosixPath(_name_of(member)), member.external_attr >> 16
         if name.is_absolute() or ".." in name.parts:
-            raise refused(f"has a path that leaves its folder ({member.filename!r})")
+            raise refused(say("has a path that leaves its folder ({!r})", member.filename))
         if member.flag_bits & 1:
-            raise refused("has a password. Unpack it and import the folder")
+            raise refused(say("has a password. Unpack it and import the folder"))
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise refused("has an unusual compression. Unpack it and import the folder")
+            raise refused(say("has an unusual compression. Unpack it and import the folder"))
         if stat.S_ISLNK(mode) or not str(name).isprintable() or _CLUTTER.intersection(name.parts):
             continue
         runs, read = bool(mode & stat.S_IXUSR), partial(archive.open, member)

@@ -160,7 +160,7 @@ class Writer:
             day = time_of(record.get("timestamp") or record.get("time"))[:10]
             summary = record.get("content") or record.get("summary") or ""
             if not day or not isinstance(summary, str):
-                self.report.skip(f"{entry.path} {place}", "it is not a dated summary")
+                self.report.skip(f"{entry.path} {place}", say("it is not a dated summary"))
                 continue
             for line in text_of(summary).split("\n"):
                 if "[skip]" not in line and wording(line) not in ("", "nothing"):
@@ -174,8 +174,8 @@ class Writer:
     def _skill(self, name: str, members: Sequence[Placed]) -> None:
         root = self.workspace.root / "skills" / name
         if len(members) > bundle.MAX_FILES or sum(m.entry.size for m in members) > bundle.MAX_BYTES:
-            limits = f"{bundle.MAX_FILES:,} files or {bundle.MAX_BYTES >> 20} MiB"
-            self.report.skip(f"the skill {name}", f"it is over {limits}")
+            cause = say("it is over {:,} files or {} MiB", bundle.MAX_FILES, bundle.MAX_BYTES >> 20)
+            self.report.skip(say("the skill {}", name), cause)
             return
         contents = {
             "/".join(m.target.parts[2:]): bundle.BundledFile(

@@ -39,9 +39,15 @@ class Violation(NamedTuple):
     action: Action
 
     def __str__(self) -> str:
-        what = "reply" if self.action.kind == "reply" else "step"
-        rule = f'{self.rule.id}, "{self.rule.text}"'
-        return f"The {what} breaks the rule {rule}: it {self.problem} ({self.check})."
+        return say(
+            'The reply breaks the rule {}, "{}": it {} ({}).'
+            if self.action.kind == "reply"
+            else 'The step breaks the rule {}, "{}": it {} ({}).',
+            self.rule.id,
+            self.rule.text,
+            self.problem,
+            self.check,
+        )
 
     def to_json(self) -> dict[str, str]:
         rule = self.rule

@@ -207,7 +207,9 @@ class _Assembly:
 
     def reply(self) -> Reply:
         if not self.finish:
-            raise unreachable(self.endpoint.label, self.endpoint.base_url, "the reply broke off")
+            raise unreachable(
+                self.endpoint.label, self.endpoint.base_url, say("the reply broke off")
+            )
         calls: dict[str, ToolCall] = {}
         extras: dict[str, Any] = {}
         for call in self.calls:

@@ -132,7 +132,9 @@ def _replace_last_resort() -> str:
         return LAST_RESORT
     if name == FIRST_CHOICE:
         (cache_folder() / "default-model").unlink(missing_ok=True)
-    spare = f" Unless you name SmolLM2 yourself, you can delete {old}." if old.is_file() else ""
+    spare = (
+        say(" Unless you name SmolLM2 yourself, you can delete {}.", old) if old.is_file() else ""
+    )
     log.warning(say("The embedded model is now {}.{}", name, spare))
     return name
 

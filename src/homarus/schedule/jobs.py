@@ -65,7 +65,8 @@ class Job(NamedTuple):
     def __str__(self) -> str:
         coming = say("next {}", self.timing.local(self.due)) if self.due else say("finished")
         state = say("paused") if self.paused else coming
-        return f"{self.id}  {self.timing}, {state}: {clip(one_line(self.text), 40)}"
+        text = say(self.text) if self.is_upkeep else clip(one_line(self.text), 40)
+        return f"{self.id}  {self.timing}, {state}: {text}"
 
 
 class JobRun(NamedTuple):

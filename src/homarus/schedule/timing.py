@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 
 from homarus.errors import HomarusError
+from homarus.language import say
 from homarus.text.strings import clip
 
 SHORTEST_INTERVAL = timedelta(seconds=10)
@@ -78,14 +79,14 @@ def parse(
     line = _NAMED_LINES.get(cron.lower(), cron)
     try:
         if len(line.split()) != 5 or len(line) > 400:
-            raise CronSimError("it needs five fields")
+            raise CronSimError(say("it needs five fields"))
         next(CronSim(line, now))
     except (CronSimError, StopIteration) as error:
         raise HomarusError(
             "{!r} is not a cron line ({}). Write minute, hour, day, month and weekday, "
             'such as "0 9 * * 1-5".',
             clip(cron, 20),
-            str(error).lower() or "it never comes",
+            str(error).lower() or say("it never comes"),
         ) from None
     return Timing("cron", line, zone)
 

@@ -124,7 +124,7 @@ def write(files: Transaction, root: Path, bundle: Bundle) -> None:
 
 def _extract(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> BundledFile:
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise ValueError("its compression is not deflate")  # the others inflate without bound
+        raise ValueError(say("its compression is not deflate"))  # the others inflate without bound
     with archive.open(info) as file:
         data = file.read(info.file_size + 1)
     return BundledFile(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import httpx2
 
 from homarus.errors import HomarusError
+from homarus.language import Phrase
 from homarus.skills import bundle
 from homarus.store.disk import parse_record
 from homarus.store.home import Workspace
@@ -24,10 +25,10 @@ ARCHIVE_HOSTS = ("github.com", "api.github.com", "codeload.github.com")
 
 _REFERENCE = re.compile(r"(?:@?(\w[\w.-]{0,63})/)?(\w[\w.-]{0,99})(?:@(\w[\w.+-]{0,63}))?")
 _REFUSALS = {
-    403: "is blocked as malicious or hidden",
-    404: "was not found; `homarus skills search` finds skills",
-    410: "has been removed",
-    423: "is still being scanned; try again later",
+    403: Phrase("is blocked as malicious or hidden"),
+    404: Phrase("was not found; `homarus skills search` finds skills"),
+    410: Phrase("has been removed"),
+    423: Phrase("is still being scanned; try again later"),
 }
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from homarus.errors import HomarusError
-from homarus.language import say
+from homarus.language import Phrase, say
 from homarus.skills import bundle, catalog, folders
 from homarus.skills.bundle import Bundle, BundledFile
 from homarus.skills.catalog import Level, Skill
@@ -24,7 +24,7 @@ from homarus.text.encodings import decode
 from homarus.text.strings import one_line, slug
 
 GIT_SECONDS = 120
-UNSCANNED = "not scanned (it is not from ClawHub)"
+UNSCANNED = Phrase("not scanned (it is not from ClawHub)")
 
 _GIT_URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 _GITHUB_FOLDER = re.compile(r"(https://github\.com/[^/]+/[^/]+)/(?:tree|blob)/([^/]+)/?(.*)")
@@ -44,15 +44,16 @@ class Package(NamedTuple):
         """What the owner should know before installing."""
         main = bundle.main_file(self.files)
         description = catalog.parse_header(decode(self.files[main].data, main).text).description
-        return "\n".join(
-            [
-                f"{self.name} {self.version}".rstrip() + f": {description}",
-                f"Source: {self.origin.get('registry') or self.origin['source']}",
-                f"Author: {self.author or 'unknown'}",
-                f"Moderation: {self.verdict}" + (f" ({self.reasons})" if self.reasons else ""),
-                f"Scripts: {', '.join(bundle.scripts(self.files)) or 'none'}",
-                f"Files: {len(self.files)}, SHA-256 {bundle.fingerprint(self.files)}",
-            ]
+        return say(
+            "{}: {}\nSource: {}\nAuthor: {}\nModeration: {}\nScripts: {}\nFiles: {}, SHA-256 {}",
+            f"{self.name} {self.version}".rstrip(),
+            description,
+            self.origin.get("registry") or self.origin["source"],
+            self.author or say("unknown"),
+            f"{self.verdict} ({self.reasons})" if self.reasons else self.verdict,
+            ", ".join(bundle.scripts(self.files)) or say("none"),
+            len(self.files),
+            bundle.fingerprint(self.files),
         )
 
 
@@ -76,7 +77,7 @@ def from_registry(hub: ClawHub, wanted: Reference) -> Package:
         raise HomarusError(
             "ClawHub marks {} as malware ({}), so it cannot be installed.",
             reference,
-            reasons or "no reason given",
+            reasons or say("no reason given"),
         )
     origin = {"registry": hub.url, "slug": reference.slug, "ownerHandle": reference.owner}
     files = hub.download(reference)
@@ -161,7 +162,7 @@ def propose(workspace: Workspace, name: str) -> str:
             "ClawHub marks {} as suspicious ({}), so it was not proposed. Only the owner "
             "can override that, with `homarus skills install`.",
             reference,
-            package.reasons or "no reason given",
+            package.reasons or say("no reason given"),
         )
     with workspace.transaction("") as files:
         proposal_id = proposals.propose(

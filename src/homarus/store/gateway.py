@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from homarus.errors import HomarusError
+from homarus.language import say
 from homarus.store import disk
 from homarus.store.disk import read_bytes
 from homarus.store.home import Home
@@ -79,7 +80,7 @@ class Running(NamedTuple):
                 said = (disk.parse_record(response.read()) or {}).get("error", {})
                 declined = response.status in (401, 403, 404, 409, 413, 429, 503)
                 raise (DeclinedError if declined else HomarusError)(
-                    said.get("message") or f"The gateway answered HTTP {response.status}."
+                    said.get("message") or say("The gateway answered HTTP {}.", response.status)
                 )
             yield from filter(None, map(disk.parse_record, response))
         except (OSError, HTTPException):

@@ -41,7 +41,7 @@ def labels(root: Path) -> dict[str, str]:
     for reference in repository.references.objects:
         tag = repository.get(reference.target) if reference.type == ReferenceType.DIRECT else None
         message = tag.message if isinstance(tag, pygit2.Tag) else ""
-        found[f"the git reference {reference.name}"] = f"{reference.shorthand}\n{message}"
+        found[say("the git reference {}", reference.name)] = f"{reference.shorthand}\n{message}"
     return found
 
 

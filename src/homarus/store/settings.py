@@ -253,7 +253,7 @@ class Config:
                 return {k: self._convert(v, arguments[1], f"{name}.{k}") for k, v in value.items()}
             return self._build(value, kind, name)
         if type(value) is not kind and (kind, type(value)) != (float, int):
-            raise self._wrong(name, say("must be {}", _KINDS[kind]))
+            raise self._wrong(name, say("must be {}", say(_KINDS[kind])))
         if kind in (int, float) and value < 0:
             raise self._wrong(name, say("must not be negative"))
         return value

@@ -8,6 +8,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from snowballstemmer import stemmer
+
 from homarus.text.strings import CJK
 
 LONGEST_TERM = 40
@@ -44,13 +46,6 @@ went:go women:woman won:win wore:wear written:write wrote:write"""
 _STOPS = frozenset(_STOP_WORDS.split())
 _STOP_PHRASE = "|".join(_STOP_PHRASES.split())
 _BASE_FORMS = dict(pair.split(":") for pair in _IRREGULAR.split())
-_ENDINGS = (
-    (("sses", "ss"), ("ies", "y"), ("ss", "ss"), ("us", "us"), ("is", "is"), ("s", "")),
-    (("ied", "y"), ("eed", "eed"), ("ing", ""), ("ed", "")),
-    (("ically", "y"), ("ical", "y"), ("gic", "gy"), ("phic", "phy"), ("iness", "y"), ("ness", ""),
-     ("ment", ""), ("ful", ""), ("ation", ""), ("ate", ""), ("at", ""), ("tion", "t"),
-     ("sion", "s"), ("ly", "")),
-)  # fmt: skip
 
 
 def terms(text: str) -> list[str]:
@@ -109,15 +104,6 @@ def _stem(word: str) -> str:
     word = _BASE_FORMS.get(word, word)
     if not (word.isascii() and word.isalpha()):
         return word
-    for step, endings in enumerate(_ENDINGS):
-        for ending, replacement in endings:
-            if word.endswith(ending):
-                stem = word.removesuffix(ending) + replacement
-                if len(stem) >= (5 if step == 2 else 3) and re.search("[aeiouy]", stem):
-                    word = stem
-                break
-    if len(word) > 3 and word.endswith("ie"):
-        return word[:-2] + "y"
-    if len(word) > 3 and (word[-1] == "e" or (word[-1] == word[-2] and word[-1] != "s")):
-        return word[:-1]
-    return word
+    stem: str = stemmer("english").stemWord(word)  # a new one, as threads cannot share a stemmer
+    # Snowball keeps "allergy" apart from "allergic". In a short word the ending matters: "party".
+    return stem.removesuffix("i") if len(stem) > 5 else stem

@@ -15,7 +15,7 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 from homarus.errors import HomarusError
-from homarus.language import HAN
+from homarus.language import HAN, say
 from homarus.lessons.promotion import STRIKES
 from homarus.store.disk import parse_record
 from homarus.text.strings import clip, one_line, storable
@@ -120,6 +120,7 @@ def _environment(chinese: bool) -> jinja2.Environment:
     environment.globals.update(
         t=lambda *texts: texts[chinese],
         edition=max(file.stat().st_mtime_ns for file in (FOLDER / "static").iterdir()),
+        say=say,
         STRIKES=STRIKES,
         DIFF_LINES=DIFF_LINES,
     )

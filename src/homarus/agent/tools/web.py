@@ -63,7 +63,7 @@ async def web_fetch(run: Run, url: str) -> str:
     except SSRFGuardError as error:
         raise HomarusError("Refused: {}", error) from None
     except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, OSError) as error:
-        raise HomarusError("Cannot fetch {}: {}.", url, str(error) or "it timed out") from None
+        raise HomarusError("Cannot fetch {}: {}.", url, str(error) or say("it timed out")) from None
     kind = response.headers.get("content-type", "text/plain").lower()
     if response.is_error:
         raise HomarusError("{} answered HTTP {}.", url, response.status_code)

@@ -29,7 +29,6 @@ ACKNOWLEDGE_SECONDS = 2.5
 """Feishu waits three."""
 _RATE_LIMITS = (230020, 99991400)
 _BAD_CONTENT = (230001, 230025, 230099)
-_LOST = "The connection to Feishu is lost, and is being made again."
 
 logging.getLogger("Lark").handlers.clear()  # its own writes to stdout, and redacts none of ours
 
@@ -71,7 +70,8 @@ class Feishu:
                 await asyncio.wrap_future(taking)
 
         self.sdk.on("message", on_message)
-        self.sdk.on("reconnecting", lambda: soon(report, _LOST))
+        lost = say("The connection to Feishu is lost, and is being made again.")
+        self.sdk.on("reconnecting", lambda: soon(report, lost))
         self.sdk.on("reconnected", lambda: soon(report, ""))
         try:
             await self.sdk.connect_until_ready(timeout=None)

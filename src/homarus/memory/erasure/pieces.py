@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from homarus.errors import HomarusError
-from homarus.language import say
+from homarus.language import Phrase, say
 from homarus.lessons import ledger, rules
 from homarus.memory import facts
 from homarus.memory.facts import UNFILED
@@ -104,7 +104,8 @@ class Piece:
         checks = f" [{self.detail}]" if self.kind == "rule" and self.detail else ""
         is_filed = self.topic not in ("", facts.UNFILED)
         place = say("{}, under {}", self.place, self.topic) if is_filed else self.place
-        return f"{self.id}  {kind}: “{clip(one_line(self.text), 40)}”{checks} ({place})"
+        text = self.text if self.kind == "history" else clip(one_line(self.text), 40)
+        return say("{}  {}: “{}”{} ({})", self.id, kind, text, checks, place)
 
     def to_json(self) -> dict[str, str]:
         return {"id": self.id, "kind": self.kind, "text": self.text, "place": self.place}
@@ -145,7 +146,7 @@ def entries(workspace: Workspace, places: Sequence[HomeFile]) -> list[Piece]:
     for entry_id in trails.keys() - in_force:
         steps = trails[entry_id]
         kind = _KINDS.get(entry_id[:2], "lesson")
-        piece = Piece(entry_id, kind, steps[-1].text, "no longer in force", current=False)
+        piece = Piece(entry_id, kind, steps[-1].text, Phrase("no longer in force"), current=False)
         found[entry_id, ""] = _with_steps(piece, steps)
     earlier = (v for piece in found.values() for v in _versions(piece, trails.get(piece.id, [])))
     return [*found.values(), *earlier]
@@ -219,7 +220,7 @@ def in_state(home: Home) -> Iterator[Piece]:
         for waiting in proposals.with_status(agent):
             text = str(waiting.payload.get("text") or waiting.summary)
             is_copy = len(waiting.evidence) != 1 or bool(waiting.payload.get("base"))
-            place = f"in review for {agent.name}"
+            place = Phrase("in review for {}", agent.name)
             yield Piece(
                 waiting.id,
                 "proposal",

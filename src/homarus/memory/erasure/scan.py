@@ -46,7 +46,7 @@ def untouched(home: Home, every: Sequence[HomeFile], choice: Choice) -> Untouche
         elif any(_has(choice.signs, name, unescaped(text)) for text in texts):
             found.holding.append(name)
     sessions = {session_of(place.path) for place in every if place.role == "transcript"}
-    names = {f"the name of the conversation {session}": session for session in sessions}
+    names = {say("the name of the conversation {}", session): session for session in sessions}
     names |= rewrite.labels(home.root)
     found.holding.extend(name for name, text in names.items() if choice.signs.found_in(text))
     return found
@@ -72,7 +72,7 @@ def leftovers(home: Home, choice: Choice, named: Untouched) -> dict[str, bool]:
     for place in pieces.home_files(home):
         if place.role not in ("foreign", "skill"):
             look(place.name, _texts(place.path)[1], unique)
-            look(f"the name of {place.name}", [place.path.stem], unique)
+            look(say("the name of {}", place.name), [place.path.stem], unique)
     rows = (text for *_, row in cuts.cells(home) for text in cuts.words_in(row).values())
     look("state.sqlite", rows, signs)
     look("state.sqlite", [home.state.connection.serialize().decode(errors="replace")], unique)

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain, pairwise, starmap
 from typing import Any, NamedTuple
 
+from homarus.language import Phrase
 from homarus.memory.erasure import cuts, pieces
 from homarus.memory.erasure.pieces import GENERATED, HomeFile, Piece
 from homarus.memory.erasure.traces import Phrases, codes, is_distinctive, unescaped
@@ -24,7 +25,12 @@ from homarus.text import items
 from homarus.text.strings import sentences, wording
 from homarus.text.terms import terms
 
-HISTORY = Piece("history", "history", "old lines and copies with these words", "history and state")
+HISTORY = Piece(
+    "history",
+    "history",
+    Phrase("old lines and copies with these words"),
+    Phrase("history and state"),
+)
 _ID = re.compile(r"[a-z]-[0-9a-f]{8,}(?:-[0-9a-f]+)?")
 _READ_MEMORY = ("recall", "remember", "forget")
 
