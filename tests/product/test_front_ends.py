@@ -59,7 +59,7 @@ def test_a_chinese_locale_gets_chinese_results_errors_and_faults(homarus, monkey
     assert "没有" in homarus("undo", "c-00000000", ok=False).stderr
     homarus("rules", "add", "No tables")
     checked = homarus("rules", "check", stdin="a | b\n--|--\n1 | 2", ok=False)
-    assert "它含有 表格" in checked.output
+    assert "它含有表格" in checked.output
 
 
 def test_programs_get_the_same_json_in_any_language(homarus, monkeypatch):

@@ -49,6 +49,15 @@ def test_a_package_imports_only_from_rows_below_its_own():
     assert upward == []
 
 
+def test_the_docs_name_only_files_that_exist():
+    pages = (page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+    named = {name for page in pages for name in re.findall(r"`(\w+/[\w/]+\.py)`", page)}
+    packages = {folder.name for folder in SOURCE.iterdir()} | {"tests"}
+    ours = [name for name in named if name.partition("/")[0] in packages]
+    assert len(ours) > 40
+    assert [name for name in ours if not ((SOURCE / name).exists() or (ROOT / name).exists())] == []
+
+
 def test_no_modules_import_each_other_in_a_circle():
     order = list(TopologicalSorter(imports()).static_order())  # raises, and names the circle
     assert set(order) == set(MODULES)

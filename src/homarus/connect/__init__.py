@@ -1,1 +1,1 @@
-"""Memory and rules for coding agents: hooks, an MCP server, and the setup of both."""
+"""The two ways in which a coding client calls Homarus: hooks, and an MCP server."""

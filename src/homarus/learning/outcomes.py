@@ -1,4 +1,4 @@
-"""Receipts: the one line that tells the owner what was learned, in their language."""
+"""What an operation came to, and the line of a receipt that tells the owner."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,6 +1,7 @@
-"""Learning without waiting for Dream: on a cue or a flag, and when a conversation is over.
+"""The path from queued turns to receipts: read, verify, write checks, confirm and record.
 
-It comes after the reply, and a failure here never costs one.
+Dream, a cue and the end of a conversation all take it. It comes after the reply, and a failure
+here never costs one.
 """
 
 import asyncio

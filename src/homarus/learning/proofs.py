@@ -1,4 +1,8 @@
-"""Which wordings have had their checks written, so that Dream does not ask for them again."""
+"""Whether the checks that a model wrote may be enforced.
+
+A check must stop its breaking examples, allow its near misses, and leave recent work alone. Each
+wording that has been through this is noted, so that Dream does not ask for its checks again.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

@@ -219,4 +219,5 @@ def _table(record: dict[str, Any], key: str) -> dict[str, Any]:
 
 def _tables(record: dict[str, Any], key: str) -> Iterator[dict[str, Any]]:
     value = record.get(key)
-    return (item for item in (value if isinstance(value, list) else ()) if isinstance(item, dict))
+    if isinstance(value, list):
+        yield from (item for item in value if isinstance(item, dict))

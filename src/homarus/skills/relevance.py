@@ -50,14 +50,17 @@ def clear_match(workspace: Workspace, message: str, best: Sequence[Skill]) -> Sk
         return None
     folded = request.casefold()
     phrase, skill = max(((_phrase_in(folded, s), s) for s in candidates), key=lambda p: len(p[0]))
-    # A drafted skill's triggers are the owner's own name for the task, however short.
-    if phrase and (skill.header.private or _is_specific(phrase, skill, request)):
+    if phrase and _is_specific(phrase, skill, request):
         return skill
     # A message with no material has its vector already, from the ranking.
     bare = len(message) <= len(request) + 2
-    cosines = _cosines(workspace, message if bare else request, candidates) or [0]
-    skill = candidates[cosines.index(max(cosines))]
-    return skill if max(cosines) >= CLEAR_MEANING and not _names_a_sibling(request, skill) else None
+    cosines = _cosines(workspace, message if bare else request, candidates)
+    nearest = candidates[cosines.index(max(cosines))] if cosines else skill
+    # A drafted skill's triggers are the owner's own words for the task, however few.
+    if nearest.header.private and _has_words_of(request, nearest):
+        return nearest
+    is_clear = max(cosines, default=0) >= CLEAR_MEANING
+    return nearest if is_clear and not _names_a_sibling(request, nearest) else None
 
 
 def gist(message: str) -> str:
@@ -126,6 +129,18 @@ def _is_specific(phrase: str, skill: Skill, request: str) -> bool:
     if len(re.findall("[a-z0-9]+|[^ -~]{1,2}", phrase)) > 1:
         return True
     return phrase in map(str.casefold, skill.header.triggers) and len(request) <= 4 * len(phrase)
+
+
+def _has_words_of(request: str, skill: Skill) -> bool:
+    """Those of one trigger, in any order and form: "a meal plan" has those of "plan my meals"."""
+    asked = set(terms(request))
+    for trigger in skill.header.triggers:
+        own = set(terms(trigger))
+        # A pair of Chinese characters may straddle two words, so one of the pairs is enough.
+        pairs = {term for term in own if not term.isascii() and not is_character(term)}
+        if own and own - pairs <= asked and (pairs & asked or not pairs):
+            return True
+    return False
 
 
 def _names_a_sibling(request: str, skill: Skill) -> bool:

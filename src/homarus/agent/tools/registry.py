@@ -9,7 +9,7 @@ from homarus.store.settings import TOOLS, ToolSettings
 
 _BY_NAME = {
     tool.spec.name: tool
-    for module in (files, shell, web, home, home, home)
+    for module in (files, shell, web, home)
     for tool in vars(module).values()
     if isinstance(tool, Tool)
 }

@@ -252,9 +252,9 @@ def _erase_everywhere(home: Home, choice: Choice, places: Sequence[HomeFile]) ->
 
 def _swept_but_present(traces: Traces, places: Sequence[HomeFile]) -> set[str]:
     """A line that is in a file today goes only if it was listed."""
-    tracked = (
-        [place for place in places if "/work/" not in place.name] if traces.sweep.phrases else []
-    )
+    if not traces.sweep.phrases:
+        return set()
+    tracked = [place for place in places if "/work/" not in place.name]
     texts = (text for role in ("notes", "foreign") for _, text in pieces.readable(tracked, role))
     return {line for text in texts for line in text.split("\n") if traces.sweep.found_in(line)}
 
