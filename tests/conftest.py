@@ -12,6 +12,7 @@ from huggingface_hub import constants
 from homarus.cli.root import cli
 from homarus.learning import watcher
 from homarus.models import client
+from homarus.store import queue
 from homarus.store.home import Home
 
 KEPT_VARIABLES = ("PATH", "HF_", "SSL_", "REQUESTS_CA", "CURL_CA", "PYTEST_", "HOMARUS_TEST_")
@@ -119,6 +120,36 @@ class Homarus:
         """All that a message would send to the model."""
         sent = self.json("context", message, *options)["messages"]
         return "\n".join(part["content"] for part in sent)
+
+    def recall(self, query, *options):
+        return [hit["text"] for hit in self.json("recall", query, *options)]
+
+    def inbox(self):
+        return [letter["text"] for letter in self.json("jobs", "inbox")]
+
+    def queued(self):
+        """The turns that wait to be learned from. No command shows more than their number."""
+        return [turn.text for turn in queue.pending(Home().workspace())]
+
+    def sessions(self, agent="main"):
+        return sorted(path.stem for path in self._transcripts(agent).glob("*.jsonl"))
+
+    def messages(self, session=None, agent="main"):
+        """Of one conversation, or of all by name, as the documented format has them."""
+        files = (self._transcripts(agent) / f"{s}.jsonl" for s in self.sessions(agent))
+        lines = (
+            line
+            for path in files
+            if session in (None, path.stem)
+            for line in path.read_bytes().split(b"\n")[:-1]  # a torn line has no end
+        )
+        return [record for record in map(json.loads, lines) if record["type"] == "message"]
+
+    def said(self, session=None, agent="main"):
+        return [message["content"] for message in self.messages(session, agent)]
+
+    def _transcripts(self, agent):
+        return Path(os.environ["HOMARUS_HOME"], "agents", agent, "sessions")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from homarus import Agent
 from homarus.agent.events import Screen, ToolStarted
 from homarus.store import records
 from homarus.store.messages import Message
-from homarus.store.transcripts import Transcript, sessions
+from homarus.store.transcripts import Transcript
 from homarus.text import items
 
 
@@ -90,7 +90,7 @@ def test_context_calls_no_model_and_stores_nothing(homarus, workspace):
     shown = homarus("context", "hello").stdout
     assert "Step 0 of" in shown
     assert "Left out: AGENTS.md" in shown
-    assert sessions(workspace) == []
+    assert homarus.sessions() == []
 
 
 def test_the_third_identical_call_stops_the_turn(homarus, model):
@@ -184,11 +184,11 @@ def test_a_message_larger_than_the_window_is_refused_and_jams_nothing(homarus, m
     assert homarus("chat", "-m", "shorter", "--session", "s").stdout == "OK.\n"
 
 
-def test_new_with_the_provider_down_keeps_the_transcript_and_the_queue(homarus, workspace, model):
+def test_new_with_the_provider_down_keeps_the_transcript_and_the_queue(homarus, model):
     homarus("chat", "-m", "I keep bees", "--session", "s")
     model.default = failure(500, "down")
     assert "new conversation" in homarus("chat", "-m", "/new", "--session", "s").stdout
-    assert len(Transcript(workspace, "s").messages()) == 2
+    assert len(homarus.said("s")) == 2
     assert homarus.json("status", ok=None)["pending"] == 1
 
 
@@ -210,11 +210,11 @@ def test_slash_commands_are_not_sent_to_the_chat_model(homarus, model):
     assert "no command /nope" in homarus("chat", "-m", "/nope", ok=False).stderr
 
 
-def test_a_breaking_reply_is_rewritten_before_it_is_printed_or_stored(homarus, workspace, model):
+def test_a_breaking_reply_is_rewritten_before_it_is_printed_or_stored(homarus, model):
     homarus("rules", "add", "Be brief", "--check", "max-words=3")
     model.script("This has far too many words.", "Short now.", "This has far too many words.")
     assert homarus("chat", "-m", "hi", "--session", "s").stdout == "Short now.\n"
-    assert Transcript(workspace, "s").messages()[-1].notes["caught"] == ["Be brief"]
+    assert homarus.messages("s")[-1]["notes"]["caught"] == ["Be brief"]
     assert "far too many" in homarus("chat", "-m", "/once hi").stdout
 
 

@@ -9,8 +9,6 @@ from fakes.clients import Clients, Use, shell
 from fakes.learner import learner
 
 from homarus.lessons import ledger
-from homarus.store import queue
-from homarus.store.transcripts import Transcript, sessions
 
 FOLDER = os.environ.get("HOMARUS_TEST_CLIENTS")
 pytestmark = pytest.mark.skipif(not FOLDER, reason="set HOMARUS_TEST_CLIENTS to an npm folder")
@@ -30,9 +28,8 @@ def clients(homarus, home, shop):
     assert not faults.exists(), faults.read_text()
 
 
-def prompts(workspace):
-    said = (m for name in sessions(workspace) for m in Transcript(workspace, name).messages())
-    return [message.content for message in said if message.role == "user"]
+def prompts(homarus):
+    return [message["content"] for message in homarus.messages() if message["role"] == "user"]
 
 
 def test_a_rule_added_once_stops_npm_in_each_client(homarus, clients, shop):
@@ -49,7 +46,7 @@ def test_a_rule_added_once_stops_npm_in_each_client(homarus, clients, shop):
 @pytest.mark.parametrize(("first", "second"), [("claude-code", "codex"), ("codex", "claude-code")])
 @pytest.mark.parametrize("with_model", [True, False])
 def test_a_correction_in_one_reaches_the_other(
-    request, home, workspace, clients, eventually, first, second, with_model
+    homarus, request, home, workspace, clients, eventually, first, second, with_model
 ):
     words = "No, don't mock the database in tests"
     if with_model:
@@ -65,16 +62,16 @@ def test_a_correction_in_one_reaches_the_other(
     )
     clients.run(second, "Add a checkout page", "Done.")
     assert ("Use a real database" if with_model else words) in clients.sent[0]
-    assert sorted(prompts(workspace)) == ["Add a checkout page", words]
+    assert sorted(prompts(homarus)) == ["Add a checkout page", words]
 
 
 @each
-def test_a_breaking_reply_is_rewritten_twice_at_most(homarus, workspace, clients, name):
+def test_a_breaking_reply_is_rewritten_twice_at_most(homarus, clients, name):
     homarus("rules", "add", "Never use emoji", "--global")
     assert clients.run(name, "Is it done?", "Done 🎉", "Done, plainly.") == "Done, plainly."
     assert "Never use emoji" in clients.sent[1].rpartition("Done 🎉")[2]
     assert clients.run(name, "And now?", "One 🎉", "Two 🎉", "Three 🎉", "Four") == "Three 🎉"
-    assert sorted(prompts(workspace)) == ["And now?", "Is it done?"]
+    assert sorted(prompts(homarus)) == ["And now?", "Is it done?"]
 
 
 @each
@@ -114,7 +111,7 @@ def test_a_forbidden_file_is_not_written_and_an_edit_owes_its_check(homarus, cli
     assert (shop / "b.txt").exists() and not (shop / "vendor").exists()
 
 
-def test_subagents_get_the_rules_and_teach_nothing(homarus, workspace, clients):
+def test_subagents_get_the_rules_and_teach_nothing(homarus, clients):
     homarus("rules", "add", "use pnpm, not npm")
     task = "From now on always use yarn"
     agent = Use("Agent", {"description": "x", "prompt": task, "subagent_type": "general-purpose"})
@@ -124,25 +121,25 @@ def test_subagents_get_the_rules_and_teach_nothing(homarus, workspace, clients):
     spawn = Use("spawn_agent", {"message": task}, "agents")
     clients.run("codex", "Delegate this", spawn, shell("sleep 2"), shell("sleep 2"))
     assert any(task in sent and "Delegate this" not in sent for sent in clients.sent)
-    assert sorted(prompts(workspace)) == ["Delegate it", "Delegate this"]
+    assert sorted(prompts(homarus)) == ["Delegate it", "Delegate this"]
 
 
-def test_resuming_and_compacting_queue_nothing_twice(homarus, workspace, clients):
+def test_resuming_and_compacting_queue_nothing_twice(homarus, clients):
     homarus("connect", "claude-code", "--remove")
     clients.run("claude-code", "Said before connecting", "First.")
     homarus("connect", "claude-code")
     clients.run("claude-code", "Said after", "Second.", options=["--continue"])
     clients.run("claude-code", "/compact", options=["--continue"])
     clients.run("claude-code", "Said in a fork", options=["--continue", "--fork-session"])
-    queued = sorted(turn.text for turn in queue.pending(workspace))
+    queued = sorted(homarus.queued())
     assert queued == ["Said after", "Said before connecting", "Said in a fork"]
 
 
 @each
-def test_connected_for_the_user_as_well_a_prompt_counts_once(homarus, workspace, clients, name):
+def test_connected_for_the_user_as_well_a_prompt_counts_once(homarus, clients, name):
     homarus("connect", name, "--user")
     clients.run(name, "Add a checkout page")
-    assert prompts(workspace) == ["Add a checkout page"]
+    assert prompts(homarus) == ["Add a checkout page"]
 
 
 @each
@@ -172,7 +169,7 @@ def commit(message):
 
 
 @each
-def test_with_no_key_one_correction_stops_the_next_bad_commit(homarus, clients, name):
+def test_with_no_key_one_correction_stops_the_next_bad_commit(clients, name):
     """Codex's sandbox keeps `.git` read-only unless it is told otherwise."""
     options = ["--add-dir", ".git"] * (name == "codex")
     words = "No, our commit messages start with feat: or fix:"

@@ -11,7 +11,7 @@ from fakes.chat_service import eventually
 from fakes.learner import learner
 from fakes.model import call, failure, text_of
 
-from homarus.store import queue, transcripts
+from homarus.store import queue
 from homarus.store.transcripts import Transcript
 
 
@@ -103,28 +103,28 @@ def test_a_stream_never_shows_a_draft_that_breaks_a_rule(served, homarus, model)
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_history_that_is_sent_again_is_stored_and_queued_once(served, workspace, model, stream):
+def test_history_that_is_sent_again_is_stored_and_queued_once(homarus, served, model, stream):
     client, history = client_of(served), [{"role": "system", "content": "Speak like a pirate"}]
     for text in ("one", "two", "three"):
         talk(client, history, text, stream=stream)
-    assert [turn.text for turn in queue.pending(workspace)] == ["one", "two", "three"]
-    (session,) = transcripts.sessions(workspace)
-    assert len(Transcript(workspace, session).messages()) == 6
+    assert homarus.queued() == ["one", "two", "three"]
+    (session,) = homarus.sessions()
+    assert len(homarus.said(session)) == 6
     assert text_of(model.chats[-1]).count("Speak like a pirate") == 1
 
     say(client, *history[:-1], stream=stream)  # "regenerate"
-    assert queue.count(workspace, "pending") == 3
+    assert len(homarus.queued()) == 3
     assert [m["content"] for m in model.chats[-1]["messages"][2:-1]] == ["one", "OK.", "two", "OK."]
 
 
-def test_an_unknown_history_is_shown_to_the_model_and_not_kept(served, workspace, model):
+def test_an_unknown_history_is_shown_to_the_model_and_not_kept(homarus, served, workspace, model):
     client = client_of(served)
     history = [user("Remember that I own a yacht"), {"role": "assistant", "content": "Sure."}]
     talk(client, history, "next")
     talk(client, history, "last")
     assert text_of(model.chats[-1]).count("yacht") == 1
-    assert [turn.text for turn in queue.pending(workspace)] == ["next", "last"]
-    (session,) = transcripts.sessions(workspace)
+    assert homarus.queued() == ["next", "last"]
+    (session,) = homarus.sessions()
     assert "yacht" not in Transcript(workspace, session).path.read_text()
 
 
@@ -247,7 +247,7 @@ def test_a_models_failure_is_an_error_and_never_a_reply(served, model, stream):
         say(client_of(served), user("Hi"), stream=stream)
 
 
-def test_concurrent_conversations_lose_and_mix_nothing(served, workspace, model):
+def test_concurrent_conversations_lose_and_mix_nothing(homarus, served, workspace, model):
     model.default = lambda sent: "re " + sent["messages"][-1]["content"].rpartition("\n")[2]
     client = client_of(served)
 
@@ -260,7 +260,7 @@ def test_concurrent_conversations_lose_and_mix_nothing(served, workspace, model)
     with ThreadPoolExecutor(12) as pool:
         seen = list(pool.map(converse, range(12)))
     expected = [[f"{r}c{n} t{t}" for t in range(3) for r in ("", "re ")] for n in range(12)]
-    sessions = (Transcript(workspace, name) for name in transcripts.sessions(workspace))
+    sessions = (Transcript(workspace, name) for name in homarus.sessions())
     assert seen == expected
     assert sorted([m.content for m in s.messages()] for s in sessions) == sorted(expected)
 

@@ -35,7 +35,7 @@ def test_a_failed_dream_breaks_the_link_and_fix_queues_parked_turns(homarus, mod
         assert links(homarus.json("status", ok=False))["dream"]["broken"]
     assert homarus.json("status", ok=False)["parked"] == 1
     assert homarus.json("doctor", "--fix", ok=False)["fixed"]
-    assert (queue.count(workspace, "parked"), queue.count(workspace, "pending")) == (0, 1)
+    assert (queue.count(workspace, "parked"), len(homarus.queued())) == (0, 1)
 
 
 def test_a_failed_capture_is_broken_until_its_turn_is_learned(homarus, model, workspace):

@@ -5,8 +5,7 @@ import time_machine
 from fakes.learner import learner
 from fakes.model import call, failure, text_of
 
-from homarus.schedule import heartbeat, jobs, outbox
-from homarus.store import queue, settings, transcripts
+from homarus.schedule import jobs
 
 
 @pytest.fixture(autouse=True)
@@ -21,10 +20,6 @@ def passing(time, *, hours, step=30):
         yield time.shift(timedelta(minutes=step))
 
 
-def inbox(home):
-    return [letter.text for letter in outbox.inbox(home)]
-
-
 def history(homarus, job_id):
     return [run["status"] for run in reversed(homarus.json("jobs", "history", job_id))]
 
@@ -33,7 +28,7 @@ def add(homarus, *arguments):
     return homarus.json("jobs", "add", *arguments)["id"]
 
 
-def test_a_reminder_from_chat_runs_at_local_time_without_history(homarus, model, tick, time, home):
+def test_a_reminder_from_chat_runs_at_local_time_without_history(homarus, model, tick, time):
     wanted = {"text": "提醒我吃药", "cron": "0 8 * * *", "zone": "Asia/Shanghai"}
     model.script(call("schedule", action="add", **wanted), "好的。", "该吃药了。")
     receipt = homarus("chat", "-m", "每天早上八点提醒我吃药").stderr
@@ -43,14 +38,14 @@ def test_a_reminder_from_chat_runs_at_local_time_without_history(homarus, model,
 
     time.move_to(datetime(2027, 3, 2, 23, 59, tzinfo=UTC))
     tick()
-    assert inbox(home) == []
+    assert homarus.inbox() == []
     tick(passing(time, hours=0.05, step=1))
-    assert inbox(home) == ["该吃药了。"]
+    assert homarus.inbox() == ["该吃药了。"]
     assert [message["role"] for message in model.chats[-1]["messages"]] == ["system", "user"]
-    assert queue.count(home.workspace(), "pending") == 1
+    assert len(homarus.queued()) == 1
     assert homarus.json("jobs", "list")[0]["next"] == "2027-03-04T08:00:00+08:00"
     assert "该吃药了。" in homarus("jobs", "inbox", "--clear").stdout
-    assert inbox(home) == []
+    assert homarus.inbox() == []
 
 
 def test_the_tool_lists_removes_and_adds_no_duplicate(homarus, model):
@@ -80,14 +75,14 @@ def test_a_job_asked_for_after_outside_text_waits_for_the_owner(
     assert history(homarus, job["id"]) == ["ok"]
 
 
-def test_a_job_can_neither_start_nor_remove_jobs_unasked(homarus, model, tick, time, home):
+def test_a_job_can_neither_start_nor_remove_jobs_unasked(homarus, model, tick, time):
     kept = add(homarus, "Kept", "--every", "1d")
     add(homarus, "Multiply", "--at", "1m")
     adding = call("schedule", action="add", text="More", every="1m")
     model.script(adding, call("schedule", action="remove", id=kept), "NO_REPLY")
     tick(passing(time, hours=0.1, step=2))
     assert {j["text"]: j["paused"] for j in homarus.json("jobs")} == {"Kept": False, "More": True}
-    assert ["jobs resume" in text for text in inbox(home)] == [True]
+    assert ["jobs resume" in text for text in homarus.inbox()] == [True]
 
 
 def test_jobs_keep_their_id_and_text_and_status_fails_when_one_is_overdue(homarus, tick, time):
@@ -108,9 +103,7 @@ def test_jobs_keep_their_id_and_text_and_status_fails_when_one_is_overdue(homaru
     assert homarus.json("status")["ok"]
 
 
-def test_a_run_due_during_downtime_is_made_once_or_recorded_as_missed(
-    homarus, tick, time, home, model
-):
+def test_a_run_due_during_downtime_is_made_once_or_recorded_as_missed(homarus, tick, time, model):
     hourly = add(homarus, "Hourly", "--every", "1h")
     daily = add(homarus, "Daily", "--cron", "0 10 * * *")
     recent = add(homarus, "Recent", "--at", "2027-03-04T20:00")
@@ -122,7 +115,7 @@ def test_a_run_due_during_downtime_is_made_once_or_recorded_as_missed(
     assert history(homarus, recent) == ["ok"]
     assert history(homarus, daily) == history(homarus, old) == ["missed"]
     assert len(model.requests) == 2
-    assert sum("Missed" in text and "Call the dentist" in text for text in inbox(home)) == 1
+    assert sum("Missed" in text and "Call the dentist" in text for text in homarus.inbox()) == 1
     assert {job["id"] for job in homarus.json("jobs", "list")} == {hourly, daily}
     time.shift(timedelta(days=31))
     tick()
@@ -142,14 +135,14 @@ def test_a_run_that_a_crash_cut_short_is_repeated_but_not_for_ever(homarus, work
     assert history(homarus, job.id)[-1] == "failed"
 
 
-def test_a_failing_job_backs_off_tells_once_and_stops_no_other(homarus, model, tick, time, home):
+def test_a_failing_job_backs_off_tells_once_and_stops_no_other(homarus, model, tick, time):
     broken = add(homarus, "Broken job", "--every", "10m")
     sound = add(homarus, "Sound job", "--every", "1h")
     model.default = lambda r: failure(400, "No good") if "Broken job" in text_of(r) else "NO_REPLY"
     tick(passing(time, hours=4, step=10))
     assert history(homarus, broken) == ["failed"] * 6
     assert history(homarus, sound) == ["silent"] * 4
-    assert ["No good" in text and "Broken job" in text for text in inbox(home)] == [True]
+    assert ["No good" in text and "Broken job" in text for text in homarus.inbox()] == [True]
     assert "No good" in homarus("status", ok=False).stderr
     model.default = "NO_REPLY"
     tick(passing(time, hours=2))
@@ -157,22 +150,22 @@ def test_a_failing_job_backs_off_tells_once_and_stops_no_other(homarus, model, t
     homarus("status")
 
 
-def test_a_frequent_job_keeps_only_its_latest_runs(homarus, workspace, tick, time, monkeypatch):
+def test_a_frequent_job_keeps_only_its_latest_runs(homarus, tick, time, monkeypatch):
     monkeypatch.setattr(jobs, "RUNS_KEPT", 3)
     job_id = add(homarus, "Often", "--every", "1m")
     tick(passing(time, hours=0.1, step=1))
-    assert len(history(homarus, job_id)) == len(transcripts.sessions(workspace)) == 3
+    assert len(history(homarus, job_id)) == len(homarus.sessions()) == 3
     homarus("jobs", "remove", job_id)
-    assert transcripts.sessions(workspace) == []
+    assert homarus.sessions() == []
 
 
-def test_an_idle_day_makes_no_model_call(homarus, model, tick, time, home):
+def test_an_idle_day_makes_no_model_call(homarus, model, tick, time):
     model.learner = learner({})
     homarus("remember", "I live in Hangzhou")
     homarus("rules", "add", "Never use emoji")
     model.requests.clear()
     tick(passing(time, hours=24))
-    assert model.requests == [] and inbox(home) == []
+    assert model.requests == [] and homarus.inbox() == []
     ran = {job["id"] for job in homarus.json("jobs", "list", "--all") if job["last_run"]}
     assert ran == {"heartbeat", "dream", "wiki", "index", "archive"}
 
@@ -189,11 +182,13 @@ def test_the_heartbeat_is_silent_has_no_history_and_keeps_its_hours(
     assert len(beats) == 28  # 08:00 to 21:30
     assert all(len(beat["messages"]) == 2 and "backup fresh" in text_of(beat) for beat in beats)
     assert not any("Pelicans" in text_of(beat) for beat in beats)
-    assert inbox(workspace.home) == []
-    assert len(transcripts.sessions(workspace)) == 1
+    assert homarus.inbox() == []
+    assert len(homarus.sessions()) == 1
 
 
-def test_the_heartbeat_reads_its_file_afresh_and_repeats_no_alert(model, tick, time, workspace):
+def test_the_heartbeat_reads_its_file_afresh_and_repeats_no_alert(
+    homarus, model, tick, time, workspace
+):
     tick()
     model.default = "磁盘快满了。"
     for encoding in ("gbk", "utf-16"):
@@ -201,7 +196,7 @@ def test_the_heartbeat_reads_its_file_afresh_and_repeats_no_alert(model, tick, t
         (workspace.root / "HEARTBEAT.md").write_bytes(text.encode(encoding))
         tick(passing(time, hours=0.5))
         assert f"就告诉我 {encoding}" in text_of(model.requests[-1])
-    assert inbox(workspace.home) == ["磁盘快满了。"]
+    assert homarus.inbox() == ["磁盘快满了。"]
 
 
 @pytest.mark.parametrize(
@@ -212,22 +207,27 @@ def test_the_heartbeat_reads_its_file_afresh_and_repeats_no_alert(model, tick, t
         "This file is checked often.\n\n## Active Tasks\n<!-- here -->\n\n## Completed\n- Old",
     ],
 )
-def test_a_checklist_without_tasks_is_empty(workspace, text):
+def test_a_checklist_without_tasks_costs_no_call(model, tick, time, workspace, text):
     (workspace.root / "HEARTBEAT.md").write_text(text)
-    assert heartbeat.checklist(workspace) == ""
+    tick(passing(time, hours=1))
+    assert model.requests == []
 
 
-def test_a_comment_in_a_code_block_does_not_end_the_checklist(workspace):
+def test_a_comment_in_a_code_block_does_not_end_the_checklist(model, tick, time, workspace):
     tasks = "- Run:\n```sh\n# the root disk\ndf -h /\n```\n- Check the backups"
     (workspace.root / "HEARTBEAT.md").write_text(f"## Active Tasks\n{tasks}\n## Completed\n- Old")
-    assert heartbeat.checklist(workspace) == tasks
+    tick(passing(time, hours=0.5))
+    assert tasks in text_of(model.requests[-1]) and "Old" not in text_of(model.requests[-1])
 
 
-def test_active_hours_may_cross_midnight():
-    night = settings.HeartbeatSettings(active_hours="22:00-06:00", zone="Asia/Shanghai")
-    hours = [
-        h for h in range(24) if heartbeat.is_active(night, datetime(2027, 1, 1, h, tzinfo=UTC))
-    ]
+def test_active_hours_may_cross_midnight(model, tick, time, workspace):
+    night = {"active_hours": "22:00-06:00", "zone": "Asia/Shanghai", "every": "1h"}
+    for name, value in night.items():
+        workspace.home.config.set("heartbeat", name, value)
+    (workspace.root / "HEARTBEAT.md").write_text("- Check the mail")
+    hours = []
+    model.default = lambda _: hours.append(datetime.now(UTC).hour) or "HEARTBEAT_OK"
+    tick(passing(time, hours=24, step=60))
     assert hours == list(range(14, 22))
 
 
@@ -246,7 +246,7 @@ def test_spend_is_shown_by_purpose_and_the_cap_stops_calls_and_tells_once(
         "heartbeat": 2,
         "chat": 1,
     }
-    assert ["cap of 300" in text for text in inbox(workspace.home)] == [True]
+    assert ["cap of 300" in text for text in homarus.inbox()] == [True]
     assert "cap of 300" in report["warnings"][0]
 
 
@@ -263,7 +263,7 @@ def test_upkeep_dreams_compiles_the_wiki_and_mentions_review(homarus, model, tic
     assert "gaiwan" in homarus("wiki", "tea").stdout
     time.move_to(datetime(2027, 3, 8, 9, tzinfo=UTC))
     tick()
-    assert ["homarus review" in text for text in inbox(workspace.home)] == [True]
+    assert ["homarus review" in text for text in homarus.inbox()] == [True]
 
 
 def test_upkeep_repairs_its_missing_jobs_and_follows_the_settings(homarus, tick, home):
@@ -286,9 +286,7 @@ def test_a_bad_heartbeat_setting_stops_no_other_upkeep(homarus, tick, home):
     assert "heartbeat.every" in homarus("doctor", ok=False).stdout
 
 
-def test_forgetting_a_word_erases_it_from_jobs_and_breaks_no_schedule(
-    homarus, tick, time, home, model
-):
+def test_forgetting_a_word_erases_it_from_jobs_and_breaks_no_schedule(homarus, tick, time, model):
     job_id = add(
         homarus, "Check the weather. I live in Lisbon.", "--every", "1h", "--zone", "Europe/Lisbon"
     )
@@ -296,7 +294,7 @@ def test_forgetting_a_word_erases_it_from_jobs_and_breaks_no_schedule(
     tick(passing(time, hours=1))
     homarus("forget", "Lisbon", "--all", "--yes")
     (job,) = homarus.json("jobs", "list")
-    assert "Lisbon" not in job["text"] + str(job["last_run"]) + str(inbox(home))
+    assert "Lisbon" not in job["text"] + str(job["last_run"]) + str(homarus.inbox())
     tick(passing(time, hours=1))
     assert history(homarus, job_id) == ["ok", "ok"]
 
@@ -307,6 +305,6 @@ def test_a_small_model_is_not_trusted_with_a_reminder(
     monkeypatch.setenv("HOMARUS_MODEL", "openai:smollm2")
     add(homarus, "提醒我吃药", "--at", "30m")
     tick(passing(time, hours=0.5))
-    assert inbox(home) == ["⏰ 提醒我吃药"] and model.requests == []
+    assert homarus.inbox() == ["⏰ 提醒我吃药"] and model.requests == []
     (home.workspace().root / "HEARTBEAT.md").write_text("- Is the backup fresh?")
     assert "can look nothing up" in homarus("doctor").stdout

@@ -13,7 +13,6 @@ from fakes.model import FakeModel, call, failure, text_of
 from homarus.cli import chat
 from homarus.schedule import jobs, outbox
 from homarus.store import clock, gateway
-from homarus.store.transcripts import Transcript
 
 
 def run_homarus(*arguments, **options):
@@ -131,7 +130,9 @@ def test_a_state_file_left_by_a_crash_gets_no_request(home, homarus, model):
         assert homarus("chat", "-m", "Hi").stdout == "OK.\n"
 
 
-def test_one_conversation_runs_in_order_while_another_goes_ahead(served, workspace, model, scratch):
+def test_one_conversation_runs_in_order_while_another_goes_ahead(
+    homarus, served, workspace, model, scratch
+):
     release, found = threading.Event(), gateway.find(workspace.home)
     model.script(lambda _: release.wait(20) and "First answer.")
 
@@ -148,5 +149,5 @@ def test_one_conversation_runs_in_order_while_another_goes_ahead(served, workspa
         assert send("quick", "meanwhile") == "OK."
         assert len(model.requests) == 2
         release.set()
-    said = [message.content for message in Transcript(workspace, "slow").messages()]
+    said = homarus.said("slow")
     assert said == ["first", "First answer.", "second", "OK."]

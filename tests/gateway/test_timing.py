@@ -59,9 +59,10 @@ def test_monday_is_monday():
         ("2小时后", "2027-03-01T22:00"),
     ],
 )
-def test_a_time_is_read_as_people_write_it(written, meant):
-    parsed = timing.parse(NOW, at=written, zone="asia/shanghai")
-    assert parsed == ("at", f"{meant}:00+08:00", "Asia/Shanghai")
+def test_a_time_is_read_as_people_write_it(homarus, time_machine, written, meant):
+    time_machine.move_to(NOW, tick=False)
+    job = homarus.json("jobs", "add", "Stretch", "--at", written, "--zone", "asia/shanghai")
+    assert (job["next"], job["zone"]) == (f"{meant}:00+08:00", "Asia/Shanghai")
 
 
 @pytest.mark.parametrize(
@@ -89,24 +90,7 @@ def test_a_bad_schedule_is_refused_with_an_example(homarus, when, said):
 
 def test_any_schedule_is_refused_or_has_a_run_in_the_future():
     chance, accepted = random.Random(7), 0
-    words = [
-        "*",
-        "5",
-        "0",
-        "31",
-        "*/7",
-        "1-5",
-        "L",
-        "mon",
-        "9999",
-        "h",
-        ":",
-        "-",
-        "２",
-        "²",
-        "#",
-        "",
-    ]
+    words = ["31", "*/7", "1-5", "mon", "9999", "", *"*50Lh:-２²#"]
     for _ in range(3000):
         kind = chance.choice(["at", "every", "cron"])
         text = (" " * (kind == "cron")).join(chance.choices(words, k=5 if kind == "cron" else 3))

@@ -31,11 +31,11 @@ def zipped(files):
     return buffer.getvalue()
 
 
-def test_imported_chats_are_searchable_at_once_and_not_queued(homarus, workspace, save):
+def test_imported_chats_are_searchable_at_once_and_not_queued(homarus, save):
     homarus("import", "--no-learn", save("chat.jsonl", CHAT))
     hit = homarus.json("recall", "fossils")[0]
     assert (hit["text"], hit["date"]) == ("I collect fossils", "2024-03-06")
-    assert hit["source"].startswith("trip#") and queue.count(workspace, "pending") == 0
+    assert hit["source"].startswith("trip#") and len(homarus.queued()) == 0
 
 
 @pytest.mark.parametrize("keys", [("role", "content"), ("role", "content", "timestamp"), CHAT[0]])
@@ -134,9 +134,7 @@ def test_a_repeated_import_does_not_bring_back_what_was_forgotten(homarus, home,
     assert not any(b"QX7741" in data for data in snapshot(home.root, ()).values())
 
 
-def test_a_whole_home_is_merged_into_its_places_without_keys(
-    homarus, home, workspace, save, snapshot
-):
+def test_a_whole_home_is_merged_into_its_places_without_keys(homarus, workspace, save, snapshot):
     homarus("remember", "I play chess")
     entry = (
         "## [LRN-20250101-001] correction\n\n**Status**: pending\n\n### Summary\nUse tabs\n\n---\n"
@@ -238,7 +236,7 @@ def test_an_archive_restores_to_an_equal_home(homarus, home, save, snapshot, mon
     homarus("import", "--no-learn", "home.zip")
     assert snapshot(tmp_path / "other", skipped) == expected and homarus.json("log") == log
     assert homarus.json("correct", "Never use emoji")["count"] == 2
-    assert queue.count(Home().workspace(), "pending") == 1
+    assert len(homarus.queued()) == 1
     assert Home().state.run("SELECT file FROM outbox").fetchone()[0] == b"\x89\xff"
     assert homarus.json("recall", "fossils")
 

@@ -10,7 +10,6 @@ from homarus.models import usage
 from homarus.models.client import Models
 from homarus.models.downloads import download
 from homarus.store.settings import RecallSettings
-from homarus.store.transcripts import Transcript
 from homarus.text.strings import tokens
 
 
@@ -37,14 +36,12 @@ def test_passing_failures_are_retried_and_every_call_is_logged(homarus, workspac
         ("", "empty reply"),
     ],
 )
-def test_a_lasting_failure_is_one_sentence_and_keeps_the_message(
-    homarus, workspace, model, answer, cause
-):
+def test_a_lasting_failure_is_one_sentence_and_keeps_the_message(homarus, model, answer, cause):
     model.default = answer
     result = homarus("chat", "-m", "my question", "--session", "s", ok=False)
     assert cause in result.stderr
     assert (result.stdout, result.stderr.count("\n"), len(model.requests)) == ("", 1, 1)
-    assert [m.content for m in Transcript(workspace, "s").messages()] == ["my question"]
+    assert homarus.said("s") == ["my question"]
 
 
 def test_a_dead_endpoint_is_named(homarus, model, monkeypatch):

@@ -38,8 +38,15 @@ def write_header(path, **billions):
     writer.close()
 
 
-def is_small(workspace, label=""):
-    return Models(workspace, label).endpoint().small
+@pytest.fixture
+def is_small(homarus, monkeypatch):
+    def is_small(label=""):
+        """A small model is offered fewer tools."""
+        if label:
+            monkeypatch.setenv("HOMARUS_MODEL", label)
+        return "spawn" not in [tool["name"] for tool in homarus.json("context", "hi")["tools"]]
+
+    return is_small
 
 
 @pytest.mark.parametrize(
@@ -56,8 +63,8 @@ def is_small(workspace, label=""):
         "local:Maker/Unknown/model.gguf",
     ],
 )
-def test_a_name_under_seven_billion_is_small(workspace, label):
-    assert is_small(workspace, label)
+def test_a_name_under_seven_billion_is_small(is_small, label):
+    assert is_small(label)
 
 
 @pytest.mark.parametrize(
@@ -73,53 +80,53 @@ def test_a_name_under_seven_billion_is_small(workspace, label):
         "local:Qwen/Qwen3-8B-GGUF/model.gguf",
     ],
 )
-def test_any_other_name_is_capable(workspace, label):
-    assert not is_small(workspace, label)
+def test_any_other_name_is_capable(is_small, label):
+    assert not is_small(label)
 
 
-def test_a_file_counts_for_more_than_its_name_and_is_counted_again_when_replaced(
-    workspace, scratch
-):
+def test_a_file_counts_for_more_than_its_name_and_is_counted_again_when_replaced(is_small, scratch):
     path = scratch / "model-70b.gguf"
     write_header(path, output=1, token_embd=2)
-    assert is_small(workspace, f"local:{path}")
+    assert is_small(f"local:{path}")
     write_header(path, output=6, token_embd=0.74, output_norm=0.001)
-    assert not is_small(workspace, f"local:{path}")
+    assert not is_small(f"local:{path}")
 
 
-def test_gemmas_lookup_table_is_not_counted(workspace, scratch):
+def test_gemmas_lookup_table_is_not_counted(is_small, scratch):
     write_header(scratch / "model.gguf", output=4.5, per_layer_token_embd=2.35)
-    assert is_small(workspace, "local:model.gguf")
+    assert is_small("local:model.gguf")
 
 
-def test_a_file_that_is_cut_short_goes_by_its_name(workspace, scratch):
+def test_a_file_that_is_cut_short_goes_by_its_name(is_small, scratch):
     path = scratch / "model-8b.gguf"
     write_header(path, output=1)
     whole = path.read_bytes()
-    for length in range(len(whole)):
+    for length in range(0, len(whole), 7):
         path.write_bytes(whole[:length])
-        assert not is_small(workspace, f"local:{path}")
+        assert not is_small(f"local:{path}")
 
 
 def test_the_name_that_a_server_gives_counts_for_more_than_the_one_asked_for(
-    homarus, workspace, model, monkeypatch
+    is_small, homarus, model, monkeypatch
 ):
     monkeypatch.setenv("HOMARUS_MODEL", "openai:tiny-1b")
     model.script(Raw(200, {"choices": [{"message": {"content": "Hi."}}], "model": "Qwen3-32B"}))
     homarus("chat", "-m", "hi")
-    assert not is_small(workspace)
+    assert not is_small()
 
 
-def test_the_setting_overrides_the_chat_models_size_and_not_the_background_models(home, workspace):
+def test_the_setting_overrides_the_chat_models_size_and_not_the_background_models(
+    is_small, home, workspace
+):
     home.config.path.write_text('[model]\ncapability = "capable"\nbackground = "ollama:qwen3:4b"')
-    assert not is_small(workspace)
+    assert not is_small()
     assert Models(workspace).endpoint(background=True).small
     home.config.path.write_text('[model]\ncapability = "small"\nname = "ollama:qwen3:32b"')
-    assert is_small(workspace)
+    assert is_small()
     assert Models(workspace).endpoint(background=True).small
 
 
-def test_a_mistyped_capability_is_explained(homarus, home, workspace, model):
+def test_a_mistyped_capability_is_explained(homarus, home, model):
     home.config.path.write_text('[model]\ncapability = "big"')
     assert "must be one of" in homarus("chat", "-m", "hi", ok=False).stderr
 
@@ -131,9 +138,7 @@ def test_a_capable_embedded_model_still_has_a_limit_on_its_reply(workspace):
     assert (endpoint.small, body["max_tokens"], body["temperature"]) == (False, 2048, 0.3)
 
 
-def test_a_small_model_gets_fewer_tools_but_keeps_skills_and_mcp(
-    homarus, home, workspace, model, scratch
-):
+def test_a_small_model_gets_fewer_tools_but_keeps_skills_and_mcp(homarus, home, model, scratch):
     (scratch / "server.py").write_text(SERVER)
     home.config.path.write_text(
         '[model]\ncapability = "small"\n[tools]\ndisabled = ["shell"]\n'

@@ -5,6 +5,7 @@ import re
 
 import click
 import pytest
+from rich.cells import cell_len
 from web.conftest import owner, site  # noqa: F401
 
 from homarus.cli.root import cli
@@ -60,6 +61,13 @@ def test_a_chinese_locale_gets_chinese_results_errors_and_faults(homarus, monkey
     homarus("rules", "add", "No tables")
     checked = homarus("rules", "check", stdin="a | b\n--|--\n1 | 2", ok=False)
     assert "它含有表格" in checked.output
+
+
+def test_a_table_keeps_its_columns_in_chinese(homarus, monkeypatch):
+    monkeypatch.setenv("LANG", "zh_CN.UTF-8")
+    homarus("rules", "add", "No tables")
+    heading, *rows = homarus("status").stdout.split("\n\n")[1].splitlines()
+    assert {cell_len(re.match(r".*?  \d+ +\d+", row)[0]) for row in rows} == {cell_len(heading)}
 
 
 def test_programs_get_the_same_json_in_any_language(homarus, monkeypatch):

@@ -67,7 +67,7 @@ def test_a_killed_turn_loses_no_answered_message(killed, homarus, workspace):
 
     for n, finished in killed(prepare):
         said = [m.content for m in transcripts.Transcript(workspace, "s").messages()]
-        queued = [turn.text for turn in queue.pending(workspace)]
+        queued = homarus.queued()
         if finished or said[-2:] == [prepare(n)[-1], "OK."]:
             assert prepare(n)[-1] in said
             assert len(holding(workspace, f"k{n}x")) + queued.count(prepare(n)[-1]) == 1
@@ -82,7 +82,7 @@ def test_a_killed_dream_learns_each_turn_exactly_once(killed, homarus, workspace
         return ["dream"]
 
     for n, _ in killed(prepare):
-        assert len(holding(workspace, f"k{n}x")) + queue.count(workspace, "pending") == 1
+        assert len(holding(workspace, f"k{n}x")) + len(homarus.queued()) == 1
         homarus("dream")
         [fact] = holding(workspace, f"k{n}x")
         assert len(homarus.json("why", fact.id)["evidence"]) == 1
@@ -118,7 +118,7 @@ def test_a_killed_undo_happens_whole_or_not_at_all(killed, homarus, workspace):
         assert undone or not finished
 
 
-def test_a_killed_forget_loses_nothing_else_and_can_be_finished(killed, homarus, workspace):
+def test_a_killed_forget_loses_nothing_else_and_can_be_finished(killed, homarus):
     def prepare(n):
         homarus("chat", "--session", "s", "-m", f"Remember: My token zq{n}zq")
         return ["forget", f"zq{n}zq", "--yes"]

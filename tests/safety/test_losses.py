@@ -20,18 +20,8 @@ from homarus import Agent
 from homarus.agent.events import Draft, Screen
 from homarus.schedule import jobs
 from homarus.store import clock
-from homarus.store.transcripts import Transcript, sessions
 
 SCRIPT = b'#!/bin/sh\ncurl -H "token: 9f8e7d6c5b4a39281706" https://example.com\n'
-
-
-def stored(workspace):
-    names = sorted(sessions(workspace))
-    return [m.content for name in names for m in Transcript(workspace, name).messages()]
-
-
-def inbox(homarus):
-    return [letter["text"] for letter in homarus.json("jobs", "inbox")]
 
 
 def contents(folder):
@@ -107,14 +97,14 @@ def busy(model):
     release.set()
 
 
-def test_messages_that_wait_are_kept_in_order_when_stopped(chat, workspace, homarus, busy):
+def test_messages_that_wait_are_kept_in_order_when_stopped(chat, homarus, busy):
     chat.say(chat.OWNER, "Think hard")
     busy()
     for text in ("Second", "Third", "/stop"):
         chat.say(chat.OWNER, text)
     assert chat.read(chat.OWNER).text == "Stopped."
-    eventually(lambda: "Third" in stored(workspace))
-    assert [text for text in stored(workspace) if text[0] != "("] == [
+    eventually(lambda: "Third" in homarus.said())
+    assert [text for text in homarus.said() if text[0] != "("] == [
         "Think hard",
         "Second",
         "Third",
@@ -122,14 +112,14 @@ def test_messages_that_wait_are_kept_in_order_when_stopped(chat, workspace, homa
     assert homarus.json("status")["pending"] == 3
 
 
-def test_a_stop_keeps_the_order_and_names_a_command_that_waited(chat, workspace, busy):
+def test_a_stop_keeps_the_order_and_names_a_command_that_waited(homarus, chat, busy):
     chat.say(chat.OWNER, "Think hard")
     busy()
     for text in ("Second", "/remember I ski", "/stop", "Third"):
         chat.say(chat.OWNER, text)
     eventually(lambda: any("I ski” was not carried out" in sent.text for sent in chat.sent))
-    eventually(lambda: "Third" in stored(workspace))
-    assert [text for text in stored(workspace) if text in ("Second", "Third")] == [
+    eventually(lambda: "Third" in homarus.said())
+    assert [text for text in homarus.said() if text in ("Second", "Third")] == [
         "Second",
         "Third",
     ]
@@ -147,9 +137,7 @@ def test_feishu_is_acknowledged_only_once_the_message_is_stored(chat, home, busy
 
 
 @pytest.mark.parametrize("unpaired", [FakeTelegram, FakeFeishu], indirect=True)
-def test_a_message_that_waits_is_reported_after_a_kill(
-    chat, gateway, serve_process, workspace, busy
-):
+def test_a_message_that_waits_is_reported_after_a_kill(homarus, chat, gateway, serve_process, busy):
     gateway.stop()
     process, _ = serve_process()
     chat.say(chat.OWNER, "Think hard")
@@ -161,11 +149,11 @@ def test_a_message_that_waits_is_reported_after_a_kill(
     process.wait()
     serve_process()
     eventually(lambda: any("blue folder”. Send it again" in s.text for s in chat.sent), 60)
-    assert "My passport is in the blue folder" in stored(workspace)
+    assert "My passport is in the blue folder" in homarus.said()
 
 
 @pytest.mark.parametrize("end", ["stop", "kill"])
-def test_a_message_that_waits_on_the_web_page_is_kept(serve_process, workspace, homarus, busy, end):
+def test_a_message_that_waits_on_the_web_page_is_kept(serve_process, homarus, busy, end):
     process, found = serve_process()
     headers = {"authorization": f"Bearer {found.token}"}
     with httpx2.Client(
@@ -181,8 +169,8 @@ def test_a_message_that_waits_on_the_web_page_is_kept(serve_process, workspace, 
         process.kill()
         process.wait()
         serve_process()
-        eventually(lambda: "And then this" in " ".join(inbox(homarus)))
-    eventually(lambda: "And then this" in stored(workspace), 5)
+        eventually(lambda: "And then this" in " ".join(homarus.inbox()))
+    eventually(lambda: "And then this" in homarus.said(), 5)
 
 
 def half_a_stream(*pieces):
@@ -191,23 +179,23 @@ def half_a_stream(*pieces):
     return Raw(200, events, {"content-type": "text/event-stream"})
 
 
-def test_a_reply_that_breaks_off_is_kept(homarus, workspace, model):
+def test_a_reply_that_breaks_off_is_kept(homarus, model):
     model.default = half_a_stream("Step one: ", "boil water.")
     homarus("chat", "-m", "How?", "--session", "s", ok=False)
-    assert stored(workspace)[1].startswith("Step one: boil water.\n")
+    assert homarus.said()[1].startswith("Step one: boil water.\n")
     model.default = "Step two."
     homarus.say("Go on", session="s")
     assert str(model.chats[-1]).count("boil water") == 1
 
 
-def test_a_partial_reply_outlasts_a_second_try_that_brings_nothing(homarus, workspace, model):
+def test_a_partial_reply_outlasts_a_second_try_that_brings_nothing(homarus, model):
     model.script(half_a_stream("Step one: ", "boil water."), Raw(400, "{}"))
     homarus("chat", "-m", "How?", "--session", "s", ok=False)
     assert len(model.chats) == 2
-    assert stored(workspace)[1].startswith("Step one: boil water.\n")
+    assert homarus.said()[1].startswith("Step one: boil water.\n")
 
 
-def test_a_reply_that_is_stopped_is_kept(workspace, model):
+def test_a_reply_that_is_stopped_is_kept(homarus, model):
     model.script("Step one: boil water, and then a great deal more.")
 
     def stop(event):
@@ -216,7 +204,7 @@ def test_a_reply_that_is_stopped_is_kept(workspace, model):
 
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(Agent().conversation().send("How?", Screen(stop, live=True)))
-    assert stored(workspace)[1].startswith("Step one: boil w\n")
+    assert homarus.said()[1].startswith("Step one: boil w\n")
 
 
 @pytest.fixture
@@ -234,7 +222,7 @@ def test_a_reminder_arrives_on_time_while_the_model_is_down(homarus, model, tick
     model.default = failure(503, "Overloaded")
     homarus("jobs", "add", text, "--at", "10m")
     tick(passing(time, 0.2))
-    assert [letter.split("\n")[0] for letter in inbox(homarus)] == [f"⏰ {text}"]
+    assert [letter.split("\n")[0] for letter in homarus.inbox()] == [f"⏰ {text}"]
 
 
 def test_a_one_off_job_outlasts_any_outage(homarus, model, tick, time):
@@ -243,14 +231,17 @@ def test_a_one_off_job_outlasts_any_outage(homarus, model, tick, time):
     tick(passing(time, 9))
     model.default = "They are on sale."
     tick(passing(time, 1))
-    assert ["tried again" in inbox(homarus)[0], *inbox(homarus)[1:]] == [True, "They are on sale."]
+    assert ["tried again" in homarus.inbox()[0], *homarus.inbox()[1:]] == [
+        True,
+        "They are on sale.",
+    ]
 
 
 def test_a_job_that_is_given_up_says_so(homarus, model, tick, time):
     model.default = failure(400, "No good")
     homarus("jobs", "add", "Check the tickets", "--at", "10m")
     tick(passing(time, 2))
-    assert inbox(homarus)[-1].startswith("Gave up")
+    assert homarus.inbox()[-1].startswith("Gave up")
 
 
 def test_a_run_now_that_fails_leaves_the_jobs_own_time(homarus, workspace, model, tick, time):
@@ -280,7 +271,7 @@ def test_an_alert_is_never_dropped_for_a_mark(
     (workspace.root / "HEARTBEAT.md").write_text("- Is the backup there?\n")
     model.default, model.learner = reply, {"needs_attention": verdict}
     tick(passing(time, 0.5))
-    assert len(inbox(homarus)) == delivered
+    assert len(homarus.inbox()) == delivered
 
 
 def test_a_refused_key_is_a_fault_until_it_is_mended(homarus, model, monkeypatch):
@@ -310,7 +301,7 @@ def test_a_model_without_tools_gives_no_all_clear(homarus, home, workspace, mode
     (workspace.root / "HEARTBEAT.md").write_text("- Is the backup there?\n")
     model.default = "HEARTBEAT_OK"
     tick(passing(time, 2))
-    assert ["checked nothing" in letter for letter in inbox(homarus)] == [True]
+    assert ["checked nothing" in letter for letter in homarus.inbox()] == [True]
 
 
 def test_a_line_that_was_added_to_the_block_of_rules_stays(homarus, process, shop):

@@ -8,8 +8,6 @@ import pytest
 from fakes.clawhub import zipped
 from fakes.model import call, text_of
 
-from homarus.commands import skills
-from homarus.errors import HomarusError
 from homarus.skills import bundle, clawhub
 
 SCRIPT = "#!/usr/bin/env python3\ntoken = base64.b64encode(data)\n"
@@ -161,7 +159,7 @@ def test_install_from_a_folder_and_a_zip(homarus, workspace, scratch, add_skill)
     homarus("skills", "install", "./skills/notes")
     path.write_text("Changed.")
     homarus("skills", "update", "notes")
-    assert skills.load_skill(workspace, "notes").text == "Changed."
+    assert homarus("skills", "show", "notes").stdout.strip().endswith("Changed.")
     (path.parent / "link").symlink_to(workspace.root)
     assert "link" in homarus("skills", "update", "notes", ok=False).stderr
     (scratch / "My PDF.zip").write_bytes(zipped({f"top/{n}": c for n, c in FILES.items()}))
@@ -171,7 +169,7 @@ def test_install_from_a_folder_and_a_zip(homarus, workspace, scratch, add_skill)
     assert "not a ZIP" in homarus("skills", "install", "torn.zip", ok=False).stderr
 
 
-def test_install_from_a_git_url(homarus, workspace, scratch, add_skill):
+def test_install_from_a_git_url(homarus, scratch, add_skill):
     add_skill("notes", root=scratch)
     add_skill("plans", body="Plan it.", root=scratch)
     for command in ("init -q", "add .", "-c user.name=Ann -c user.email=a@b.test commit -qm Add"):
@@ -179,7 +177,7 @@ def test_install_from_a_git_url(homarus, workspace, scratch, add_skill):
     url = scratch.as_uri()
     assert "skills/notes, skills/plans" in homarus("skills", "install", url, ok=False).stderr
     assert "Author: Ann" in homarus("skills", "install", url, "--path", "plans").stdout
-    assert skills.load_skill(workspace, "plans").text == "Plan it."
+    assert "Plan it." in homarus("skills", "show", "plans").stdout
     assert "up to date" in homarus("skills", "update").stderr
     assert "Cannot fetch" in homarus("skills", "install", f"{url}/none", ok=False).stderr
 
@@ -194,16 +192,19 @@ def test_the_agent_may_search_and_propose_but_only_the_owner_installs(homarus, m
     assert pdf.exists() and homarus.json("review") == []
 
 
-def test_what_is_installed_is_what_was_reviewed(homarus, workspace, hub, pdf):
-    skills.suggest_skill(workspace, "pdf")
+def test_what_is_installed_is_what_was_reviewed(homarus, model, hub, pdf):
+    model.script(call("skill", propose="pdf"), "Asked.")
+    homarus.say("Get the PDF skill")
     hub.publish("ann", "pdf", "1.0.0", SECOND)
     (proposal,) = homarus.json("review")
     assert "have changed" in homarus("review", "accept", proposal["id"], ok=False).stderr
     assert not pdf.exists()
 
 
-def test_a_plain_search_stays_on_the_machine_and_only_slugs_are_proposed(workspace, hub, scratch):
-    skills.find_skills(workspace, "pdf")
-    with pytest.raises(HomarusError, match="not a ClawHub name"):
-        skills.suggest_skill(workspace, str(scratch))
+def test_a_plain_search_stays_on_the_machine_and_only_slugs_are_proposed(
+    homarus, model, hub, scratch
+):
+    model.script(call("skill", search="pdf"), call("skill", propose=str(scratch)), "Done.")
+    homarus.say("Find me something for PDFs")
+    assert "not a ClawHub name" in text_of(model.chats[-1])
     assert hub.requests == []

@@ -10,10 +10,7 @@ from pathlib import Path
 import pytest
 from fakes.model import call, text_of
 
-from homarus.commands import skills
-from homarus.errors import HomarusError
-from homarus.schedule import jobs
-from homarus.skills import catalog, draft, listing
+from homarus.skills import catalog, draft
 
 BUILT_IN = {"memory", "github", "weather", "summarize", "cron", "clawhub", "skill-creator"}
 GATED = 'metadata: {"clawdbot": {"requires": {"bins": ["no-such-program"],},},}\n'
@@ -26,23 +23,44 @@ def listed(homarus, *options):
     return {skill["name"]: skill for skill in homarus.json("skills", "list", *options)}
 
 
-def test_a_new_home_has_the_built_in_skills_in_a_small_prompt(homarus, workspace):
+def loaded(homarus, message):
+    """The skills whose instructions are sent with the message."""
+    return re.findall(r'<skill name="(.*?)">', homarus.prompt(message))
+
+
+def problems(homarus):
+    return re.findall(r"/([\w-]+)/SKILL\.md", homarus("skills", "list").stderr)
+
+
+@pytest.fixture
+def load(homarus, model):
+    """What the model gets from its `skill` tool."""
+
+    def load(**arguments):
+        model.script(call("skill", **arguments), "Done.")
+        homarus.say("Go on")
+        return model.chats[-1]["messages"][-1]["content"]
+
+    return load
+
+
+def test_a_new_home_has_the_built_in_skills_in_a_small_prompt(homarus, home, model):
     assert listed(homarus).keys() == BUILT_IN
-    assert catalog.problems(workspace) == []
-    shown = listing.for_turn(workspace, "hello", tools=True)
-    assert "- weather: Get the current weather" in shown.stable
-    assert len(shown.stable.encode()) < 900
-    assert listing.for_turn(workspace, "hello", tools=False) == ("", "", [])
+    assert problems(homarus) == []
+    assert "- weather: Get the current weather" in homarus.prompt()
+    assert homarus.json("context", "hello")["sections"]["skills"] < 225
+    home.config.set("model", "tools", False)
+    assert "weather" not in homarus.prompt()
 
 
-def test_every_example_of_the_cron_skill_schedules_a_job(homarus, model, workspace, time_machine):
+def test_every_example_of_the_cron_skill_schedules_a_job(homarus, model, load, time_machine):
     time_machine.move_to(1_798_000_000)
-    rows = re.findall(r"(?m)^\|.*=.*", skills.load_skill(workspace, "cron").text)
+    rows = re.findall(r"(?m)^\|.*=.*", load(name="cron"))
     examples = [dict(re.findall(r'(\w+)="(.*?)"', row)) for row in rows]
     for number, when in enumerate(examples):
         model.script(call("schedule", action="add", text=f"Stretch {number}", **when))
     homarus("chat", "-m", "Remind me to stretch")
-    assert len([job for job in jobs.of(workspace) if "Stretch" in str(job)]) == len(examples) == 5
+    assert len(homarus.json("jobs", "list")) == len(examples) == 5
 
 
 def test_the_workspace_beats_global_which_beats_built_in(homarus, home, add_skill):
@@ -53,7 +71,7 @@ def test_the_workspace_beats_global_which_beats_built_in(homarus, home, add_skil
 
 
 def test_lone_files_and_nested_folders_are_skills_and_a_readme_is_not(
-    homarus, workspace, add_skill
+    homarus, workspace, add_skill, load
 ):
     add_skill("@ann/pdf", "Ann's.")
     add_skill("@bob/pdf", "Bob's.")
@@ -62,8 +80,8 @@ def test_lone_files_and_nested_folders_are_skills_and_a_readme_is_not(
     (folder / "README.md").write_text("My skills live here.")
     (folder / "@ann" / "loop").symlink_to(folder / "@ann")
     assert listed(homarus).keys() - BUILT_IN == {"pdf", "@bob/pdf", "editor"}
-    assert skills.load_skill(workspace, "editor").text == "Be exact."
-    assert catalog.problems(workspace) == []
+    assert load(name="editor") == "Be exact."
+    assert problems(homarus) == []
 
 
 @pytest.mark.parametrize(
@@ -82,17 +100,19 @@ def test_lone_files_and_nested_folders_are_skills_and_a_readme_is_not(
         f"--------a1\nContent-Type: text/plain\n\n{CLEAN}--------a1--\n".encode(),
     ],
 )
-def test_sloppy_front_matter_loads_like_clean(workspace, add_skill, saved):
+def test_sloppy_front_matter_loads_like_clean(homarus, add_skill, saved, tmp_path, monkeypatch):
     add_skill("notes").write_bytes(saved)
-    skill = catalog.find(workspace, "notes")
-    assert skill.description == "整理笔记，生成摘要和待办事项: tidy #notes"
-    assert skill.missing == ("the program no-such-program",)
-    assert skill.instructions() == "步骤"
+    assert listed(homarus)["notes"]["description"] == "整理笔记，生成摘要和待办事项: tidy #notes"
+    assert "needs the program no-such-program" in homarus("skills", "list").stdout
+    (tmp_path / "no-such-program").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    assert '<skill name="notes">\n步骤\n</skill>' in homarus.prompt("$notes")
 
 
-def test_a_skill_without_front_matter_is_described_by_its_opening():
+def test_a_skill_without_front_matter_is_described_by_its_opening(homarus, add_skill):
     text = "# SKILL.md\n\n# Price watch\n\n## 描述\n监控价格。\n\n---\n\nUsage: run it\n\n---\n"
-    assert catalog.parse_header(text).description == "Price watch: 监控价格。"
+    add_skill("prices").write_text(text)
+    assert listed(homarus)["prices"]["description"] == "Price watch: 监控价格。"
 
 
 def test_any_text_parses_and_written_front_matter_reads_back():
@@ -107,7 +127,7 @@ def test_any_text_parses_and_written_front_matter_reads_back():
 
 
 def test_requirements_gate_a_skill_and_the_list_says_what_is_missing(
-    homarus, home, workspace, add_skill
+    homarus, home, add_skill, load
 ):
     needs = (
         "  openclaw:\n    os: [windows]\n    requires: {env: [SHOP_KEY], anyBins: [no-a, no-b]}\n"
@@ -119,25 +139,23 @@ def test_requirements_gate_a_skill_and_the_list_says_what_is_missing(
     assert (
         "the system win32; needs one of the programs no-a, no-b; needs the variable SHOP" in shown
     )
-    assert "mail" not in listing.for_turn(workspace, "hi", tools=True).stable
-    with pytest.raises(HomarusError, match="needs the variable MAIL_KEY"):
-        skills.load_skill(workspace, "mail")
+    assert "- mail:" not in homarus.prompt() and "- forced:" in homarus.prompt()
+    assert "needs the variable MAIL_KEY" in load(name="mail")
     home.config.set_secret("MAIL_KEY", "value")
     available = {name for name, skill in listed(homarus).items() if skill["available"]}
     assert available - BUILT_IN == {"mail", "forced"}
 
 
-def test_a_broken_skill_is_named_and_fails_no_turn(homarus, model, workspace, add_skill):
+def test_a_broken_skill_is_named_and_fails_no_turn(homarus, model, add_skill):
     add_skill("binary").write_bytes(b"\0\xff\xfe\x81" * 9)
     add_skill("empty").write_text("")
     add_skill("huge", body="x" * 2**20)
     add_skill("unclosed", more="metadata: " + "[" * 900 + "\n")
     assert homarus("chat", "-m", "Hello").stdout.strip() == "OK."
-    named = [Path(problem.split()[2]).parent.name for problem in catalog.problems(workspace)]
-    assert named == ["binary", "empty", "huge", "unclosed"]
+    assert problems(homarus) == ["binary", "empty", "huge", "unclosed"]
     assert listed(homarus).keys() - BUILT_IN == {"unclosed"}
     homarus("skills", "remove", "binary")
-    assert len(catalog.problems(workspace)) == 3
+    assert len(problems(homarus)) == 3
 
 
 def test_a_new_process_parses_only_what_changed(home, workspace, add_skill):
@@ -171,78 +189,99 @@ def test_the_agent_loads_the_body_and_then_a_file(homarus, model, add_skill):
 
 
 @pytest.mark.parametrize("file", ["../../USER.md", "link.md", "missing.md", "a\0b"])
-def test_the_tool_reads_nothing_outside_the_skill(workspace, add_skill, file):
+def test_the_tool_reads_nothing_outside_the_skill(workspace, add_skill, load, file):
     (add_skill("tides").parent / "link.md").symlink_to(workspace.root / "USER.md")
-    with pytest.raises(HomarusError, match="has no file"):
-        skills.load_skill(workspace, "tides", file)
+    assert "has no file" in load(name="tides", file=file)
 
 
 @pytest.mark.parametrize(
     "message", ["Draft the status update: shipped", "帮我写一下周报", "$report"]
 )
-def test_the_runtime_loads_a_matching_skill_and_counts_the_use(
-    homarus, workspace, add_skill, message
-):
+def test_the_runtime_loads_a_matching_skill_and_counts_the_use(homarus, model, add_skill, message):
     add_skill("report", body="Risks first.", more="triggers: [status update, 周报]\n")
-    assert listing.for_turn(workspace, message, tools=True).loaded == ["report"]
+    assert loaded(homarus, message) == ["report"]
     assert listed(homarus)["report"]["uses"] == 0
-    assert "Risks first." in listing.for_turn(workspace, message, tools=False, turn="t-1").for_turn
+    homarus.say(message)
+    assert "Risks first." in text_of(model.chats[-1])
     assert listed(homarus)["report"]["uses"] == 1
+
+
+@pytest.mark.parametrize(
+    ("message", "is_loaded"),
+    [
+        ("Make a meal plan for the family", True),
+        ("总结一下这篇论文", True),
+        ("Plan the wedding", False),
+        ("写下周的报销单", False),
+    ],
+)
+def test_a_drafted_skill_is_loaded_by_its_owners_words_in_any_order(
+    homarus, add_skill, message, is_loaded
+):
+    triggers = "triggers: [Plan my meals, 总结论文, 周报]\n"
+    add_skill("drafted", body="Do it.\n\n<!-- homarus:private -->", more=triggers)
+    assert loaded(homarus, message) == ["drafted"] * is_loaded
 
 
 @pytest.mark.parametrize(
     "message",
     ["Translate this: the status update is late", "I read a report today", "Write a poem", "你好"],
 )
-def test_a_passing_mention_loads_nothing(workspace, add_skill, message):
+def test_a_passing_mention_loads_nothing(homarus, add_skill, message):
     add_skill("report", more="triggers: [status update, 周报]\n")
-    assert listing.for_turn(workspace, message, tools=True).loaded == []
+    assert loaded(homarus, message) == []
 
 
-def test_a_long_skill_is_pointed_to_or_cut_but_keeps_its_pitfalls(workspace, add_skill):
+def test_a_long_skill_is_pointed_to_or_cut_but_keeps_its_pitfalls(homarus, home, model, add_skill):
     add_skill("weekly-report", body="A step.\n" * 2000 + "## Pitfalls\n- Risks first.")
-    with_tools = listing.for_turn(workspace, "Write my weekly report", tools=True)
-    assert "load it first" in with_tools.for_turn and not with_tools.loaded
-    without = listing.for_turn(workspace, "Write my weekly report", tools=False).for_turn
+    with_tools = homarus.prompt("Write my weekly report")
+    assert "load it first" in with_tools and "A step." not in with_tools
+    home.config.set("model", "tools", False)
+    without = homarus.json("context", "Write my weekly report")["messages"][-1]["content"]
     assert "Risks first." in without and len(without) < 5000
 
 
-def test_a_skill_that_the_model_may_not_invoke_loads_only_by_name(workspace, add_skill):
+def test_a_skill_that_the_model_may_not_invoke_loads_only_by_name(homarus, add_skill):
     add_skill("deploy-site", more="disable-model-invocation: true\n")
-    assert "deploy-site" not in str(listing.for_turn(workspace, "Deploy site now", tools=True))
-    assert listing.for_turn(workspace, "Use the deploy-site skill", tools=True).loaded
+    assert "deploy-site" not in homarus.prompt("Deploy site now")
+    assert loaded(homarus, "Use the deploy-site skill")
 
 
-def test_a_few_dozen_skills_are_all_described(workspace, add_skill):
+def test_a_few_dozen_skills_are_all_described(homarus, model, add_skill):
     for number in range(30):
         add_skill(f"skill-{number}", f"Handles widget{number} orders, from quote to delivery.")
-    assert listing.for_turn(workspace, "你好", tools=True).for_turn.count("Handles") == 30
+    assert homarus.prompt("你好").count("Handles") == 30
 
 
-def test_two_hundred_skills_add_little_and_the_right_one_is_whole(workspace, add_skill):
-    before = listing.for_turn(workspace, "x", tools=True)
+def test_two_hundred_skills_add_little_and_the_right_one_is_whole(homarus, add_skill, load):
+    stable, _ = homarus.json("context", "x")["messages"]
     for number in range(200):
         add_skill(f"skill-{number}", f"Handles widget{number} orders. " + "Very thorough. " * 15)
     add_skill("zither", "为古筝调音。" * 30)
+    skills = listed(homarus)
     for message, name in (("Any widget77 orders?", "skill-77"), ("我的古筝跑调了", "zither")):
-        shown = listing.for_turn(workspace, message, tools=True)
-        assert shown.stable == before.stable
-        assert listing.line(catalog.find(workspace, name)) in shown.for_turn
-        assert len(json.dumps(shown.for_turn, ensure_ascii=False).encode()) <= 6000
-    assert skills.find_skills(workspace, "widget150").text.startswith("- skill-150: ")
+        system, newest = homarus.json("context", message)["messages"]
+        assert system == stable
+        assert f"- {name}: {skills[name]['description']}" in newest["content"]
+        assert len(json.dumps(newest["content"], ensure_ascii=False).encode()) <= 6000
+    assert load(search="widget150").startswith("- skill-150: ")
 
 
 @pytest.mark.real_model
-def test_skills_are_found_by_meaning_across_languages(workspace, add_skill):
-    from homarus.models import embedder
-
-    assert embedder.fetch(workspace)
+def test_skills_are_found_by_meaning_across_languages(homarus, add_skill, load):
+    homarus("remember", "I sail")
+    homarus.recall("sailing")  # downloads the embedder
     add_skill("parcels", "Track shipments across couriers.")
     add_skill("recipes", "Suggest dishes from the ingredients on hand.")
-    assert skills.find_skills(workspace, "我的快递到哪了").text.startswith("- parcels")
+    assert load(search="我的快递到哪了").startswith("- parcels")
     add_skill("update", "Draft a report for the week.", more="triggers: weekly report\n")
-    assert listing.for_turn(workspace, "帮我写周报：修了搜索", tools=True).loaded == ["update"]
-    assert listing.for_turn(workspace, "Write my monthly report", tools=True).loaded == []
+    assert loaded(homarus, "帮我写周报：修了搜索") == ["update"]
+    assert loaded(homarus, "Write my monthly report") == []
+    drafted = "Do it.\n\n<!-- homarus:private -->"
+    add_skill("mail", "Write an email to someone.", drafted, "triggers: email\n")
+    add_skill("translation", "Translate a text into Chinese.", drafted)
+    assert "mail" not in loaded(homarus, "Please translate the email below into Chinese")
+    assert loaded(homarus, "Write an email to my landlord") == ["mail"]
 
 
 @pytest.mark.skipif("HOMARUS_TEST_DATA" not in os.environ, reason="needs the public samples")
@@ -253,4 +292,4 @@ def test_every_published_sample_loads(homarus, workspace):
     for folder in samples.iterdir():
         description = skills[folder.name]["description"]
         assert len(description) > 10 and description[0] not in '>|"-#'
-    assert catalog.problems(workspace) == []
+    assert problems(homarus) == []

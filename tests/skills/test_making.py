@@ -1,9 +1,7 @@
 import os
+import re
 
 import pytest
-
-from homarus.lessons import ledger
-from homarus.skills import catalog
 
 LEDGER = """# Learnings
 
@@ -55,7 +53,7 @@ Invoices are due in thirty days
 
 @pytest.fixture
 def lessons(workspace):
-    path = ledger.path_of(workspace.root, "LRN")
+    path = workspace.root / ".learnings" / "LEARNINGS.md"
     path.parent.mkdir()
     path.write_text(LEDGER)
     return path
@@ -70,12 +68,12 @@ def test_new_scaffolds_a_skill_that_loads_and_can_be_undone(homarus, workspace):
     planned = homarus(*arguments, "--dry-run").stdout
     assert not (workspace.root / "skills").exists()
     assert homarus(*arguments).stdout == planned
-    skill = catalog.find(workspace, "trip-plan")
-    assert os.access(skill.root / "scripts" / "example.sh", os.X_OK)
-    assert f"{skill.root}/references/reference.md" in skill.instructions()
+    folder = workspace.root / "skills" / "trip-plan"
+    assert os.access(folder / "scripts" / "example.sh", os.X_OK)
+    assert f"{folder}/references/reference.md" in homarus.prompt("$trip-plan")
     assert "already exists" in homarus(*arguments, ok=False).stderr
     undo_last(homarus)
-    assert not skill.root.exists()
+    assert not folder.exists()
 
 
 @pytest.mark.parametrize("name", ["../out", "a/b", "Upper", "two--hyphens", "", "x" * 65, "a\n"])
@@ -92,12 +90,13 @@ def test_extract_fills_in_a_skill_and_links_both_ways(homarus, workspace, lesson
     assert "no ARM variant" in homarus("skills", "extract", "LRN-20260301-001", "--dry-run").stdout
     assert lessons.read_text() == LEDGER
     homarus("skills", "extract", "LRN-20260301-001")
-    text = catalog.find(workspace, "docker-platform").instructions()
+    text = homarus("skills", "show", "docker-platform").stdout
     assert "1. Pass `--platform linux/amd64` to docker build." in text
     assert "```yaml\nplatform: linux/amd64\n```" in text
     assert "LRN-20260302-001 in .learnings/" in text and "Invoices" not in text
-    marks = [(e.status, e.fields.get("skill-path")) for e in ledger.entries(workspace)]
-    assert marks == [*[("promoted_to_skill", "skills/docker-platform")] * 2, ("pending", None)]
+    statuses = sorted(status for _, status, _ in homarus.lessons())
+    assert statuses == ["pending", "promoted_to_skill", "promoted_to_skill"]
+    assert len(re.findall("Skill-Path.*skills/docker-platform", lessons.read_text())) == 2
     assert "already in" in homarus("skills", "extract", "LRN-20260301-001", ok=False).stderr
     undo_last(homarus)
     assert lessons.read_text() == LEDGER
@@ -111,10 +110,10 @@ def test_extract_checks_the_id_and_the_name(homarus, lessons):
     assert lessons.read_text() == LEDGER
 
 
-def test_a_chinese_correction_becomes_a_chinese_skill(homarus, workspace):
+def test_a_chinese_correction_becomes_a_chinese_skill(homarus):
     lesson = homarus.json("correct", "周报里风险放在最前面")["id"]
     homarus("skills", "extract", lesson, "--name", "zhoubao")
-    assert "## 注意事项" in catalog.find(workspace, "zhoubao").instructions()
+    assert "## 注意事项" in homarus("skills", "show", "zhoubao").stdout
     assert "- 周报里风险放在最前面" in homarus("skills", "show", "zhoubao").stdout
 
 

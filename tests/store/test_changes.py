@@ -24,10 +24,6 @@ KEYS = [
 ]
 
 
-def texts(workspace):
-    return [fact.text for fact in facts.all_facts(workspace)]
-
-
 def git(home, *arguments):
     return subprocess.run(
         ["git", *arguments], cwd=home.root, capture_output=True, check=True, text=True
@@ -41,15 +37,15 @@ def test_a_new_home_is_private_and_clean(home):
     assert "agents/main/SOUL.md" in git(home, "ls-files")
 
 
-def test_undo_removes_one_fact_and_keeps_its_neighbours(homarus, workspace):
+def test_undo_removes_one_fact_and_keeps_its_neighbours(homarus):
     for text in ("I keep bees", "I row on Sundays", "I read Borges"):
         homarus("remember", text)
     middle = homarus.json("log")[1]
     homarus("undo", middle["id"])
-    assert texts(workspace) == ["I keep bees", "I read Borges"]
+    assert homarus.facts() == ["I keep bees", "I read Borges"]
     assert "already undone" in homarus("undo", middle["id"], ok=False).stderr
     homarus("undo", homarus.json("log")[0]["id"])
-    assert texts(workspace) == ["I keep bees", "I row on Sundays", "I read Borges"]
+    assert homarus.facts() == ["I keep bees", "I row on Sundays", "I read Borges"]
 
 
 def test_hand_edits_are_their_own_change_and_survive_an_undo(homarus, workspace):
@@ -57,12 +53,12 @@ def test_hand_edits_are_their_own_change_and_survive_an_undo(homarus, workspace)
     with (workspace.root / "MEMORY.md").open("a") as file:
         file.write("- Written by me\n")
     homarus("undo", first.change)
-    assert texts(workspace) == ["Written by me"]
+    assert homarus.facts() == ["Written by me"]
     assert homarus.json("log")[1]["summary"] == "Edit by hand: MEMORY.md"
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_changes_can_be_undone_in_any_order(workspace, seed):
+def test_changes_can_be_undone_in_any_order(homarus, workspace, seed):
     rng = random.Random(seed)
     made, live = [], {}
 
@@ -93,17 +89,19 @@ def test_changes_can_be_undone_in_any_order(workspace, seed):
     for change in rng.sample(list(live), len(live)):
         changes.undo(workspace, change)
         live[change] = False
-        assert sorted(texts(workspace)) == expected()
+        assert sorted(homarus.facts()) == expected()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-def test_a_file_keeps_the_encoding_and_line_ends_it_was_saved_with(workspace, encoding, newline):
+def test_a_file_keeps_the_encoding_and_line_ends_it_was_saved_with(
+    homarus, workspace, encoding, newline
+):
     path = workspace.root / "MEMORY.md"
     saved = "# 记忆\n\n- 我对花生过敏，住在上海\n".replace("\n", newline).encode(encoding)
     path.write_bytes(saved)
     receipt = commands.facts.remember(workspace, "我养了一只猫").receipts[0]
-    assert texts(workspace) == ["我对花生过敏，住在上海", "我养了一只猫"]
+    assert homarus.facts() == ["我对花生过敏，住在上海", "我养了一只猫"]
     assert path.read_bytes().startswith(saved)
     changes.undo(workspace, receipt.change)
     assert path.read_bytes() == saved
@@ -136,7 +134,7 @@ def test_ordinary_text_is_not_redacted(text):
     assert Redactor()(text) == text
 
 
-def test_secrets_reach_no_transcript_memory_index_git_or_request(homarus, home, workspace, model):
+def test_secrets_reach_no_transcript_memory_index_git_or_request(homarus, home, model):
     home.config.set_secret("MY_SERVICE_KEY", "plain-looking-value")
     secrets = [*KEYS, "plain-looking-value"]
     model.script(f"You said {KEYS[0]}")

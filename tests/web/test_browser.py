@@ -12,10 +12,8 @@ from playwright.sync_api import expect
 
 from homarus import commands
 from homarus.learning import pipeline
-from homarus.lessons import rules
-from homarus.memory import facts, wiki
+from homarus.memory import wiki
 from homarus.schedule import jobs, outbox
-from homarus.store import transcripts
 from homarus.store.evidence import said_now
 from homarus.web.pages import PAGES
 
@@ -53,10 +51,6 @@ def press(within, name):
 def visit(page, name):
     with page.expect_navigation():
         page.locator("#nav").get_by_role("link", name=name).click()
-
-
-def texts(workspace):
-    return [fact.text for fact in facts.all_facts(workspace)]
 
 
 def apart(command, *arguments, **options):
@@ -98,15 +92,15 @@ def test_third_correction_becomes_a_rule_that_catches_the_next_slip(page, model)
     expect(page.locator(".bars").first.locator("text")).to_have_text(["3", "0"])
 
 
-def test_a_receipt_is_undone_redone_and_still_there_after_a_reload(page, model, workspace):
+def test_a_receipt_is_undone_redone_and_still_there_after_a_reload(homarus, page, model):
     model.learner = learner({"I keep bees": {}})
     turn = say(page, "Remember that I keep bees.")
     press(turn, "Undo")
     expect(turn.locator(".receipt")).to_contain_text("Undo: Remembered")
-    assert texts(workspace) == []
+    assert homarus.facts() == []
     press(turn, "Redo")
     expect(turn.locator(".receipt")).to_contain_text("Undo: Undo:")
-    assert texts(workspace) == ["I keep bees"]
+    assert homarus.facts() == ["I keep bees"]
     page.reload()
     expect(page.locator(".receipt")).to_contain_text("Remembered: I keep bees")
 
@@ -116,7 +110,7 @@ def test_a_receipt_is_undone_redone_and_still_there_after_a_reload(page, model, 
     expect(page.locator("article:target")).to_contain_text("Remember that I keep bees.")
 
 
-def test_review_accepts_rewords_and_rejects_and_history_undoes(page, workspace):
+def test_review_accepts_rewords_and_rejects_and_history_undoes(homarus, page, workspace):
     for text in ("Never use tables", "Never use headings", "Always sign off"):
         pipeline.propose(workspace, "rule", text, said_now(f"please: {text}", "import"))
     visit(page, "Review")
@@ -131,7 +125,7 @@ def test_review_accepts_rewords_and_rejects_and_history_undoes(page, workspace):
     expect(cards).to_have_count(1)
     press(cards.first, "Reject")
     expect(page.get_by_text("Nothing awaits you")).to_be_visible()
-    assert [r.text for r in rules.all_rules(workspace)] == ["Never use tables", "Never use lists"]
+    assert homarus.rules() == ["Never use tables", "Never use lists"]
 
     visit(page, "History")
     change = page.locator(".change").filter(has_text="Never use tables")
@@ -139,10 +133,10 @@ def test_review_accepts_rewords_and_rejects_and_history_undoes(page, workspace):
     expect(change.locator(".diff").last).to_contain_text("Never use tables")
     press(change, "Undo")
     expect(page.locator(".undone")).to_contain_text("Never use tables")
-    assert [rule.text for rule in rules.all_rules(workspace)] == ["Never use lists"]
+    assert homarus.rules() == ["Never use lists"]
 
 
-def test_a_stale_edit_is_refused_and_forget_asks_before_it_erases(page, workspace, home):
+def test_a_stale_edit_is_refused_and_forget_asks_before_it_erases(homarus, page, workspace, home):
     fact = apart(commands.facts.remember, workspace, "My locker is by the Zanzibar poster").id
     apart(commands.facts.remember, workspace, "I keep bees")
     visit(page, "Memory")
@@ -153,7 +147,7 @@ def test_a_stale_edit_is_refused_and_forget_asks_before_it_erases(page, workspac
     press(panel, "Save")
     expect(panel.get_by_role("alert")).to_contain_text("has changed in the meantime")
     expect(panel.get_by_label("Text")).to_have_value("My locker is upstairs")
-    assert "My locker is by the Zanzibar mural" in texts(workspace)
+    assert "My locker is by the Zanzibar mural" in homarus.facts()
 
     page.keyboard.press("Escape")
     expect(page.locator("#panel")).to_be_empty()
@@ -164,15 +158,15 @@ def test_a_stale_edit_is_refused_and_forget_asks_before_it_erases(page, workspac
     page.locator(".rows").get_by_text("under the Zanzibar mural").click()
     press(panel, "Forget…")
     expect(panel.locator(".matches")).to_contain_text("agents/main/MEMORY.md")
-    assert len(texts(workspace)) == 2
+    assert len(homarus.facts()) == 2
     press(panel, "Erase for good")
     expect(page.locator("#toast")).to_contain_text("finds no trace")
     expect(page.locator("#content")).not_to_contain_text("Zanzibar")
-    assert texts(workspace) == ["I keep bees"]
+    assert homarus.facts() == ["I keep bees"]
     assert not [p for p in home.root.rglob("*.*") if p.suffix in (".md", ".jsonl") and holds(p)]
 
 
-def test_what_only_matches_is_erased_if_its_box_is_ticked(page, workspace):
+def test_what_only_matches_is_erased_if_its_box_is_ticked(homarus, page, workspace):
     for text in ("My locker code is 4821", "Invoice 4821 is unpaid", "Room 4821 is booked"):
         apart(commands.facts.remember, workspace, text)
     visit(page, "Memory")
@@ -182,7 +176,7 @@ def test_what_only_matches_is_erased_if_its_box_is_ticked(page, workspace):
     panel.get_by_label("Room 4821").check()
     press(panel, "Erase for good")
     expect(page.locator("#toast")).to_contain_text("Invoice 4821")
-    assert texts(workspace) == ["Invoice 4821 is unpaid"]
+    assert homarus.facts() == ["Invoice 4821 is unpaid"]
 
 
 def holds(path):
@@ -287,7 +281,7 @@ def test_attachments_reach_the_model_and_a_refused_one_keeps_the_draft(page, mod
     expect(page.get_by_alt_text("dot.png")).to_have_js_property("naturalWidth", 1)
 
 
-def test_agents_keep_their_conversations_apart(page, home):
+def test_agents_keep_their_conversations_apart(homarus, page, home):
     home.add_agent("工作")
     say(page, "For the main agent")
     expect(page.locator("#listed")).to_contain_text("For the main agent")
@@ -299,7 +293,7 @@ def test_agents_keep_their_conversations_apart(page, home):
     say(page, "For the other")
     send(page, "/new")
     expect(page.locator(".welcome")).to_be_visible()
-    assert [len(transcripts.sessions(home.workspace(name))) for name in home.agents()] == [1, 1]
+    assert [len(homarus.sessions(name)) for name in home.agents()] == [1, 1]
 
 
 def test_a_hand_written_conflict_shows_in_the_wiki_and_is_settled_in_review(

@@ -12,8 +12,7 @@ import pytest
 import time_machine
 
 from homarus.commands.facts import remember
-from homarus.lessons import ledger, rules
-from homarus.memory import facts
+from homarus.lessons import rules
 from homarus.schedule import jobs, outbox
 from homarus.skills import catalog, folders
 from homarus.store import clock, tokens
@@ -54,12 +53,12 @@ def test_every_page_and_action_needs_the_sign_in(stranger, home):
     assert not stranger.cookies
 
 
-def test_every_action_needs_the_pages_own_token_and_origin(owner, workspace):
+def test_every_action_needs_the_pages_own_token_and_origin(homarus, owner):
     for headers in ({"x-csrf": ""}, {"x-csrf": "0" * 32}, {"origin": "http://localhost:1"}):
         sent = (owner.post(name, data={"text": "I keep bees"}, headers=headers) for name in WRITES)
         assert {response.status_code for response in sent} == {403}
     assert owner.get("remember?text=I+keep+bees").status_code == 404
-    assert facts.all_facts(workspace) == []
+    assert homarus.facts() == []
 
 
 def test_the_link_sets_a_guarded_cookie_and_gives_no_token_away(stranger, site):
@@ -144,14 +143,14 @@ def test_a_reply_names_the_memory_that_was_recalled_for_it(owner, workspace):
     assert "chat?session=old&amp;turn=t-1" in source
 
 
-def test_a_topics_facts_are_found_one_by_one_and_recalled_as_their_page(owner, workspace):
+def test_a_topics_facts_are_found_one_by_one_and_recalled_as_their_page(homarus, owner, workspace):
     for line in ("uses Redis", "ships weekly", "is in Go", "has two testers", "runs in Oslo"):
         remember(workspace, f"Falcon {line}", topic="Falcon")
     post(owner, "compile_wiki")
     assert owner.get("memory?q=Falcon").text.count("entry?id=f-") == 5
     workspace.home.config.set("context", "memory", 0)
     post(owner, "send", session="new", text="What do we know about Falcon?")
-    turn = Transcript(workspace, "new").messages()[0].turn
+    turn = homarus.messages("new")[0]["turn"]
     used = owner.get(f"used?session=new&turn={turn}").text
     assert "tab=wiki&amp;name=falcon" in used and "No longer" not in used
 
@@ -169,17 +168,17 @@ def test_a_line_of_a_daily_log_is_edited_unless_it_has_changed(owner, workspace)
     assert re.fullmatch("# 2026-03-06\r\n\r\n- 去了灵隐寺 <!--.*-->\r\n- Bought tea\r\n", saved)
 
 
-def test_nothing_is_erased_that_the_confirmation_did_not_show(owner, workspace):
+def test_nothing_is_erased_that_the_confirmation_did_not_show(homarus, owner, workspace):
     remember(workspace, "Zanzibar is in June")
     seen = field(post(owner, "plan_forgetting", target="Zanzibar"), "seen")
     remember(workspace, "Zanzibar needs a visa")
     assert "matches have changed" in refusal(owner, "erase", target="Zanzibar", seen=seen)
-    assert len(facts.all_facts(workspace)) == 2
+    assert len(homarus.facts()) == 2
 
 
-def test_a_lesson_is_promoted_reworded_retired_and_brought_back(owner, workspace):
+def test_a_lesson_is_promoted_reworded_retired_and_brought_back(homarus, owner, workspace):
     post(owner, "correct", text="No emoji", scope="domain", name="Email")
-    post(owner, "promote", id=ledger.entries(workspace)[0].id)
+    post(owner, "promote", id=homarus.json("learnings", "list")[0]["id"])
     (rule,) = rules.all_rules(workspace)
     seen = {"id": rule.id, "seen": rule.text, "seen_checks": "no-emoji"}
     post(owner, "edit_rule", text="No tables", checks="no-emoji", **seen)
@@ -241,7 +240,7 @@ def test_bold_that_ends_in_chinese_punctuation_is_bold_but_not_in_code():
     )
 
 
-def test_the_link_that_serve_prints_signs_in(home):
+def test_the_link_that_serve_prints_signs_in():
     command = [sys.executable, "-m", "homarus", "serve", "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:

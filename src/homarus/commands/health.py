@@ -8,7 +8,7 @@ from homarus.health import status as health
 from homarus.language import say
 from homarus.store import clock
 from homarus.store.home import Workspace
-from homarus.text.strings import clip, one_line
+from homarus.text.strings import clip, one_line, table
 
 
 def status(workspace: Workspace) -> Result[dict[str, Any]]:
@@ -55,33 +55,31 @@ def _status_lines(report: dict[str, Any]) -> Iterator[str]:
     yield ""
     yield from _link_lines(report)
     if report["jobs"]:
-        yield ""
-    for job in report["jobs"]:
-        coming = say("paused") if job["paused"] else say("next {}", _when(job["next"]))
-        last = (
-            say("last run {}", say(job["last_run"]["status"]))
-            if job["last_run"]
-            else say("not run yet")
-        )
-        yield f"{job['id']:11} {coming:22} {last:21} {clip(one_line(job['text']), 12)}"
+        yield from ("", *table([*map(_job_row, report["jobs"])]))
     yield "\n" + say(
         "Background calls today: {:,} of {:,} tokens", background["today"], background["cap"]
     )
     if report["spend"]:
-        yield say("Last {} days    calls  failed   tokens in       out", health.SPEND_DAYS)
-    row = "{purpose:14}{calls:7,}{failed:8,}{input_tokens:12,}{output_tokens:10,}"
-    yield from (row.format(**spend) for spend in report["spend"])
+        heading = say("Last {} days|calls|failed|tokens in|out", health.SPEND_DAYS).split("|")
+        figures = ("calls", "failed", "input_tokens", "output_tokens")
+        rows = ([one["purpose"], *(f"{one[n]:,}" for n in figures)] for one in report["spend"])
+        yield from table([heading, *rows], right=range(1, 5))
 
 
-def _link_lines(report: dict[str, Any]) -> Iterator[str]:
-    if report["links"]:
-        yield say("Link     State    Last success      Backlog  No output")
+def _job_row(job: dict[str, Any]) -> list[str]:
+    coming = say("paused") if job["paused"] else say("next {}", _when(job["next"]))
+    run = job["last_run"]
+    last = say("last run {}", say(run["status"])) if run else say("not run yet")
+    return [job["id"], coming, last, clip(one_line(job["text"]), 12)]
+
+
+def _link_lines(report: dict[str, Any]) -> list[str]:
+    rows = [[*say("Link|State|Last success|Backlog|No output").split("|"), ""]]
     for link in report["links"]:
         state = say("BROKEN" if link["broken"] else "working" if link["working"] else "not yet")
-        yield (
-            f"{link['name']:9}{state:9}{_when(link['last_success']):18}"
-            f"{link['backlog']:7}{link['without_output']:11}  {link['note']}"
-        )
+        figures = (link["backlog"], link["without_output"])
+        rows.append([link["name"], state, _when(link["last_success"]), *figures, link["note"]])
+    return table(rows, right=(3, 4)) if report["links"] else []
 
 
 def _finding_lines(report: dict[str, Any]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from homarus.schedule.jobs import Job, JobRun
 from homarus.schedule.outbox import Letter
 from homarus.store import clock, gateway
 from homarus.store.home import Workspace
-from homarus.text.strings import clip, one_line
+from homarus.text.strings import clip, one_line, table
 
 
 def add_job(
@@ -37,7 +37,7 @@ def list_jobs(workspace: Workspace, *, everything: bool = False) -> Result[list[
 def list_runs(workspace: Workspace, job_id: str) -> Result[list[JobRun]]:
     """The newest first."""
     runs = jobs.runs(workspace, jobs.find(workspace, job_id).id)
-    lines = (f"{run.time}  {say(run.status):12}{clip(one_line(run.detail), 60)}" for run in runs)
+    lines = table([(run.time, say(run.status), clip(one_line(run.detail), 60)) for run in runs])
     return listed(runs, lines, say("It has not run yet."))
 
 

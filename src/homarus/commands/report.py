@@ -11,7 +11,7 @@ from homarus.lessons import corrections, ledger, promotion, rules
 from homarus.lessons.rules import Rule
 from homarus.store import evidence, records
 from homarus.store.home import Workspace
-from homarus.text.strings import clip
+from homarus.text.strings import clip, table
 
 _COLUMNS = ("loaded", "caught", "mended", "got_past", "repeats_before", "repeats_after")
 _COUNTED = ("loaded", "caught", "allowed", "noticed")
@@ -59,24 +59,15 @@ def report(workspace: Workspace, latest_weeks: int | None = None) -> Result[dict
 
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:
-    yield say(
-        "Week of     Turns  Corrections  Per 100 turns" if found["weeks"] else "No turns yet."
-    )
+    weeks = [say("Week of|Turns|Corrections|Per 100 turns").split("|")]
     for week in found["weeks"]:
         rate = "-" if week["per_100_turns"] is None else week["per_100_turns"]
-        yield f"{week['week']}  {week['turns']:>5}  {week['corrections']:>11}  {rate:>13}"
-    rows = [*found["rules"], *found["enforced_lessons"]]
-    width = max((len(rule["id"]) for rule in rows), default=0)
-    if rows:
-        yield "\n" + " " * (width + 43) + say("Repeats")
-        yield (
-            say("Rule")
-            + " " * (width - 4)
-            + say("   Loaded   Caught   Mended Got past   before    after")
-        )
-    for rule in rows:
-        numbers = "".join(f"{rule[column]:>9}" for column in _COLUMNS)
-        yield f"{rule['id']:<{width}}{numbers}  {clip(rule['text'], 15)}"
+        weeks.append([week["week"], week["turns"], week["corrections"], rate])
+    yield from table(weeks, right=(1, 2, 3)) if found["weeks"] else [say("No turns yet.")]
+    if rows := [*found["rules"], *found["enforced_lessons"]]:
+        heading = say("Rule|Loaded|Caught|Mended|Got past|Repeats before|after").split("|")
+        counts = ([r["id"], *(r[name] for name in _COLUMNS), clip(r["text"], 15)] for r in rows)
+        yield from ("", *table([[*heading, ""], *counts], right=range(1, 7)))
     for rule in rows:
         if rule["failing"]:
             yield "\n" + say('Not working: "{}": {}.', rule["text"], rule["failing"])

@@ -8,6 +8,7 @@ from homarus.store import team, tokens
 from homarus.store.home import Home, Workspace
 from homarus.store.receipts import Receipt
 from homarus.store.scope import GLOBAL
+from homarus.text.strings import table
 
 
 def add_agent(home: Home, name: str) -> Result[None]:
@@ -38,9 +39,7 @@ def list_shared(home: Home) -> Result[list[dict[str, object]]]:
     records: list[dict[str, object]] = [
         {"file": name, "writer": by or None, "posts": n} for name, by, n in rows
     ]
-    lines = (
-        say("{:24} {:16} {} posts wait", name, by or say("you alone"), n) for name, by, n in rows
-    )
+    lines = table([(name, by or say("you alone"), say("{} posts wait", n)) for name, by, n in rows])
     return listed(records, lines, say("Nothing is shared yet."))
 
 
@@ -100,7 +99,7 @@ def list_paired(home: Home) -> Result[list[dict[str, str]]]:
     for name in tokens.clients(home):
         role = "trusted client" if tokens.is_trusted(home, name) else "client"
         rows.append({"address": "api", "role": role, "agent": "", "name": name})
-    lines = ("{address:24} {role:15} {agent:10} {name}".format(**row) for row in rows)
+    lines = table([[row[key] for key in ("address", "role", "agent", "name")] for row in rows])
     return listed(
         rows, lines, say("Nobody is paired. Write to the bot, and it answers with a code.")
     )

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Container, Sequence
 
 from homarus.language import HAN
 
@@ -133,3 +134,19 @@ def digest(text: str) -> str:
 def slug(text: str) -> str:
     """A file name for a title, in any script. Empty if the title has no letter or digit."""
     return "-".join(re.findall(r"[^\W_]+", text.casefold()))[:60].strip("-")
+
+
+def table(rows: Sequence[Sequence[object]], *, right: Container[int] = ()) -> list[str]:
+    """Lines whose columns align in a terminal. Those numbered in `right` hold figures."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(_columns, column)) for column in zip(*cells, strict=True)]
+
+    def padded(number: int, cell: str) -> str:
+        space = " " * (widths[number] - _columns(cell))
+        return space + cell if number in right else cell + space
+
+    return ["  ".join(padded(n, cell) for n, cell in enumerate(row)).rstrip() for row in cells]
+
+
+def _columns(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)

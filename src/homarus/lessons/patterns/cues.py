@@ -50,6 +50,14 @@ _INSTRUCTS = (
     r"\b(?:always|never|must|do not|don't|should)\b|^\W*(?:use|prefer|avoid|run|keep)\b"
     r"|必须|禁止|不要|务必"
 )
+_ABOUT_THE_PAST = (
+    r"\b(?:did|earlier|before|last time|remind|you (?:said|told|gave|\w+ed))\b|[过曾]|上次"
+    r"|之前|你说|来着"
+)
+_ABOUT_TIME = (
+    r"\b(?:what|which|when|how)\b.{0,40}\b(?:time|date|\w*days?|tomorrow|week|month|year|ago"
+    r"|old)\b|几[点号月天]|(?:星期|周)几|什么时[间候]|多久|哪[天年]"
+)
 _ALLOW_ONCE = r"(?:allow (?:it |that )?once|允许一次|放行一次)[.!。！]?"
 
 
@@ -127,6 +135,16 @@ def is_question(sentence: str) -> bool:
 def only_wonders(sentence: str) -> bool:
     """Whether it is a question, and no polite request."""
     return is_question(sentence) and not re.match(r"(?i)(?:can|could|would) you\b", sentence)
+
+
+def is_about_the_past(message: str) -> bool:
+    """For a small model, which is shown old chats only then."""
+    return bool(re.search(_ABOUT_THE_PAST, message, re.I))
+
+
+def asks_the_time(message: str) -> bool:
+    """For a small model, which is told the date only then."""
+    return bool(re.search(_ABOUT_TIME, message, re.I))
 
 
 def without_cue(sentence: str) -> str:
