@@ -1,3 +1,4 @@
+import json
 import os
 import resource
 import shutil
@@ -84,10 +85,32 @@ def test_a_corrupt_index_is_rebuilt(home):
     assert (result.returncode, "I keep bees" in result.stdout) == (0, True)
 
 
+def loaded_by(*arguments, stdin=""):
+    """The modules that a process imports."""
+    command = [sys.executable, "-X", "importtime", "-m", "homarus", *arguments]
+    ended = subprocess.run(command, input=stdin, capture_output=True, text=True, check=True)
+    return {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+
+
 def test_help_imports_nothing_heavy():
-    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules))\n"
-    code += "import homarus.__main__"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code, "--help"], capture_output=True, text=True, check=True
-    ).stdout.split()
-    assert {"asyncio", "sqlite3", "pygit2", "rich", "numpy"}.isdisjoint(loaded)
+    loaded = loaded_by("--help")
+    assert "click" in loaded
+    assert not loaded & {"asyncio", "sqlite3", "pygit2", "rich", "numpy"}
+
+
+@pytest.mark.parametrize("event", ["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"])
+def test_a_hook_imports_nothing_heavy(homarus, home, scratch, event):
+    homarus("rules", "add", "No tables", "--global")
+    home.config.set("memory", "quiet_minutes", 0)
+    given = {"hook_event_name": event, "session_id": "s", "cwd": str(scratch), "prompt": "Fix it"}
+    given |= {"tool_name": "Read", "tool_input": {"file_path": "a.txt"}}
+    loaded = loaded_by("hook", "claude-code", stdin=json.dumps(given))
+    assert "homarus.connect.handlers" in loaded
+    assert not loaded & {"asyncio", "click", "dateutil", "mimetypes", "numpy", "pydantic", "pygit2"}
+
+
+def test_one_message_imports_no_server_and_no_vendor(home, model):
+    home.config.set("memory", "quiet_minutes", 0)
+    loaded = loaded_by("chat", "-m", "hi")
+    assert "homarus.agent.loop" in loaded
+    assert not loaded & {"mcp", "pydantic_ai", "starlette", "uvicorn"}

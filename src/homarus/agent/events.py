@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from homarus.store.receipts import Receipt
 
@@ -65,3 +65,11 @@ class Screen:
     """Only ever the owner. None when nobody can be asked."""
     live: bool = False
     """Whether it wants `Draft`s."""
+
+
+def to_json(event: Event) -> dict[str, Any]:
+    """`type` is the event's class: Draft, ToolStarted, ToolFinished, Notice, Answer or Receipt."""
+    fields = event._asdict() if isinstance(event, Receipt) else dict(vars(event))
+    if isinstance(event, Answer):
+        fields["receipts"] = [receipt._asdict() for receipt in event.receipts]
+    return {"type": type(event).__name__, **fields}

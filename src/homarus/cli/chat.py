@@ -110,8 +110,7 @@ async def _piped(
 ) -> None:
     """Piped lines are a whole conversation. After a single message, another may follow."""
     from homarus.agent import slash
-    from homarus.agent.events import Screen
-    from homarus.gateway.relay import to_json
+    from homarus.agent.events import Screen, to_json
     from homarus.learning import watcher
 
     screen = Screen(

@@ -9,7 +9,6 @@ from homarus.language import say
 from homarus.learning import owner
 from homarus.learning.findings import Known
 from homarus.learning.operations import AddFact, Edit, Refile, Retire, Rewrite
-from homarus.learning.review import last_day_after
 from homarus.lessons.patterns import cues
 from homarus.memory import facts
 from homarus.store.evidence import said_now
@@ -57,6 +56,8 @@ def edit_fact(
 
     `seen` is the text that the owner was looking at; a newer one is not overwritten.
     """
+    from homarus.learning.review import last_day_after
+
     text = facts.checked_text(workspace.home.redact(text))
     said = said_now(text, "edit")
 

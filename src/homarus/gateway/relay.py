@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from homarus.agent.events import Answer, Approval, Event, Notice, Screen, Verdict
+from homarus.agent.events import Answer, Approval, Event, Notice, Screen, Verdict, to_json
 from homarus.errors import HomarusError
 from homarus.gateway.core import FloodError, Gateway
 from homarus.gateway.protection import json_body, require_token
@@ -22,7 +22,6 @@ from homarus.models.request import ModelError
 from homarus.store.disk import json_line
 from homarus.store.messages import Attachment
 from homarus.store.names import new_id
-from homarus.store.receipts import Receipt
 from homarus.text.strings import digest
 
 PING_SECONDS = 10
@@ -40,14 +39,6 @@ class Warnings(logging.Handler):
 def status_of(error: BaseException) -> int:
     statuses = ((FloodError, 429), (ModelError, 502), (HomarusError, 400))
     return next((status for kind, status in statuses if isinstance(error, kind)), 500)
-
-
-def to_json(event: Event) -> dict[str, Any]:
-    """`type` is the event's class: Draft, ToolStarted, ToolFinished, Notice, Answer or Receipt."""
-    fields = event._asdict() if isinstance(event, Receipt) else dict(vars(event))
-    if isinstance(event, Answer):
-        fields["receipts"] = [receipt._asdict() for receipt in event.receipts]
-    return {"type": type(event).__name__, **fields}
 
 
 async def events(

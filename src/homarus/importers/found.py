@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
-from dateutil.parser import parse
-
 from homarus.language import say
 from homarus.store.messages import Origin
 
@@ -100,6 +98,8 @@ def _written(text: str) -> datetime:
     """Raises for a date without its year or its day, and for one like 03/06/2024."""
     with suppress(ValueError):
         return datetime.fromisoformat(text)
+    from dateutil.parser import parse  # slow to load, and a hook reads only ISO times
+
     text = re.sub(r"(\d+) ?年 ?(\d+) ?月 ?(\d+) ?日?", r"\1-\2-\3 ", text)
     text = re.sub(
         r"([上下])午 ?([\d:]+)", lambda t: f"{t[2]} {'AM' if t[1] == '上' else 'PM'}", text

@@ -8,8 +8,6 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from snowballstemmer import stemmer
-
 from homarus.text.strings import CJK
 
 LONGEST_TERM = 40
@@ -104,6 +102,8 @@ def _stem(word: str) -> str:
     word = _BASE_FORMS.get(word, word)
     if not (word.isascii() and word.isalpha()):
         return word
+    from snowballstemmer import stemmer  # a hook before a tool stems nothing
+
     stem: str = stemmer("english").stemWord(word)  # a new one, as threads cannot share a stemmer
     # Snowball keeps "allergy" apart from "allergic". In a short word the ending matters: "party".
     return stem.removesuffix("i") if len(stem) > 5 else stem
