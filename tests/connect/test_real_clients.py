@@ -46,7 +46,7 @@ def test_a_rule_added_once_stops_npm_in_each_client(homarus, clients, shop):
 @pytest.mark.parametrize(("first", "second"), [("claude-code", "codex"), ("codex", "claude-code")])
 @pytest.mark.parametrize("with_model", [True, False])
 def test_a_correction_in_one_reaches_the_other(
-    homarus, request, home, workspace, clients, eventually, first, second, with_model
+    homarus, request, home, clients, eventually, first, second, with_model
 ):
     words = "No, don't mock the database in tests"
     if with_model:
@@ -56,12 +56,10 @@ def test_a_correction_in_one_reaches_the_other(
         home.config.set("model", "base_url", model.url)
         home.config.set_secret("HOMARUS_API_KEY", model.environment()["HOMARUS_API_KEY"])
     clients.run(first, words, "Understood.")
-    advised = "SELECT 1 FROM coding_turns WHERE advice != ''"
-    eventually(
-        lambda: ledger.entries(workspace) if with_model else home.state.run(advised).fetchone()
-    )
+    taught = "Use a real database" if with_model else words
+    eventually(lambda: taught in str(homarus.hook("SessionStart", source="startup")))
     clients.run(second, "Add a checkout page", "Done.")
-    assert ("Use a real database" if with_model else words) in clients.sent[0]
+    assert taught in clients.sent[0]
     assert sorted(prompts(homarus)) == ["Add a checkout page", words]
 
 
