@@ -10,6 +10,7 @@ from typing import Any
 
 from homarus.importers.found import ImportedMessage, Json, blocks_of, text_of, time_of
 from homarus.store.messages import Origin
+from homarus.text import markdown
 
 _TAGS = (
     "system-reminder", "command-name", "command-message", "command-args", "local-command-stdout",
@@ -188,11 +189,11 @@ def _without_blocks(text: str) -> str:
 
 def _without_envelope(text: str) -> str:
     """OpenClaw's headers, each with the fenced block or the paragraph under it."""
-    kept, state = [], "text"
+    kept, state, mark = [], "text", ""
     for line in text.split("\n"):
         if state == "fence":
-            state = "text" if line.startswith("```") else state
-        elif state == "header" and line.startswith("```"):
+            state = "text" if markdown.closes(line, mark) else state
+        elif state == "header" and (mark := markdown.opening_mark(line)):
             state = "fence"
         elif state != "text":
             state = "paragraph" if line.strip() else "text"

@@ -282,6 +282,7 @@ def _instructions(content: Json, time: str) -> Iterator[ImportedMessage]:
     """Every conversation repeats them. Each line is kept once, as something that the user said."""
     for field in ("user_profile", "user_instructions"):
         wrapped = text_of(content.get(field))
+        # ChatGPT puts the marks on the same line as the words, so they are no Markdown fence.
         typed = "\n".join(wrapped.split("```")[1::2]) or wrapped
         for line in typed.splitlines():
             yield ImportedMessage(

@@ -324,7 +324,8 @@ def tasks(text: str) -> str:
         text = re.split(r"\n## ", text[active.end() :])[0]
     kept = []
     for _, block in _blocks(items.for_prompt(text)):
-        only_comments = block.startswith("```") and not re.search(r"(?m)^[^#`\n]", block)
+        is_fenced = markdown.opening_mark(block.partition("\n")[0])
+        only_comments = is_fenced and not re.search(r"(?m)^[^#`~\n]", block)
         if not only_comments and not _DOCS_LINK.fullmatch(_LIST_MARK.sub("", block, 1)):
             kept.append(block)
     return "\n".join(kept)

@@ -12,11 +12,11 @@ from homarus.store.disk import read_text
 from homarus.store.home import Workspace
 from homarus.store.settings import HeartbeatSettings
 from homarus.text import items
-from homarus.text.markdown import fenced_lines
+from homarus.text.markdown import fenced_lines, opening_mark
 
 LONGEST_CHECKLIST = 20_000
 _ALL_WELL = r"[\s*_`\"'.。!]{0,9}(?:HEARTBEAT_OK|NO_REPLY)[\s*_`\"'.。!]{0,9}"
-_NO_TASK = re.compile(r"#{1,6}(\s.*)?|(```|~~~)\w*|[-*_=]*|([-*+]|\d+\.)\s*(\[ ?\]|\[[xX]\].*)?")
+_NO_TASK = re.compile(r"#{1,6}(\s.*)?|[-*_=]*|([-*+]|\d+\.)\s*(\[ ?\]|\[[xX]\].*)?")
 
 
 def timing_of(settings: HeartbeatSettings, now: datetime) -> timing.Timing | None:
@@ -47,7 +47,8 @@ def checklist(workspace: Workspace) -> str:
     if len(text) > LONGEST_CHECKLIST:
         raise HomarusError("{} is over {:,} characters. Shorten it.", path, LONGEST_CHECKLIST)
     text = _active_tasks(text)
-    return "" if all(_NO_TASK.fullmatch(line.strip()) for line in text.split("\n")) else text
+    lines = (line for line in text.split("\n") if not opening_mark(line))
+    return "" if all(_NO_TASK.fullmatch(line.strip()) for line in lines) else text
 
 
 def without_mark(reply: str) -> tuple[str, bool]:

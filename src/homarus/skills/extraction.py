@@ -17,6 +17,7 @@ from homarus.skills.uses import Correction
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
 from homarus.store.transaction import Transaction
+from homarus.text import markdown
 from homarus.text.strings import clip, one_line
 from homarus.text.terms import terms
 
@@ -150,7 +151,8 @@ def _linked(entry: Entry, others: Sequence[Entry]) -> list[Entry]:
 def _action(entry: Entry) -> str:
     """What to do, if the entry says it in one paragraph. Anything longer is kept as it is."""
     text = entry.sections.get("suggested action") or entry.sections.get("suggested fix", "")
-    return "" if re.search(r"```|\n\s*([-*\n]|\d+\.)", text) else one_line(text)
+    has_code = any(markdown.fences(text.split("\n")))
+    return "" if has_code or re.search(r"\n\s*([-*\n]|\d+\.)", text) else one_line(text)
 
 
 def _sentence(text: str) -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from homarus.text.strings import digest
 
+CHAT = "chat-"
 CODING = "coding-"
 CLIENT_OF_FORMAT = {"Claude Code": "claude-code", "Codex": "codex"}
 """The import formats that are a coding client's. An imported one is named after its client."""
@@ -28,6 +29,11 @@ class Source(NamedTuple):
 
 def new_id(prefix: str) -> str:
     return f"{prefix}-{os.urandom(4).hex()}"
+
+
+def is_chat(session: str) -> bool:
+    """Whether Homarus named the conversation, for the terminal or the web page."""
+    return session.startswith(CHAT)
 
 
 def coding_session(client: str, session_id: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from homarus.errors import HomarusError
-from homarus.store import clock, disk
+from homarus.store import clock, disk, names
 from homarus.store.home import Workspace
 from homarus.store.messages import Message
 from homarus.text.strings import one_line
@@ -125,9 +125,9 @@ def sessions(workspace: Workspace) -> list[str]:
 
 
 def new_session_name() -> str:
-    return f"chat-{clock.now():%Y%m%d-%H%M%S}-{os.urandom(2).hex()}"
+    return f"{names.CHAT}{clock.now():%Y%m%d-%H%M%S}-{os.urandom(2).hex()}"
 
 
 def terminal_chats(workspace: Workspace) -> list[str]:
     """Those that `new_session_name` named, the most recently active first."""
-    return [session for session in sessions(workspace) if session.startswith("chat-")]
+    return [session for session in sessions(workspace) if names.is_chat(session)]

@@ -14,6 +14,7 @@ READ_TOKENS = 3000
 """Of a longer message only the two ends are read, where people put their words."""
 
 _PASTED = r"<pasted>.*?(?:</pasted>|\Z)"
+# Wider than Markdown's fences: in a message, people open and close one in the middle of a line.
 _NOT_OWN = re.compile(
     rf"{_PASTED}|(?P<fence>```|~~~|\"\"\").*?(?:(?P=fence)|\Z)|^[ \t]*>[^\n]*"
     r"|^<(?P<tag>[A-Za-z][\w-]{2,30})(?: [^<>]{0,200})?>.*?(?:</(?P=tag)>|\Z)",
