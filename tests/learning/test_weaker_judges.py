@@ -1,7 +1,7 @@
 """With a small model or none, less is done, and a capable model reads the words again later."""
 
 import pytest
-from fakes.learner import learner
+from fakes.learner import learner, reading_of
 from fakes.model import FakeModel, failure
 
 
@@ -210,6 +210,15 @@ def test_hand_written_lines_are_read_once_and_only_ever_asked_about(homarus, wor
     calls = len(model.requests)
     homarus("dream")
     assert len(model.requests) == calls
+
+
+def test_hand_written_lines_are_read_in_the_order_of_their_file(homarus, workspace, capable):
+    lines = [f"Locker {number} holds a kite" for number in range(15)]
+    (workspace.root / "MEMORY.md").write_text("".join(f"- {line}\n" for line in lines))
+    model = capable({})
+    homarus("dream")
+    readings = filter(None, map(reading_of, model.requests))
+    assert [turn["user"] for reading in readings for turn in reading["turns"]] == lines
 
 
 def test_a_command_asks_a_capable_model_and_keeps_the_owners_words(homarus, capable):

@@ -275,7 +275,9 @@ def test_skills_are_found_by_meaning_across_languages(homarus, add_skill, load):
     add_skill("recipes", "Suggest dishes from the ingredients on hand.")
     assert load(search="我的快递到哪了").startswith("- parcels")
     add_skill("update", "Draft a report for the week.", more="triggers: weekly report\n")
-    assert loaded(homarus, "帮我写周报：修了搜索") == ["update"]
+    assert load(search="帮我写周报").startswith("- update")
+    add_skill("ship", "Build with Hugo, then rsync.", more="triggers: deploy the blog\n")
+    assert loaded(homarus, "部署一下博客") == ["ship"]
     assert loaded(homarus, "Write my monthly report") == []
     drafted = "Do it.\n\n<!-- homarus:private -->"
     add_skill("mail", "Write an email to someone.", drafted, "triggers: email\n")

@@ -96,8 +96,9 @@ def queue_hand_written(workspace: Workspace) -> None:
     """Set some of the owner's own facts and rules aside for reading. Each is read only once."""
     seen = queue.turn_ids(workspace, "")
     every = [known for known in findings.all_known(workspace) if known.kind in ("fact", "rule")]
+    now = clock.instant()  # the same for all, so that they are read in the order of their file
     lines = (
-        QueuedTurn(f"line-{digest(k.id + k.text)[:12]}", "", clock.instant(), k.text, stored=k.id)
+        QueuedTurn(f"line-{digest(k.id + k.text)[:12]}", "", now, k.text, stored=k.id)
         for k in reversed(every)
         if k.hand_written and len(every) > 1
     )

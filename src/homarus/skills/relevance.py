@@ -19,6 +19,9 @@ QUERY_TOKENS = 250
 CANDIDATES = 3
 KEYWORD_WEIGHT = 0.25
 CLEAR_MEANING = 0.65
+SAME_MEANING = 0.76
+"""The cosines from which a request fits a whole description, and one name or trigger."""
+TRIGGERS_COMPARED = 6
 GIST_TOKENS = 40
 
 
@@ -29,7 +32,7 @@ def ranked(workspace: Workspace, message: str, skills: Sequence[Skill], limit: i
     query = clip(message, QUERY_TOKENS)
     folded = query.casefold()
     scores = _keyword_scores(query, skills)
-    if cosines := _cosines(workspace, message, skills):
+    if cosines := _cosines(workspace, message, [*map(_profile, skills)]):
         scores = [c + KEYWORD_WEIGHT * score for c, score in zip(cosines, scores, strict=True)]
     order = heapq.nlargest(limit, (n for n, s in enumerate(scores) if s > 0), scores.__getitem__)
     place = {index: position for position, index in enumerate(order)}
@@ -53,14 +56,18 @@ def clear_match(workspace: Workspace, message: str, best: Sequence[Skill]) -> Sk
     if phrase and _is_specific(phrase, skill, request):
         return skill
     # A message with no material has its vector already, from the ranking.
-    bare = len(message) <= len(request) + 2
-    cosines = _cosines(workspace, message if bare else request, candidates)
+    query = message if len(message) <= len(request) + 2 else request
+    cosines = _cosines(workspace, query, [*map(_profile, candidates)])
     nearest = candidates[cosines.index(max(cosines))] if cosines else skill
     # A drafted skill's triggers are the owner's own words for the task, however few.
     if nearest.header.private and _has_words_of(request, nearest):
         return nearest
-    is_clear = max(cosines, default=0) >= CLEAR_MEANING
-    return nearest if is_clear and not _names_a_sibling(request, nearest) else None
+    if not cosines or _names_a_sibling(request, nearest):
+        return None
+    if max(cosines) >= CLEAR_MEANING:
+        return nearest
+    to_phrases = _cosines(workspace, query, _phrases(nearest)[:TRIGGERS_COMPARED])
+    return nearest if max(to_phrases, default=0) >= SAME_MEANING else None
 
 
 def gist(message: str) -> str:
@@ -81,9 +88,9 @@ def invoked(message: str, skills: Sequence[Skill]) -> Skill | None:
     return None
 
 
-def _cosines(workspace: Workspace, text: str, skills: Sequence[Skill]) -> list[float]:
+def _cosines(workspace: Workspace, text: str, others: list[str]) -> list[float]:
     """Empty without the embedder."""
-    model, rows = embedder.load(workspace), vectors(workspace, list(map(_profile, skills)))
+    model, rows = embedder.load(workspace), vectors(workspace, others)
     if model is None or rows is None:
         return []
     # Not by `@`, whose threads cost more than they save on a busy machine.
