@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from homarus.commands import result
 from homarus.store.receipts import Receipt
 
 
@@ -69,7 +70,4 @@ class Screen:
 
 def to_json(event: Event) -> dict[str, Any]:
     """`type` is the event's class: Draft, ToolStarted, ToolFinished, Notice, Answer or Receipt."""
-    fields = event._asdict() if isinstance(event, Receipt) else dict(vars(event))
-    if isinstance(event, Answer):
-        fields["receipts"] = [receipt._asdict() for receipt in event.receipts]
-    return {"type": type(event).__name__, **fields}
+    return {"type": type(event).__name__, **result.to_json(event)}

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import IO, BinaryIO, cast
 
 import pyzstd
 
@@ -188,13 +189,24 @@ def _stage_chats(
     return notes
 
 
+class _Unpacked(io.BufferedReader):
+    """Zstandard as a stream. The library would leave the file under it open."""
+
+    def __init__(self, packed: IO[bytes]) -> None:
+        self._packed = packed
+        super().__init__(pyzstd.ZstdFile(cast("BinaryIO", packed)))
+
+    def close(self) -> None:
+        super().close()
+        self._packed.close()
+
+
 def _recognised(
     entry: TreeFile, is_text: bool, keys: dict[str, str], report: Report, alone: bool
 ) -> tuple[str, Iterator[ImportedMessage | Note]] | None:
     if entry.path.suffix == ".zst":
-        with entry.open() as file:
-            packed = file.read()
-        entry = entry._replace(open=lambda: io.BufferedReader(pyzstd.ZstdFile(io.BytesIO(packed))))
+        packed = entry.open
+        entry = entry._replace(open=lambda: _Unpacked(packed()))
     if is_text and entry.path.suffix.lower() != ".txt":
         return None
     try:

@@ -47,7 +47,7 @@ def winners(rules: Sequence[Rule]) -> list[Rule]:
         stronger = len(standing)
         beaten = {rule_id for rule in standing for rule_id in rule.item.all("beats")}
         for rule in in_scope:
-            lost = _lost_checks(rule, standing[:stronger], standing[stronger:])
+            lost = _lost_checks(rule, standing, stronger) if rule.checks else []
             kept = tuple(check for check in rule.checks if check not in lost)
             nothing_left = lost and not kept and phrasing(rule.text).whole
             if rule.id not in beaten and not nothing_left:
@@ -55,13 +55,14 @@ def winners(rules: Sequence[Rule]) -> list[Rule]:
     return standing[::-1]
 
 
-def _lost_checks(rule: Rule, stronger: Sequence[Rule], newer: Sequence[Rule]) -> list[Check]:
-    """Within one scope, two limits of length both hold, so the tighter one decides."""
-    if not rule.checks:
-        return []
-    lost = [check for one in stronger for check in clashing(one.text, one.checks, rule.checks)]
-    clashes = (check for one in newer for check in clashing(one.text, one.checks, rule.checks))
-    return [*lost, *(check for check in clashes if not check.kind.startswith("max-"))]
+def _lost_checks(rule: Rule, standing: Sequence[Rule], stronger: int) -> list[Check]:
+    """The first `stronger` are of narrower scopes. Within one scope, two limits both hold."""
+    return [
+        check
+        for position, other in enumerate(standing)
+        for check in clashing(other.text, other.checks, rule.checks)
+        if position < stronger or not check.kind.startswith("max-")
+    ]
 
 
 def unenforced(rules: Sequence[Rule]) -> dict[str, list[Check]]:

@@ -47,8 +47,12 @@ def checklist(workspace: Workspace) -> str:
     if len(text) > LONGEST_CHECKLIST:
         raise HomarusError("{} is over {:,} characters. Shorten it.", path, LONGEST_CHECKLIST)
     text = _active_tasks(text)
-    lines = (line for line in text.split("\n") if not opening_mark(line))
-    return "" if all(_NO_TASK.fullmatch(line.strip()) for line in lines) else text
+    return "" if all(map(_asks_nothing, text.split("\n"))) else text
+
+
+def _asks_nothing(line: str) -> bool:
+    is_bare_fence = opening_mark(line) and len(line.split()) == 1
+    return bool(is_bare_fence or _NO_TASK.fullmatch(line.strip()))
 
 
 def without_mark(reply: str) -> tuple[str, bool]:

@@ -1,6 +1,5 @@
 """The messages of a conversation and their attachments, as stored and as sent to any model."""
 
-import binascii
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,15 +13,7 @@ Origin = Literal["owner", "client", "other", "schedule", "agent"]
 """Who wrote a user message: the owner, an API client that is not trusted, another person, a
 scheduled job or another agent. Only the owner's words teach without review."""
 IMAGE_TOKENS = 1000
-IMAGE_TYPES = {
-    ".png": "image/png",
-    ".jpg": "image/jpeg",
-    ".jpeg": "image/jpeg",
-    ".jpe": "image/jpeg",
-    ".jfif": "image/jpeg",
-    ".gif": "image/gif",
-    ".webp": "image/webp",
-}
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 MAX_BYTES = 10 * 2**20
 
 
@@ -139,10 +130,15 @@ def well_formed(messages: Sequence[Message]) -> list[Message]:
 
 
 def from_bytes(name: str, data: bytes) -> Attachment:
+    import base64  # every hook loads this module, and none attaches a file
+    import mimetypes
+
     _check_size(name, len(data))
-    if media_type := IMAGE_TYPES.get(Path(name).suffix.lower()):
-        encoded = binascii.b2a_base64(data, newline=False).decode()
-        return Attachment(one_line(name), media_type=media_type, data=encoded)
+    media_type = mimetypes.guess_type(name)[0] or ("image/webp" if name.endswith(".webp") else "")
+    if media_type in IMAGE_TYPES:
+        return Attachment(
+            one_line(name), media_type=media_type, data=base64.b64encode(data).decode()
+        )
     return Attachment(one_line(name), decode(data, name).text)
 
 

@@ -165,10 +165,7 @@ class _Site:
         query = request.query_params
         asked, *_ = await self._call(request, pages.messages_of, query)
         for number, file in enumerate(asked.attachments):
-            if (
-                str(number) == query.get("number")
-                and file.media_type in messages.IMAGE_TYPES.values()
-            ):
+            if str(number) == query.get("number") and file.media_type in messages.IMAGE_TYPES:
                 return Response(base64.b64decode(file.data), media_type=file.media_type)
         raise HTTPException(404, say("There is no such image."))
 
