@@ -5,7 +5,7 @@ import time_machine
 from fakes.learner import learner
 from fakes.model import call, failure, text_of
 
-from homarus.schedule import jobs
+from homarus.schedule import heartbeat, jobs
 
 
 @pytest.fixture(autouse=True)
@@ -217,6 +217,7 @@ def test_a_comment_in_a_code_block_does_not_end_the_checklist(model, tick, time,
     tasks = "- Run:\n```sh\n# the root disk\ndf -h /\n```\n- Check the backups"
     (workspace.root / "HEARTBEAT.md").write_text(f"## Active Tasks\n{tasks}\n## Completed\n- Old")
     tick(passing(time, hours=0.5))
+    assert heartbeat.checklist(workspace) == tasks
     assert tasks in text_of(model.requests[-1]) and "Old" not in text_of(model.requests[-1])
 
 

@@ -101,7 +101,7 @@ def test_a_file_that_is_cut_short_goes_by_its_name(is_small, scratch):
     path = scratch / "model-8b.gguf"
     write_header(path, output=1)
     whole = path.read_bytes()
-    for length in range(0, len(whole), 7):
+    for length in range(len(whole)):
         path.write_bytes(whole[:length])
         assert not is_small(f"local:{path}")
 

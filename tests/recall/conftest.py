@@ -1,30 +1,26 @@
 import json
 import re
-import secrets
-from datetime import datetime
 
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
+
+from homarus.store import clock
+from homarus.store.messages import Message
+from homarus.store.names import new_id
+from homarus.store.transcripts import Transcript
 
 MEANINGS = ["dog beagle puppy 狗", "tea oolong 茶", "flight plane", "piano music"]
 
 
 @pytest.fixture
 def say(workspace):
-    """Add one turn to a transcript, in the documented format, and return its ID."""
+    """Store one turn of a conversation, and return its ID."""
 
-    def say(text, reply="", session="chat", time=None, role="user", **fields):
-        turn, time = f"t-{secrets.token_hex(4)}", time or datetime.now().astimezone().isoformat()
-        path = workspace.root / "sessions" / f"{session}.jsonl"
-        path.parent.mkdir(exist_ok=True)
-        shared = {"type": "message", "turn": turn, "time": time}
-        records = [] if path.exists() else [{"type": "header", "version": 1}]
-        records.append(shared | {"role": role, "content": text} | fields)
-        if reply:
-            records.append(shared | {"role": "assistant", "content": reply})
-        with path.open("a") as file:
-            file.write("".join(f"\n{json.dumps(record)}\n" for record in records))
+    def say(text, reply="", session="chat", time=None, **fields):
+        turn, time = new_id("t"), time or clock.timestamp()
+        answers = [Message("assistant", reply, turn, time)] if reply else []
+        Transcript(workspace, session).append(Message("user", text, turn, time, **fields), *answers)
         return turn
 
     return say

@@ -10,7 +10,7 @@ import time_machine
 from homarus.models import embedder
 from homarus.recall import index, sources
 from homarus.recall.search import search
-from homarus.recall.shortlist import similar
+from homarus.recall.shortlist import similar, vectors
 
 
 def indexed(homarus):
@@ -100,7 +100,7 @@ def test_searches_writes_and_erasures_can_run_at_once(home, workspace, say):
     def work(number):
         if number % 5 == 0:
             index.erase(home)
-        say(f"marker m{number}", session=f"s{number}")
+        say(f"marker m{number}", session=f"s{number % 3}")
         return found(f"m{number}")[0], found("kestrel")
 
     with ThreadPoolExecutor(4) as pool:
@@ -125,6 +125,7 @@ def test_without_the_embedder_keywords_work_and_the_download_waits(homarus, writ
 def test_a_configured_embedder_finds_what_shares_no_word(homarus, sent, home, say, own_embedder):
     say("We adopted a beagle", session="a")
     say("I practise piano", session="b")
+    assert sent("狗") == []  # a turn does not wait for the embedder to be prepared
     assert homarus.recall("狗")[0] == "We adopted a beagle"
     assert indexed(homarus) == (2, 0, "ready")
     say("Order more oolong", session="c")
@@ -134,12 +135,14 @@ def test_a_configured_embedder_finds_what_shares_no_word(homarus, sent, home, sa
 
 
 def test_a_shortlist_goes_by_shared_words_and_then_by_meaning(workspace, request):
+    assert vectors(workspace, ["sail"]) is None
     (match,) = similar(workspace, "use pnpm", ["no emoji", "always use pnpm here"], 5)
     assert (match.index, match.cosine, match.shared_terms) == (1, None, 1)
     request.getfixturevalue("own_embedder")
     assert embedder.fetch(workspace)
     best, other = similar(workspace, "puppy", ["book a flight", "walk the dog"], 2)
     assert (best.index, best.shared_terms) == (1, 0) and best.cosine > 0.9 > other.cosine
+    assert vectors(workspace, ["dog", "tea"]).shape == (2, 64)
 
 
 def test_a_turn_does_not_wait_for_a_backlog_of_embeddings(homarus, sent, write, own_embedder):

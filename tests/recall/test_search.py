@@ -1,10 +1,17 @@
 import json
 import random
-from datetime import datetime
+from datetime import date, datetime
 
 import pytest
 import time_machine
 from fakes.learner import learner
+
+from homarus import commands
+from homarus.recall import dates
+from homarus.recall.search import search
+from homarus.store.messages import Message
+from homarus.store.transcripts import Transcript
+from homarus.text.strings import tokens
 
 MOVED = "我上个月从北京搬到了上海，对花生过敏"
 OTHER_CHATS = [
@@ -14,10 +21,6 @@ OTHER_CHATS = [
     "我家的猫很可爱",
     "什么是量子计算",
 ]
-
-
-def tokens(text):
-    return len(text.encode()) // 4
 
 
 @pytest.fixture
@@ -74,7 +77,7 @@ def test_stop_words_find_nothing_and_programming_languages_stay_apart(homarus, w
     ]
 
 
-def test_every_kind_of_source_is_searched(homarus, home, say, write, tmp_path):
+def test_every_kind_of_source_is_searched(homarus, home, workspace, say, write, tmp_path):
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/plan.txt").write_text("The zebra plan is\nwrapped by hand.")
     home.config.set("recall", "paths", [str(tmp_path / "notes")])
@@ -94,7 +97,7 @@ def test_every_kind_of_source_is_searched(homarus, home, say, write, tmp_path):
     write("memory/history.jsonl", f"{json.dumps(summary)}\n{json.dumps(raw)}\n")
     say("a zebra question", "a zebra answer")
     say("scheduled zebra", origin="schedule")
-    say("zebra tool output", role="tool")
+    Transcript(workspace, "chat").append(Message("tool", "zebra tool output"))
     hits = homarus.json("recall", "zebra", "--limit", 20)
     found = {(hit["kind"], hit["text"]) for hit in hits if "zebra" in hit["text"]}
     assert found == {
@@ -107,7 +110,8 @@ def test_every_kind_of_source_is_searched(homarus, home, say, write, tmp_path):
         ("chat", "a zebra question"),
         ("chat", "a zebra answer"),
     }
-    assert [hit["date"] for hit in hits if hit["kind"] == "log"] == ["2024-01-02"]
+    logged = search(workspace, "zebra", kinds=["log"])
+    assert [(hit.text, hit.date) for hit in logged] == [("fed the zebra", "2024-01-02")]
 
 
 def test_an_agent_never_finds_another_agents_memory(homarus, home, say):
@@ -133,17 +137,11 @@ def test_a_date_in_the_query_picks_that_day(homarus, say, day):
     assert homarus.json("recall", f"which film did I watch {day}")[0]["date"] == "2023-05-04"
 
 
-@time_machine.travel("2024-03-01 12:00")
-def test_relative_dates_and_words_that_are_not_dates(homarus, say):
-    days = ["2023-03-01", "2023-05-01", "2024-02-29", "2024-03-01"]
-    for day in days:
-        say(f"I watched 电影 {'x' * days.index(day)}z", session=day, time=f"{day}T09:00")
-
-    def ranked(query):
-        return [hit["date"] for hit in homarus.json("recall", query)]
-
-    assert ranked("昨天的电影")[0] == ranked("watched last month")[0] == "2024-02-29"
-    assert ranked("May I march on? watched") == ranked("watched") != days
+def test_relative_dates_and_words_that_are_not_dates():
+    today = date(2024, 3, 1)
+    assert dates.named_in("昨天", today) == dates.named_in("Feb 29, 2024", today)
+    assert dates.named_in("last month", today) == dates.named_in("February 2024", today)
+    assert dates.named_in("May I march on? 13月", today) == []
 
 
 def test_small_talk_and_other_subjects_recall_nothing(sent, say, write):
@@ -198,15 +196,11 @@ def test_an_old_chat_cannot_pass_for_the_present(homarus, teach, sent):
     assert len(lines) > 1
 
 
-def test_a_retired_fact_does_not_return_through_its_chat(homarus, model, teach, sent):
-    teach("I smoke cigars", "I smoke cigars")
-    model.learner = learner({"I gave up": {"action": "retire", "target": "cigars"}})
-    homarus.say("I gave up")
-    homarus("dream")
-    assert not any("cigars" in line for line in sent("do I smoke cigars?"))
-    assert {h["outdated"] for h in homarus.json("recall", "cigars") if h["kind"] == "chat"} == {
-        True
-    }
+def test_a_retired_fact_does_not_return_through_its_chat(homarus, workspace, teach, sent):
+    fact, _ = teach("I smoke cigars", "I smoke cigars")
+    commands.facts.retire_fact(workspace, fact)
+    assert sent("do I smoke cigars?") == []
+    assert {hit["outdated"] for hit in homarus.json("recall", "cigars")} == {True}
 
 
 def test_an_undone_turn_is_found_only_on_request(homarus, teach, sent, write):
@@ -216,7 +210,8 @@ def test_an_undone_turn_is_found_only_on_request(homarus, teach, sent, write):
     write("memory/history.jsonl", json.dumps(summary) + "\n")
     homarus("undo", change)
     assert sent("what do I juggle?") == []
-    assert {"I juggle knives", "Juggles knives"} <= set(homarus.recall("juggle"))
+    found = [text for text in homarus.recall("juggle") if text != "OK."]  # less the reply
+    assert sorted(found) == ["I juggle knives", "Juggles knives"]
 
 
 def test_a_logged_rule_is_not_recalled_unasked(homarus, model, sent):
@@ -261,7 +256,7 @@ def test_operators_quotes_and_a_megabyte_are_just_text(homarus, say):
     chance = random.Random(1)
     for _ in range(60):
         noise = " ".join(chance.choices(pieces, k=6))
-        assert homarus.recall(f"lobster {noise} lobster {noise}") == ["the lobster pot"]
+        assert homarus.recall(f" {noise} lobster {noise}") == ["the lobster pot"]
     queries = b"\xef\xbb\xbflobster\r\n\n\xff\xfe\n" + b"word " * 200_000 + b"lobster"
     lines = homarus("recall", "-", stdin=queries).stdout.splitlines()
     assert [len(json.loads(line)) for line in lines] == [1, 0, 0, 1]

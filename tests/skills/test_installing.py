@@ -159,7 +159,7 @@ def test_install_from_a_folder_and_a_zip(homarus, workspace, scratch, add_skill)
     homarus("skills", "install", "./skills/notes")
     path.write_text("Changed.")
     homarus("skills", "update", "notes")
-    assert homarus("skills", "show", "notes").stdout.strip().endswith("Changed.")
+    assert '"notes">\nChanged.\n</skill>' in homarus.prompt("$notes")
     (path.parent / "link").symlink_to(workspace.root)
     assert "link" in homarus("skills", "update", "notes", ok=False).stderr
     (scratch / "My PDF.zip").write_bytes(zipped({f"top/{n}": c for n, c in FILES.items()}))
@@ -177,7 +177,7 @@ def test_install_from_a_git_url(homarus, scratch, add_skill):
     url = scratch.as_uri()
     assert "skills/notes, skills/plans" in homarus("skills", "install", url, ok=False).stderr
     assert "Author: Ann" in homarus("skills", "install", url, "--path", "plans").stdout
-    assert "Plan it." in homarus("skills", "show", "plans").stdout
+    assert '"plans">\nPlan it.\n</skill>' in homarus.prompt("$plans")
     assert "up to date" in homarus("skills", "update").stderr
     assert "Cannot fetch" in homarus("skills", "install", f"{url}/none", ok=False).stderr
 

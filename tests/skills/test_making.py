@@ -1,7 +1,8 @@
 import os
-import re
 
 import pytest
+
+from homarus.lessons import ledger
 
 LEDGER = """# Learnings
 
@@ -94,9 +95,8 @@ def test_extract_fills_in_a_skill_and_links_both_ways(homarus, workspace, lesson
     assert "1. Pass `--platform linux/amd64` to docker build." in text
     assert "```yaml\nplatform: linux/amd64\n```" in text
     assert "LRN-20260302-001 in .learnings/" in text and "Invoices" not in text
-    statuses = sorted(status for _, status, _ in homarus.lessons())
-    assert statuses == ["pending", "promoted_to_skill", "promoted_to_skill"]
-    assert len(re.findall("Skill-Path.*skills/docker-platform", lessons.read_text())) == 2
+    marks = [(e.status, e.fields.get("skill-path")) for e in ledger.entries(workspace)]
+    assert marks == [*[("promoted_to_skill", "skills/docker-platform")] * 2, ("pending", None)]
     assert "already in" in homarus("skills", "extract", "LRN-20260301-001", ok=False).stderr
     undo_last(homarus)
     assert lessons.read_text() == LEDGER
