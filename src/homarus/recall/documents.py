@@ -1,4 +1,4 @@
-"""The documents in each kind of file, and what each is like whatever the query."""
+"""The documents in each kind of file."""
 
 import re
 from collections.abc import Iterator
@@ -11,34 +11,12 @@ from homarus.store.messages import Message
 from homarus.store.names import CLIENT_OF_FORMAT, CODING, Source
 from homarus.text import items, markdown, thoughts
 from homarus.text.strings import digest, good_cut
-from homarus.text.terms import terms
 
 LONGEST_TEXT = 6000
 """In characters. A longer message or paragraph is indexed in pieces."""
 WORK = "work"
 _WORK_SOURCES = (PROJECT_FACTS, GLOBAL_FACTS, CODING, *(f"{c}-" for c in CLIENT_OF_FORMAT.values()))
 NOT_OWNER = "not the owner"
-ASKS, ENDS_ASKING, TELLS_TIME, NAMES_THINGS = 1, 2, 4, 8
-_TIME_TERMS = frozenset(
-    terms(
-        "yesterday tomorrow today tonight recently last next ago since weekend week month year "
-        "monday tuesday wednesday thursday friday saturday sunday"
-    )
-) | {"昨天", "今天", "明天", "前天", "后天", "上周", "下周", "星期", "最近", "月", "年"}
-_NAME = re.compile(r"[a-z] [A-Z][a-z]|[\"《“\d]")
-_WHEN = re.compile(
-    r"^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b"
-    r"|什么时候|何时|多久|哪一?[天年]|几月"
-)
-_QUESTION = r"[?？]|什么|哪|吗|谁|几|多少|^\W*(what|who|where|when|which|remind|summari[sz]e)\b"
-_ONESELF = r"\b(i|my|we|our|remember)\b|我|记得"
-_SMALL_TALK = frozenset(
-    terms(
-        "good morning afternoon evening night goodbye great cool nice fine sure right lol haha yep "
-        "nope go going continue next got lot well today cheers awesome perfect sounds see later "
-        "早上好 下午好 晚上好 早安 晚安 你好呀 你好啊 在吗 继续 好吧 行 哈哈 多谢 收到 明白"
-    )
-)
 
 
 class Document(NamedTuple):
@@ -160,25 +138,3 @@ def _paragraphs(parsed: list[items.Item], lines: list[str]) -> Iterator[items.It
 
 def _id(prefix: str, *parts: str) -> str:
     return f"{prefix}-" + digest("\n".join(parts))[:12]
-
-
-def traits_of(text: str, its_terms: list[str]) -> int:
-    return (
-        ASKS * ("?" in text or "？" in text)
-        | ENDS_ASKING * text.rstrip().endswith(("?", "？"))
-        | TELLS_TIME * (not _TIME_TERMS.isdisjoint(its_terms))
-        | NAMES_THINGS * bool(_NAME.search(text, 0, 500))
-    )
-
-
-def asks_when(query: str) -> bool:
-    return _WHEN.search(query.lower()) is not None
-
-
-def is_personal(query: str) -> bool:
-    """Whether it asks about the one who asks."""
-    return all(re.search(pattern, query.lower()) for pattern in (_QUESTION, _ONESELF))
-
-
-def is_small_talk(message: str) -> bool:
-    return all(term in _SMALL_TALK for term in terms(message))

@@ -11,8 +11,9 @@ from homarus.errors import HomarusError, explain, warn_once
 from homarus.language import say
 from homarus.recall import dates, documents
 from homarus.recall.database import identity_of, key_of, opened, span_of
-from homarus.recall.documents import Document, traits_of
+from homarus.recall.documents import Document
 from homarus.recall.sources import SourceFile, Survey, urgency
+from homarus.recall.traits import traits_of
 from homarus.store import clock
 from homarus.store.disk import parse_record, read_text
 from homarus.store.home import Workspace

@@ -14,16 +14,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from homarus.recall import dates
 from homarus.recall.database import PLACE_BITS
-from homarus.recall.documents import (
+from homarus.recall.documents import WORK, kind_tag, name_of
+from homarus.recall.traits import (
     ASKS,
     ENDS_ASKING,
     NAMES_THINGS,
     TELLS_TIME,
-    WORK,
     asks_when,
     is_personal,
-    kind_tag,
-    name_of,
 )
 from homarus.store import clock
 from homarus.text.terms import is_character, strength, terms

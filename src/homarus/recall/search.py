@@ -9,10 +9,11 @@ from itertools import islice
 
 from homarus.models import embedder
 from homarus.recall.database import identity_of, key_of, opened, rebuilding
-from homarus.recall.documents import Document, is_small_talk
+from homarus.recall.documents import Document
 from homarus.recall.hits import Chooser, Hit, cost, excerpt
 from homarus.recall.indexer import catch_up
 from homarus.recall.ranking import Ranked, analyse, gather, rank
+from homarus.recall.traits import is_small_talk
 from homarus.store import clock, evidence, queue
 from homarus.store.cache import kept_on_disk
 from homarus.store.disk import stamp
@@ -68,6 +69,7 @@ def for_turn(
     message: str,
     budget_tokens: int,
     *,
+    earlier: Sequence[str] = (),
     skip: Set[str] = frozenset(),
     semantic: bool = True,
     project: str = "",
