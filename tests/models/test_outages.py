@@ -101,3 +101,9 @@ def test_a_fallback_with_a_small_window_gets_the_latest_turns_and_compacts_nothi
 def test_doctor_names_a_fallback_that_cannot_be_used(homarus, home, model):
     home.config.set("model", "fallback", ["deepseek:deepseek-flash"])
     assert "DEEPSEEK_API_KEY" in homarus("doctor", ok=False).stderr
+
+
+@pytest.mark.parametrize("said", ["upstream load balancer timed out", "credit service is down"])
+def test_a_server_error_is_retried_whatever_its_words(homarus, model, said):
+    model.script(failure(502, said), "Back.")
+    assert homarus.say("hi").stdout == "Back.\n"

@@ -157,7 +157,7 @@ class Turn:
             self._unkept.clear()  # or the words that were filtered would be stored as the reply
         if error.is_refusal or (error.may_be_refusal and self._failed_before):
             await refusals.set_aside(run, error, self.context, self.summary, *parts)
-        elif error.fault not in ("overflow", "large"):
+        elif not error.is_too_big:
             raise error
         elif error.fault == "overflow" or not refusals.leave_out_largest(
             run, error, request, *parts

@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from homarus.errors import EXPECTED, explain
 from homarus.language import say
@@ -22,6 +23,7 @@ from homarus.lessons import rules
 from homarus.lessons.patterns import cues
 from homarus.memory import facts
 from homarus.models import screening
+from homarus.models.batches import halving
 from homarus.models.client import Models
 from homarus.models.request import AnswerError, CapError, RefusedError
 from homarus.store import disk, queue, records
@@ -72,15 +74,15 @@ async def learn(models: Models, purpose: str, batch: Sequence[QueuedTurn]) -> Le
     the facts make one change; otherwise each finding makes its own. A batch that the provider
     refuses is halved, until the turn that it refuses stands alone.
     """
-    try:
-        return await _learn_together(models, purpose, batch)
-    except RefusedError as refusal:
-        if len(batch) == 1:
-            return await _set_aside(models, batch[0], refusal)
-    first = await learn(models, purpose, batch[: len(batch) // 2])
-    second = await learn(models, purpose, batch[len(batch) // 2 :])
+
+    async def together(part: Sequence[QueuedTurn]) -> list[Learned]:
+        return [await _learn_together(models, purpose, part)]
+
+    parts = await halving(together, batch, partial(_set_aside, models))
     return Learned(
-        first.receipts + second.receipts, first.turns + second.turns, first.error or second.error
+        [receipt for part in parts for receipt in part.receipts],
+        sum(part.turns for part in parts),
+        next((part.error for part in parts if part.error), ""),
     )
 
 

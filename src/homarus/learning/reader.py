@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -27,7 +27,7 @@ from homarus.store.scope import AGENT
 from homarus.store.transcripts import Transcript
 from homarus.text import quotes
 from homarus.text.prompts import prompt
-from homarus.text.strings import clip, ends, tokens
+from homarus.text.strings import clip, ends, texts_in, tokens, with_each_text
 
 KNOWN_TOKENS = 3000
 RELATED_PER_TURN = 5
@@ -66,7 +66,7 @@ async def read(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:
         answer = await models.ask(
             purpose,
             _instructions(workspace),
-            json.dumps(_with_each_text(question, screened), ensure_ascii=False),
+            json.dumps(with_each_text(question, screened), ensure_ascii=False),
             TurnsRead,
             verify=lambda answer: verifier.verify(answer).problems,
             max_tokens=4000,
@@ -76,24 +76,15 @@ async def read(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:
     try:
         return await ask()
     except RefusedError as refusal:
-        if len(batch) > 1 or refusal.fault in ("overflow", "large"):
+        if len(batch) > 1 or refusal.is_too_big:
             raise
         # What is refused may be a known fact or the turn before, and not this turn at all.
-        texts: list[str] = []
-        _with_each_text(question, texts.append)
+        texts = list(texts_in(question))
         found = await screening.culprits(models, refusal, own[0], texts, background=True)
         if found in ([], own):
             raise
         screening.leave_out(models, found, background=True)
     return await ask()
-
-
-def _with_each_text(value: Any, change: Callable[[str], object]) -> Any:
-    if isinstance(value, dict):
-        return {name: _with_each_text(one, change) for name, one in value.items()}
-    if isinstance(value, list):
-        return [_with_each_text(one, change) for one in value]
-    return change(value) if isinstance(value, str) else value
 
 
 def size_of(turn: QueuedTurn) -> int:

@@ -54,7 +54,6 @@ class Models:
         budget: Budget | None = None,
         *,
         background: bool = False,
-        notify: Callable[[str], None] = log.warning,
     ) -> None:
         self.workspace = workspace
         self.name = name
@@ -62,7 +61,7 @@ class Models:
         self.budget = budget
         self.background = background
         """Makes every call a background call."""
-        self.notify = notify
+        self.notify: Callable[[str], None] = log.warning
         """Is told of a long wait, of a fallback, and of an image that was left out."""
         self._capped = self._may_fall_back = True
         self._only = ""
@@ -168,7 +167,7 @@ class Models:
                 else:
                     reply = await self._stand_in(label, own, call, request)
             except ModelError as error:
-                is_passed_over = error.fault in (*DOWN, "lasting") or label != own.label
+                is_passed_over = error.is_outage or label != own.label
                 if not is_passed_over or call.has_shown_text:
                     raise
                 self._down.add(label)
@@ -236,15 +235,15 @@ class Models:
             messages += [Message("user", asked), Message("assistant", answers.written(example))]
         messages.append(Message("user", question))
         answer: T | None = None
+        schema = answers.schema(shape)
         for models in (self, self.finishing()):
-            schema = answers.schema(shape)
             request = Request(instructions, messages, (), schema, max_tokens, quick=True)
             try:
                 reply = await models.complete(request, purpose, background=background)
             except ModelError as error:
                 # A run such as Dream would stop at this question every time, so it looks closer.
                 is_worth_probing = error.is_refusal or self.budget is not None
-                if error.fault in ("overflow", "large") or (
+                if error.is_too_big or (
                     is_worth_probing and await self.blames_text(error, background=background)
                 ):
                     raise RefusedError(str(error), error.fault) from None

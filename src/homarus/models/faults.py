@@ -31,7 +31,7 @@ _WORDINGS: dict[Fault, str] = {
     "store": r"\bstore\b",
 }
 _ACCOUNT = (
-    r"insufficient.quota|balance|credit|arrearage|余额|欠费"
+    r"insufficient.quota|\bbalance\b|\bcredits?\b|arrearage|余额|欠费"
     r"|api key not valid|valid api key|location is not supported"  # Gemini's come as 400
 )
 _STATED_WINDOW = re.compile(
@@ -104,7 +104,7 @@ def _fault(status: int, said: str) -> Fault:
     """Those retried are the ones that the vendors' own clients retry."""
     if status == 413 or "Request too large" in said:  # OpenAI's is a 429 that no wait will mend
         return "large"
-    if status == 402 or re.search(_ACCOUNT, said, re.I):
+    if status == 402 or (status < 500 and re.search(_ACCOUNT, said, re.I)):
         return "account"
     if status == 429:
         return "passing"

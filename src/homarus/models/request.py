@@ -161,6 +161,15 @@ class ModelError(HomarusError):
         return self.fault in ("filtered", "rejected")
 
     @property
+    def is_too_big(self) -> bool:
+        return self.fault in ("overflow", "large")
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether another request would fail as well, and another model might not."""
+        return self.fault in (*DOWN, "lasting")
+
+    @property
     def may_be_refusal(self) -> bool:
         """Relays and firewalls also refuse words with 403, with 500, or with an empty reply."""
         is_unexplained = self.fault in ("passing", "lasting") and self.status not in range(201, 500)

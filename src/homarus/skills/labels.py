@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from homarus.language import say
+from homarus.models.batches import halving
 from homarus.models.client import Models
-from homarus.models.request import DOWN, AnswerError, RefusedError
+from homarus.models.request import AnswerError, RefusedError
 from homarus.skills.relevance import gist
 from homarus.store.names import Source
 from homarus.text.prompts import prompt
@@ -71,22 +72,18 @@ async def label(
     models: Models, batch: Sequence[Unlabelled], tasks: Sequence[str], *, background: bool
 ) -> list[TaskLabel]:
     """One for each item. `tasks` are the names in use. Raises `ModelError`."""
-    try:
+
+    async def ask(part: Sequence[Unlabelled]) -> list[TaskLabel]:
         if models.endpoint(background=background).small:
-            labels = [await _ask_small(models, one, background) for one in batch]
-        else:
-            labels = await _ask(models, batch, tasks, background)
-    except RefusedError as error:  # one message must not keep the others from being labelled
-        if error.fault in (*DOWN, "lasting"):
-            raise
-        if len(batch) == 1:
-            return [TaskLabel(1, "other")]
-        halves = (batch[: len(batch) // 2], batch[len(batch) // 2 :])
-        return [
-            one
-            for half in halves
-            for one in await label(models, half, tasks, background=background)
-        ]
+            return [await _ask_small(models, one, background) for one in part]
+        return await _ask(models, part, tasks, background)
+
+    async def refused(_: Unlabelled, error: RefusedError) -> TaskLabel:
+        if error.is_outage:
+            raise error
+        return TaskLabel(1, "other")
+
+    labels = await halving(ask, batch, refused)
     return [_verified(given, one.text) for given, one in zip(labels, batch, strict=True)]
 
 

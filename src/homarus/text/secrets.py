@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from homarus.text.strings import with_each_text
+
 _LABEL_HINTS = ("key", "secret", "token", "pass", "pwd", "密", "令", "bearer ", "://")
 """A text that has none of these, in lower case, has no label."""
 _PASSWORD = r"pass(?:word|wd|phrase)|(?<![a-z])pwd|(?-i:(?<=_)PASS)|(?<=db_)pass|密码|口令"
@@ -183,13 +185,7 @@ class Redactor:
 
     def everywhere(self, value: Any) -> Any:
         """Redact every string in a JSON value."""
-        if isinstance(value, str):
-            return self(value)
-        if isinstance(value, dict):
-            return {key: self.everywhere(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.everywhere(item) for item in value]
-        return value
+        return with_each_text(value, self)
 
 
 def is_secret_name(variable: str) -> bool:

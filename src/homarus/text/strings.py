@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from typing import Any
 
 from homarus.language import HAN
 
@@ -150,3 +151,21 @@ def table(rows: Sequence[Sequence[object]], *, right: Container[int] = ()) -> li
 
 def _columns(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def with_each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with every string in it changed."""
+    if isinstance(value, dict):
+        return {key: with_each_text(inner, change) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_each_text(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Every string of a JSON value, its keys aside."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(inner)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, pairwise, starmap
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from homarus.language import Phrase
 from homarus.memory.erasure import cuts, pieces
@@ -22,7 +22,7 @@ from homarus.store.messages import Message, split_turns
 from homarus.store.names import Source, is_coding
 from homarus.store.transcripts import read_from, session_of
 from homarus.text import items
-from homarus.text.strings import sentences, wording
+from homarus.text.strings import sentences, texts_in, wording
 from homarus.text.terms import terms
 
 HISTORY = Piece(
@@ -237,7 +237,7 @@ def made_from(
 def sentences_of(message: Message) -> list[str]:
     texts = [message.content, *(x for file in message.attachments for x in (file.name, file.text))]
     for call in message.tool_calls:
-        texts += _strings(parse_record(call.arguments) or call.arguments)
+        texts += texts_in(parse_record(call.arguments) or call.arguments)
     return [sentence for text in texts for sentence in _sentences(text)]
 
 
@@ -294,11 +294,3 @@ def _piece(chat: StoredChat, asked: Message, said: list[str], told: list[str]) -
 
 def _sentences(text: str) -> list[str]:
     return [sentence.strip() for sentence in sentences(text) if sentence.strip()]
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _strings(inner)
