@@ -21,7 +21,6 @@ from pathlib import Path
 import httpx2
 
 from homarus import commands
-from homarus.memory import wiki
 from homarus.recall import index
 from homarus.store import clock, evidence, gateway
 from homarus.store.home import Home
@@ -29,6 +28,7 @@ from homarus.store.messages import Message
 from homarus.store.names import new_id
 from homarus.store.transcripts import Transcript
 from homarus.text import items
+from homarus.wiki import pages as wiki
 
 FACTS, CONVERSATIONS, CHANGES, RUNS = 10_000, 1000, 1000, 9
 PAGES = (

@@ -240,6 +240,7 @@ def test_a_small_model_is_shown_old_chats_only_where_it_needs_them(homarus, mode
 
 def test_a_group_conversation_stays_without_private_memory_when_resumed(homarus, model):
     homarus("remember", "My canary is yellow")
+    model.requests.clear()
     asyncio.run(Agent().conversation("club", private=False).send("hello all"))
     homarus("chat", "-m", "What colour is my canary?", "--session", "club")
     assert "yellow" not in str(model.requests)

@@ -34,7 +34,17 @@ def proved(checks, breaks, keeps, **fields):
     return {"kind": "rule", "checks": checks} | examples | fields
 
 
-def learner(script, otherwise="I cannot answer that.", doubts=None, checks=None, tasks=None):
+def learner(
+    script,
+    otherwise="I cannot answer that.",
+    doubts=None,
+    checks=None,
+    tasks=None,
+    *,
+    work=None,
+    cards=None,
+    page=None,
+):
     """`script` maps words that a turn may hold to the finding, or findings, to answer with.
 
     The quote and the text default to those words, the action to "add" and its kind to "fact". A
@@ -47,12 +57,22 @@ def learner(script, otherwise="I cannot answer that.", doubts=None, checks=None,
     verdict that is false for it.
 
     `tasks` maps words of a message or a lesson to the name of its task, or to a kind such as
-    "amendment". Other questions get `otherwise`.
+    "amendment".
+
+    `work` maps words of a turn to what is said of it beside its findings, and `cards` maps words of
+    an entry to its index card. `page` is a function from a page's entries to its arrangement.
+    Other questions get `otherwise`.
     """
 
     def answer(request):
         if question := reading_of(request):
-            return {"turns": [_turn(question, turn, script) for turn in question["turns"]]}
+            return {"turns": [_turn(question, t, script, work) for t in question["turns"]]}
+        if question := question_of(request, "cards"):
+            entries = question["entries"]
+            return {"cards": [{"entry": e["entry"]} | _matching(cards, e["text"]) for e in entries]}
+        if question := question_of(request, "lead"):
+            arranged = page(question["entries"]) if page else {}
+            return {"lead": [], "sections": [], "triggers": []} | arranged
         if question := tasks_asked(request):
             return {"items": [_label(item, tasks or {}) for item in question["items"]]}
         if items := checks_asked(request):
@@ -64,14 +84,20 @@ def learner(script, otherwise="I cannot answer that.", doubts=None, checks=None,
     return answer
 
 
-def _turn(question, turn, script):
+def _matching(scripted, text):
+    found = [fields for words, fields in (scripted or {}).items() if words in text]
+    return {name: value for fields in found for name, value in fields.items()}
+
+
+def _turn(question, turn, script, work):
+    text = turn["edit"]["version"] if "edit" in turn else turn["user"]
     findings = [
         _finding(question | {"turns": [turn]}, words, fields)
         for words, scripted in script.items()
-        if words in turn["user"]
+        if words in text
         for fields in (scripted if isinstance(scripted, list) else [scripted])
     ]
-    return {"turn": turn["turn"], "findings": findings}
+    return {"turn": turn["turn"], "findings": findings} | _matching(work, text)
 
 
 def _finding(question, words, fields):

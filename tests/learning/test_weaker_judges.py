@@ -195,7 +195,8 @@ def test_what_the_owner_has_since_changed_is_not_read_again(homarus, capable, th
     before = homarus.facts()
     model = capable({"I keep bees": {}})
     homarus("dream")
-    assert (homarus.facts(), model.requests) == (before, [])
+    assert homarus.facts() == before
+    assert "bees" not in str(model.requests) and not any(map(reading_of, model.requests))
 
 
 def test_hand_written_lines_are_read_once_and_only_ever_asked_about(homarus, workspace, capable):

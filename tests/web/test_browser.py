@@ -12,10 +12,10 @@ from playwright.sync_api import expect
 
 from homarus import commands
 from homarus.learning import pipeline
-from homarus.memory import wiki
 from homarus.schedule import jobs, outbox
 from homarus.store.evidence import said_now
 from homarus.web.pages import PAGES
+from homarus.wiki import pages as wiki
 
 PASTE = """(box, text) => {
   const clipboardData = new DataTransfer();

@@ -8,6 +8,7 @@ from homarus.agent.events import Approval, Screen
 from homarus.agent.run import Flags
 from homarus.errors import EXPECTED, explain
 from homarus.language import say
+from homarus.learning import revisions
 from homarus.lessons.patterns import cues
 from homarus.models.client import Models
 from homarus.store import queue
@@ -33,7 +34,7 @@ async def learn_from(models: Models, answered: Answered) -> list[Receipt]:
     # A cue in pasted text teaches nothing, but the owner who meant it must be told so.
     is_cued = cues.cues_in(turn.text if statements else quotes.unmarked(turn.text))
     receipts = []
-    if flags.teaches or is_cued:
+    if flags.teaches or is_cued or await asyncio.to_thread(_may_be_a_rewrite, models, turn):
         from homarus.learning import pipeline  # slow to load, and most turns need none of it
 
         receipts = await pipeline.capture(models, turn)
@@ -57,6 +58,10 @@ async def learn_from_ended(models: Models, session: str, private: bool) -> list[
     from homarus.learning import pipeline
 
     return _for_audience(await pipeline.read_now(models, waiting), private)
+
+
+def _may_be_a_rewrite(models: Models, turn: QueuedTurn) -> bool:
+    return bool(revisions.find(models.workspace, turn, anywhere=False)) and models.is_capable()
 
 
 def _for_audience(receipts: list[Receipt], private: bool) -> list[Receipt]:

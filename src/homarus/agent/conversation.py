@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from homarus.agent import aftermath, consolidator
+from homarus.agent import aftermath, consolidator, notebook
 from homarus.agent.aftermath import Answered, ask_and_erase
 from homarus.agent.events import Answer, Notice, Screen
 from homarus.agent.run import Run
@@ -160,6 +160,8 @@ class Conversation:
         models = self.models
         models.notify = lambda text: screen.show(Notice(text))
         endpoint = await models.ready()
+        if self.private:
+            await notebook.learn_from_edits(Models(workspace, self.model), screen)
         turn = await self._prepare(asked, models, endpoint, summary, history, screen, once, purpose)
         answer = await turn.answer()
         screen.show(answer)

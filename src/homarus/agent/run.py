@@ -17,12 +17,14 @@ from homarus.store.transcripts import Transcript
 
 @dataclass
 class Flags:
-    """What the chat model has asked to be done once its reply is out."""
+    """What is to be done once the reply is out."""
 
     teaches: bool = False
     suggested: list[str] = field(default_factory=list)
     """Its own words for that, which are proposed if the user's teach nothing."""
     forget: list[str] = field(default_factory=list)
+    written: list[Path] = field(default_factory=list)
+    """The files that its tools wrote, for the diary."""
 
 
 @dataclass(frozen=True)

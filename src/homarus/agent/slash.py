@@ -89,7 +89,12 @@ async def _forget(call: Call) -> Result[None]:
 def _remember(call: Call) -> Result[Any]:
     about, replaced = call.named("topic", "until"), call.get("--replaces")
     return commands.facts.remember(
-        call.workspace, call["TEXT"], call.scope, **about, replaces=replaced
+        call.workspace,
+        call["TEXT"],
+        call.scope,
+        **about,
+        replaces=replaced,
+        always="--always" in call,
     )
 
 
@@ -133,14 +138,14 @@ COMMANDS: dict[str, Verb] = {
     "model [MODEL]": _model,
     "compact": _compact,
     "context TEXT": lambda call: call.conversation.preview(call["TEXT"]),
-    "remember TEXT [--topic NAME] [--until DAY] [--replaces ID] [--project NAME | --global]": (
-        _remember
-    ),
+    "remember TEXT [--topic NAME] [--until DAY] [--replaces ID] [--always] "
+    "[--project NAME | --global]": _remember,
     "recall QUERY [--limit N]": lambda call: commands.memory.recall(
         call.workspace, call["QUERY"], call.number("--limit", 10)
     ),
     "why ID": lambda call: commands.memory.why(call.workspace, call["ID"]),
     "forget TEXT": _forget,
+    "diary [WHEN]": lambda call: commands.memory.read_diary(call.workspace, call["WHEN"]),
     "wiki [TOPIC]": lambda call: commands.memory.read_wiki(call.workspace, call["TOPIC"]),
     "export": lambda call: commands.transfer.show_profile(call.workspace),
     f"correct TEXT [--tool] {SCOPE}": lambda call: commands.lessons.correct(

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from homarus.agent import consolidator, context, loop, refusals
+from homarus.agent import consolidator, context, loop, notebook, refusals
 from homarus.agent.context import Context
 from homarus.agent.events import Answer, Approval, Draft, Notice, ToolFinished, ToolStarted
 from homarus.agent.run import Run
@@ -87,6 +87,8 @@ class Turn:
         notes = {name: listed for name, listed in notes.items() if listed}
         native = draft.native if text == draft.content else {}
         self.keep(dataclasses.replace(draft, content=text, native=native, notes=notes))
+        if run.flags.written:
+            await asyncio.to_thread(notebook.note_files, run)
         return Answer(self.messages[-1].content, run.turn, notes)
 
     async def ask_model(self) -> Message:
@@ -172,7 +174,8 @@ class Turn:
         arguments = self.tools[call.name].arguments(call.arguments)
         actions = actions_of(call.name, arguments)
         reminder = await self.holding.before(actions)
-        result = await self.tools[call.name].action(self.run, **arguments)
+        async with notebook.watching(self.run, actions):
+            result = await self.tools[call.name].action(self.run, **arguments)
         output, failed = (result, False) if isinstance(result, str) else result
         fix = await asyncio.to_thread(self.holding.after, actions, output, failed)
         return "\n".join(filter(None, (output, fix, reminder))), failed

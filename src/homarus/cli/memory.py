@@ -1,4 +1,4 @@
-"""`remember`, `recall`, `why`, `forget`, `wiki`, `dream`, `review`, `log` and `undo`."""
+"""`remember`, `recall`, `why`, `forget`, `diary`, `wiki`, `dream`, `review`, `log` and `undo`."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -40,6 +40,7 @@ LONGEST_QUERY_MIB = 8
 @click.option("--project", metavar="NAME|PATH", help="It is about this project alone.")
 @click.option("--global", "shared", is_flag=True, help="For every agent.")
 @click.option("--replaces", metavar="ID", help="The fact whose place it takes.")
+@click.option("--always", is_flag=True, help="Send it with every message, as for an allergy.")
 @json_option
 def remember_command(
     text: str,
@@ -48,6 +49,7 @@ def remember_command(
     project: str | None,
     shared: bool,
     replaces: str | None,
+    always: bool,
     as_json: bool,
 ) -> None:
     """Store a fact. Needs no model."""
@@ -57,7 +59,7 @@ def remember_command(
     scope = choose(workspace, None, project, shared)
     emit(
         commands.facts.remember(
-            workspace, text, scope, topic=topic, until=until, replaces=replaces
+            workspace, text, scope, topic=topic, until=until, replaces=replaces, always=always
         ),
         as_json,
     )
@@ -122,6 +124,14 @@ def _tick(others: "list[Piece]") -> Iterator[str]:
             return
         if answer == "y":
             yield piece.id
+
+
+@command("diary")
+@click.argument("when", metavar="[WHEN]", nargs=-1)
+@json_option
+def diary_command(when: tuple[str, ...], as_json: bool) -> None:
+    """Show what was done on a day, such as "last Tuesday", or else the latest and what is open."""
+    emit(commands.memory.read_diary(open_workspace(), " ".join(when)), as_json)
 
 
 @command("wiki")

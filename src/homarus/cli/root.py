@@ -13,6 +13,7 @@ COMMANDS = {
     "recall": ("memory", "Search memory and past chats."),
     "why": ("memory", "Show the words behind a fact, lesson or rule."),
     "forget": ("memory", "Erase something everywhere."),
+    "diary": ("memory", "Show what was done, and what is open."),
     "wiki": ("memory", "List or show wiki pages."),
     "dream": ("memory", "Learn from the queued turns now."),
     "review": ("memory", "Decide on what awaits you."),

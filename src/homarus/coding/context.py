@@ -67,8 +67,10 @@ class Audience(NamedTuple):
 
     def may_know(self, scope: Scope, topic: str) -> bool:
         """Of a fact."""
-        from homarus.memory.facts import is_about_work
+        from homarus.memory.facts import is_about_work, is_profile
 
+        if scope == GLOBAL and is_profile(topic):
+            return False
         return self.has(scope) or (not scope.name and is_about_work(topic))
 
     def has(self, scope: Scope) -> bool:
@@ -128,20 +130,28 @@ def wrapped(parts: Iterable[str]) -> str:
 
 
 def profile(audience: Audience) -> str:
-    from homarus.memory.facts import is_about_work, path_of
+    from homarus.memory.facts import Fact, is_about_work, path_of
     from homarus.memory.pinned import pack_facts
 
     workspace = audience.workspace
     user, memory = workspace.root / "USER.md", workspace.root / "MEMORY.md"
+    project = of_project(audience.project)
+
+    def at_work(fact: Fact) -> bool:
+        return is_about_work(fact.topic)
+
+    def may_know(fact: Fact) -> bool:
+        return audience.personal or audience.may_know(GLOBAL, fact.topic)
+
     if audience.personal:
         packed = [pack_facts(user, "About the user", PROFILE_TOKENS)]
     else:
-        packed = [pack_facts(user, "How the user works", PROFILE_TOKENS, is_about_work)]
-    packed.append(pack_facts(memory, "How the user works", PROFILE_TOKENS, is_about_work))
-    titles = {path_of(workspace, GLOBAL): "What the user has told all their agents"}
+        packed = [pack_facts(user, "How the user works", PROFILE_TOKENS, at_work)]
+    packed.append(pack_facts(memory, "How the user works", PROFILE_TOKENS, at_work))
+    shared = "What the user has told all their agents"
+    packed.append(pack_facts(path_of(workspace, GLOBAL), shared, PROFILE_TOKENS, may_know))
     if audience.project:
-        titles[path_of(workspace, of_project(audience.project))] = "About this project"
-    packed += [pack_facts(path, title, PROFILE_TOKENS) for path, title in titles.items()]
+        packed.append(pack_facts(path_of(workspace, project), "About this project", PROFILE_TOKENS))
     return "\n\n".join(one.text for one in packed if one.text)
 
 

@@ -8,11 +8,12 @@ from homarus.errors import HomarusError
 from homarus.language import say
 from homarus.learning import owner
 from homarus.learning.findings import Known
-from homarus.learning.operations import AddFact, Edit, Refile, Retire, Rewrite
+from homarus.learning.operations import AddFact, Edit, Refile, Retire, Rewrite, SetCard
 from homarus.lessons.patterns import cues
 from homarus.memory import facts
 from homarus.store.evidence import said_now
 from homarus.store.home import Workspace
+from homarus.store.names import new_id
 from homarus.store.proposals import StaleError
 from homarus.store.receipts import Receipt
 from homarus.store.scope import AGENT, Scope
@@ -27,17 +28,23 @@ def remember(
     topic: str = "",
     until: str = "",
     replaces: str | None = None,
+    always: bool = False,
 ) -> Result[dict[str, str]]:
     """With `replaces`, the fact keeps its place unless a project or the global scope is named."""
     if scope.kind == "domain":
         raise HomarusError("A fact is personal, of one project or global. File it with --topic.")
     if replaces is not None:
         moved_to = None if scope == AGENT else scope
-        return edit_fact(workspace, replaces, text, moved_to, topic=topic, until=until)
+        return edit_fact(
+            workspace, replaces, text, moved_to, topic=topic, until=until, always=always
+        )
     text = facts.checked_text(workspace.home.redact(text))
     last_day = checked_day(until) or cues.stated_end(text)
     command = replace(
-        owner.finding_of("fact", text, scope, "remember"), topic=topic, expires=last_day
+        owner.finding_of("fact", text, scope, "remember"),
+        topic=topic,
+        expires=last_day,
+        always="owner" if always else "",
     )
     return _stored(owner.teach(workspace, command))
 
@@ -50,6 +57,7 @@ def edit_fact(
     *,
     topic: str = "",
     until: str = "",
+    always: bool = False,
     seen: str | None = None,
 ) -> Result[dict[str, str]]:
     """It keeps its ID, unless it moves to another `scope`.
@@ -63,11 +71,14 @@ def edit_fact(
 
     def edits(fact: Known) -> list[Edit]:
         last_day = checked_day(until) or last_day_after(fact.text, fact.expires, text)
-        if scope and scope != fact.scope:
-            added = AddFact("", said, text, scope, topic=topic, expires=last_day)
-            return [Retire(fact.id, said), added]
+        is_moved = scope is not None and scope != fact.scope
+        fact_id = new_id("f") if is_moved else fact.id
+        marked = [SetCard(fact_id, said, None, "owner")] if always else []
+        if scope and is_moved:
+            added = AddFact(fact_id, said, text, scope, topic=topic, expires=last_day)
+            return [Retire(fact.id, said), added, *marked]
         moved = [Refile(fact.id, said, topic)] if topic else []
-        return [*moved, Rewrite(fact.id, said, text, expires=last_day)]
+        return [*moved, Rewrite(fact.id, said, text, expires=last_day), *marked]
 
     return _stored(owner.edit(workspace, "fact", fact_id, edits, None if seen is None else [seen]))
 

@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from homarus.commands.result import Result, changed, listed
 from homarus.errors import HomarusError
 from homarus.language import say
+from homarus.store import clock
 from homarus.store.evidence import TrailStep
 from homarus.store.home import Workspace
 from homarus.text import items
-from homarus.text.strings import one_line
+from homarus.text.strings import clip, one_line
 
 if TYPE_CHECKING:
     from homarus.coding.context import Audience
     from homarus.lessons.rules import Rule
     from homarus.memory.erasure.eraser import Erasure, Preview
     from homarus.memory.provenance import Provenance
-    from homarus.memory.wiki import Page
     from homarus.recall.hits import Hit
     from homarus.recall.indexer import Progress
+    from homarus.wiki.pages import Page
 
 SHOWN_TOKENS = 120
 EMBEDDED_FIRST = 2000
@@ -93,8 +94,27 @@ def look_up(workspace: Workspace, entry_id: str) -> Subject:
     return Subject(entry_id, "lesson" if known.current else "gone", known.text, known.steps)
 
 
+def read_diary(workspace: Workspace, when: str = "") -> Result[list[dict[str, str]]]:
+    """Of the days that `when` names, or else where the work stands."""
+    from homarus.memory import diary
+    from homarus.recall.dates import days_named
+
+    days = days_named(when, clock.now().date())
+    if when.strip() and not days:
+        raise HomarusError(
+            "{!r} names no day. Try 2030-03-05, yesterday, last Tuesday or last week.",
+            clip(when, 20),
+        )
+    lines = diary.of_days(workspace, days) if days else diary.latest(workspace)
+    lines = [line._replace(text=workspace.home.redact(line.text)) for line in lines]
+    records = [line._asdict() for line in lines]
+    return listed(
+        records, (f"{x.date} {x.text}" for x in lines), say("The diary has nothing there.")
+    )
+
+
 def update_wiki(workspace: Workspace) -> Result[None]:
-    from homarus.memory import wiki
+    from homarus.wiki import pages as wiki
 
     change = wiki.compile_pages(workspace)
     return changed(say("Updated the wiki"), change) if change else Result(None)
@@ -102,7 +122,8 @@ def update_wiki(workspace: Workspace) -> Result[None]:
 
 def read_wiki(workspace: Workspace, topic: str = "") -> "Result[list[Page] | dict[str, str]]":
     """One page, or the list of them. They are brought up to date first."""
-    from homarus.memory import wiki
+    from homarus.wiki import pages as wiki
+    from homarus.wiki.topics import ENOUGH_ENTRIES
 
     wiki.compile_pages(workspace)
     if topic:
@@ -110,13 +131,13 @@ def read_wiki(workspace: Workspace, topic: str = "") -> "Result[list[Page] | dic
         return Result({"topic": topic, "text": text}, text)
     pages = wiki.pages(workspace)
     lines = (
-        say("{}: {} facts, {} in conflict" if page.conflicts else "{}: {} facts", *page[1:])
+        say("{}: {} entries, {} in conflict" if page.conflicts else "{}: {} entries", *page[1:])
         for page in pages
     )
     return listed(
         pages,
         lines,
-        say("There are no pages yet. A topic gets one at {} facts.", wiki.ENOUGH_FACTS),
+        say("There are no pages yet. A topic gets one at {} entries.", ENOUGH_ENTRIES),
     )
 
 

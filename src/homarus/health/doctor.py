@@ -14,7 +14,6 @@ from homarus.errors import EXPECTED, explain
 from homarus.health.status import Link, status
 from homarus.language import say
 from homarus.lessons import ledger, projects, rules
-from homarus.memory import wiki
 from homarus.models import embedder, quirks
 from homarus.models.client import Models
 from homarus.schedule import chats, heartbeat, jobs, upkeep
@@ -39,6 +38,7 @@ from homarus.text import items
 from homarus.text.encodings import decode, encoding_remark
 from homarus.text.items import BLOCK_START
 from homarus.text.strings import slug
+from homarus.wiki import pages as wiki
 
 FAULTS_REPORTED = timedelta(days=3)
 

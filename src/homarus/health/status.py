@@ -11,7 +11,8 @@ from typing import Any
 from homarus.errors import EXPECTED, HomarusError, explain
 from homarus.language import counted, say
 from homarus.lessons import ledger, promotion, rules
-from homarus.memory import facts, wiki
+from homarus.memory import facts
+from homarus.memory.cards import all_cards
 from homarus.models import usage
 from homarus.models.client import Models
 from homarus.models.providers import configured_name
@@ -24,6 +25,8 @@ from homarus.store.gateway import find
 from homarus.store.home import DEFAULT_AGENT, Home, Workspace
 from homarus.store.settings import ChannelSettings, ModelSettings, OwnerSettings
 from homarus.text.strings import slug
+from homarus.wiki import pages as wiki
+from homarus.wiki.topics import ENOUGH_ENTRIES
 
 BARREN_INPUTS = 50
 """So much input in a row with no output is worth a look, though it may be only small talk."""
@@ -114,18 +117,19 @@ def _wiki(workspace: Workspace) -> Link:
     """Only topics that a heading names are counted: the others would need the embedder."""
     known = [f for f in facts.all_facts(workspace) if not f.expired and f.file != "SOUL.md"]
     by_topic: Counter[str] = Counter()
-    for topic, count in Counter(fact.topic for fact in known).items():
+    filed = {entry_id for entry_id, card in all_cards(workspace).items() if card.page}
+    for topic, count in Counter(fact.topic for fact in known if fact.id not in filed).items():
         by_topic[slug(topic)] += count
     pages = wiki.pages(workspace)
     paged = {"", slug(facts.UNFILED), *(slug(name) for p in pages for name in (p.name, p.title))}
-    backlog = sum(n for t, n in by_topic.items() if n >= wiki.ENOUGH_FACTS and t not in paged)
+    backlog = sum(n for t, n in by_topic.items() if n >= ENOUGH_ENTRIES and t not in paged)
     note = say(
         "{} from {}",
         counted(len(pages), "1 page", "{:,} pages"),
         counted(len(known), "1 fact", "{:,} facts"),
     )
     if not pages:
-        note = say("a page needs {} facts on one topic; {} so far", wiki.ENOUGH_FACTS, len(known))
+        note = say("a page needs {} facts on one topic; {} so far", ENOUGH_ENTRIES, len(known))
     link = _link(workspace, "wiki", backlog, bool(pages), note)
     return link | {"without_output": link["without_output"] if pages else len(known)}
 

@@ -68,6 +68,8 @@ def _item(turn: QueuedTurn, finding: Finding) -> dict[str, object] | None:
     """None for a finding that needs no second look."""
     f, target = finding, finding.target
     lines: dict[str, object] = {}
+    if f.evidence.inferred:  # it is in no words of theirs, and so can remove nothing unasked
+        return None
     if target and f.changes_target:
         lines["old"] = _line(target.text, target.checks, target.expires)
         if f.action != "retire":

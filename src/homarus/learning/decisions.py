@@ -24,8 +24,10 @@ from homarus.learning.operations import (
     Refile,
     Retire,
     Rewrite,
+    SetCard,
     SetChecks,
     SetExamples,
+    Share,
 )
 from homarus.lessons import conflicts
 from homarus.lessons.patterns import phrasings
@@ -41,14 +43,17 @@ ALWAYS_CHANGEABLE = 3
 def decide(finding: Finding, rules: Sequence[Known]) -> list[Operation]:
     """The finding's `target` is as it stands now, and `rules` are all those in force."""
     operations = _operations(finding, rules)
+    indexing = _indexing(finding, operations)
     target = finding.target
     touches_a_rule = any(isinstance(op, AddRule) for op in operations) or (
         finding.changes_target and target and (target.kind == "rule" or target.checks)
     )
     reason = finding.doubt or ("imported" if finding.imported and touches_a_rule else "")
     if reason and not all(isinstance(op, Keep | Outdated | SetExamples) for op in operations):
-        return questions.whether_to(finding, operations, rules, reason)
-    return [op for op in operations if not (reason and isinstance(op, SetExamples))]
+        return questions.whether_to(finding, [*operations, *indexing], rules, reason)
+    if reason:
+        return [op for op in operations if not isinstance(op, SetExamples)]
+    return [*operations, *indexing]
 
 
 def same_words(finding: Finding, known: Sequence[Known]) -> Known | None:
@@ -81,6 +86,19 @@ def _operations(finding: Finding, rules: Sequence[Known]) -> list[Operation]:
     if finding.changes_target:
         return _change(finding, target, rules)
     return _repeat(finding, target, rules)
+
+
+def _indexing(finding: Finding, operations: Sequence[Operation]) -> list[Operation]:
+    """A fact's card, and its place in the profile. A repeat leaves a card as it is."""
+    f = finding
+    stored = [op for op in operations if isinstance(op, AddFact | Rewrite | Count | Keep)]
+    if f.kind != "fact" or not stored or not (last := stored[-1]).id.startswith("f-"):
+        return []
+    is_news = isinstance(last, AddFact | Rewrite) or f.requests or f.as_typed
+    requests = f.requests if f.judge == "capable" and is_news else None
+    card = [SetCard(last.id, f.evidence, requests, f.always)]
+    shared = [Share(last.id, f.evidence)] if f.profile else []
+    return [*(card if requests is not None or f.always else []), *shared]
 
 
 def _add(finding: Finding, rules: Sequence[Known]) -> list[Operation]:
@@ -298,6 +316,8 @@ def _merge(
 def _reason_to_keep(finding: Finding, target: Known) -> str:
     if finding.judge != "capable":
         return "weak judge"
+    if finding.evidence.inferred and (finding.action, target.kind) != ("refine", "lesson"):
+        return "inferred"
     return finding.doubt_of_loss or ("hand-written" if target.hand_written else "")
 
 

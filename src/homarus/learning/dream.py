@@ -6,23 +6,32 @@ from dataclasses import dataclass, field, replace
 
 from homarus.errors import EXPECTED, explain
 from homarus.language import counted, say
-from homarus.learning import adoption, check_writer, findings, typed_words, upkeep
+from homarus.learning import (
+    adoption,
+    arranging,
+    check_writer,
+    filing,
+    findings,
+    typed_words,
+    upkeep,
+)
 from homarus.learning.findings import Finding, Known
 from homarus.learning.pipeline import TURNS_PER_BATCH, batches, learn
 from homarus.learning.proofs import Proof, is_read, mark_read
 from homarus.learning.recorder import record_together
-from homarus.memory import wiki
+from homarus.learning.watcher import oldest_undreamt
 from homarus.models.client import Budget, Models
 from homarus.models.request import AnswerError, CapError
 from homarus.recall import index
 from homarus.skills import workshop
-from homarus.store import disk, queue, records
+from homarus.store import disk, drafts, queue, records
 from homarus.store.evidence import said_now
 from homarus.store.home import Workspace
 from homarus.store.queue import QueuedTurn
 from homarus.store.receipts import Receipt
 from homarus.store.settings import DreamSettings
 from homarus.text.strings import clip
+from homarus.wiki import pages as wiki
 
 EMBEDDED_FIRST = 2000
 FAILED_BATCHES_BEFORE_STOPPING = 3
@@ -65,10 +74,11 @@ class Dream:
 
 
 def has_work(workspace: Workspace) -> bool:
-    if queue.count(workspace, "pending"):
+    drafts.queue_edits(workspace.home)
+    if oldest_undreamt(workspace):
         return True
     models = Models(workspace)
-    if models.at_hand() and rules_to_read(models):
+    if models.at_hand() and (rules_to_read(models) or filing.waiting(models)):
         return True
     if not models.is_capable():
         return False
@@ -85,6 +95,7 @@ async def dream(
     run = Dream()
     with disk.claim(workspace.home.lock_path(f"dream-{workspace.name}")):
         most = settings.max_calls * TURNS_PER_BATCH
+        drafts.queue_edits(workspace.home)
         turns = queue.pending(workspace, most)
         try:
             await asyncio.to_thread(index.sync, workspace, most=EMBEDDED_FIRST)
@@ -99,6 +110,7 @@ async def dream(
             await asyncio.to_thread(upkeep.tidy, workspace)
             if models.at_hand():
                 run.receipts += await workshop.run(workspace, models)
+                await _index(models, run)
         except CapError as cap:
             run.stopped = str(cap)
         except EXPECTED as error:
@@ -130,6 +142,16 @@ async def _learn(
         failed_batches = failed_batches + 1 if learned.error and not learned.turns else 0
         if failed_batches == FAILED_BATCHES_BEFORE_STOPPING:
             break
+
+
+async def _index(models: Models, run: Dream) -> None:
+    """Last, as a backlog of old entries can wait for the next run, and today's turns cannot."""
+    await asyncio.to_thread(filing.drop_orphans, models.workspace)
+    async for receipt in filing.file_entries(models):
+        run.receipts.append(receipt)
+    await asyncio.to_thread(index.sync, models.workspace, most=EMBEDDED_FIRST)
+    if models.is_capable():
+        run.receipts += await arranging.arrange_pages(models)
 
 
 def rules_to_read(models: Models) -> list[Known]:

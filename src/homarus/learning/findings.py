@@ -11,6 +11,7 @@ from homarus.lessons import conflicts, ledger, promotion, rules
 from homarus.lessons.ledger import Entry
 from homarus.lessons.rules import Rule
 from homarus.memory import facts
+from homarus.memory.cards import Always
 from homarus.memory.facts import Fact, FactFile
 from homarus.store import clock, evidence
 from homarus.store.evidence import Evidence
@@ -176,6 +177,11 @@ class Finding:
     expires: str = ""
     inferred_from: tuple[Evidence, ...] = ()
     """For a pattern that the owner never stated: the other turns that show it."""
+    requests: tuple[str, ...] = ()
+    """For which it matters."""
+    always: Always = ""
+    profile: bool = False
+    """Whether it is the owner's name, language or time zone, which every agent is told."""
 
     # For a lesson or rule:
     checks: tuple[Check, ...] = ()
@@ -197,6 +203,10 @@ class Finding:
     """Whether the owner was objecting to something that the agent had done."""
     corrects: str = ""
     """The turn that was objected to."""
+    tell: tuple[str, ...] = ()
+    """Other agents that the owner wants told."""
+    belongs_to: tuple[str, ...] = ()
+    """Other agents whose work it is about."""
     imported: bool = False
     as_typed: Known | None = None
     """What was stored from these same words before any capable model had read them."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from homarus.checks.check import Check
 from homarus.lessons.examples import Examples
+from homarus.memory.cards import Always
 from homarus.memory.facts import FactFile
 from homarus.store.evidence import Evidence
 from homarus.store.scope import AGENT, Scope
@@ -93,6 +94,20 @@ class SetExamples(_OnEntry):
 
 
 @dataclass(frozen=True)
+class SetCard(_OnEntry):
+    """When a fact matters. It comes after the operation that gives the fact its text."""
+
+    requests: tuple[str, ...] | None
+    """None if no capable model has read the fact."""
+    always: Always = ""
+
+
+@dataclass(frozen=True)
+class Share(_OnEntry):
+    """A personal fact becomes part of the profile that every agent has."""
+
+
+@dataclass(frozen=True)
 class Refile(_OnEntry):
     topic: str
 
@@ -136,7 +151,7 @@ class Keep(_OnEntry):
 
 Edit = (
     AddFact | AddLesson | AddRule | Count | Rewrite | SetChecks | SetExamples | Refile
-    | Retire | Archive | Merge | LogCorrection | Outdated | Keep
+    | Retire | Archive | Merge | LogCorrection | Outdated | Keep | SetCard | Share
 )  # fmt: skip
 
 
@@ -175,6 +190,8 @@ NAMES: dict[type[Edit], str] = {
     LogCorrection: "log_correction",
     Outdated: "outdated",
     Keep: "keep",
+    SetCard: "set_card",
+    Share: "share",
 }
 
 

@@ -14,6 +14,7 @@ PLAIN_TOKENS = 30
 
 _EVENTS = {
     "remembered": "Remembered: {}",
+    "shared": "Every agent now knows: {}",
     "known": "Already known: {}",
     "updated": "Updated: {}",
     "removed": "Removed: {}",
@@ -32,6 +33,8 @@ _EVENTS = {
     "declined": "Not stored, as it is in review or was rejected there: {}",
 }
 _REMARKS = {
+    "inferred": "inferred from your edit",
+    "shared": "every agent is told",
     "checks": "checks: {}",
     "until": "until {}",
     "was": "was: {}",
@@ -59,11 +62,12 @@ class Outcome(NamedTuple):
     over_budget: bool = False
     coverage: tuple[str, str] | None = None
     """A model's words for what the checks enforce, and for what they leave out."""
+    inferred: bool = False
 
 
 def headline(outcomes: Sequence[Outcome]) -> Outcome:
     """Of the outcomes of one finding, the one that the others lead up to."""
-    lesser = {"removed": 1, "retired": 1, "proposed": 2, "declined": 3, "proved": 4}
+    lesser = {"removed": 1, "retired": 1, "shared": 1, "proposed": 2, "declined": 3, "proved": 4}
     return min(reversed(outcomes), key=lambda outcome: lesser.get(outcome.event, 0))
 
 
@@ -71,6 +75,8 @@ def describe(outcomes: Sequence[Outcome]) -> str:
     main = headline(outcomes)
     others = [outcome for outcome in outcomes if outcome is not main]
     remarks = [
+        ("inferred", "yes" if main.inferred else ""),
+        *(("shared", "yes") for o in others if o.event == "shared"),
         ("checks", _listed(main.checks)),
         ("until", main.expires),
         ("was", main.was if main.was != main.text else ""),

@@ -95,8 +95,6 @@ def _read(models: Models, turn: QueuedTurn, command: Finding) -> list[Finding]:
     known = findings.all_known(workspace)
     if same_words(command, known) and not _needs_checks(workspace, command):
         return [command]
-    if command.kind == "fact" and not known:  # there is nothing that it could bear on
-        return [replace(command, judge="capable")]
     from homarus.learning import pipeline  # recall is slow to load, and no model means no need
 
     try:

@@ -10,16 +10,20 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from homarus.checks.actions import Action
+from homarus.checks.engine import Trial
 from homarus.errors import EXPECTED, explain
 from homarus.language import say
-from homarus.learning import check_writer, findings, reader, small_reader, typed_words
+from homarus.learning import check_writer, findings, reader, revisions, small_reader, typed_words
 from homarus.learning.confirmation import confirm
 from homarus.learning.decisions import guarded
 from homarus.learning.findings import Finding, Kind, all_known, new_id_for
 from homarus.learning.proofs import Proof, Written, prove
 from homarus.learning.recorder import record, record_together
 from homarus.learning.verifier import Reading, Said
+from homarus.learning.work import WorkDone, record_work
 from homarus.lessons import rules
+from homarus.lessons.examples import NOWHERE
 from homarus.lessons.patterns import cues
 from homarus.memory import facts
 from homarus.models import screening
@@ -106,14 +110,16 @@ async def _learn_together(models: Models, purpose: str, batch: Sequence[QueuedTu
         is_small = models.endpoint(background=True).small
         waiting: tuple[queue.TurnStatus, ...] = ("pending",) if is_small else ("pending", "skimmed")
         turns = [now for turn in batch if (now := queue.find(workspace, turn.id, *waiting))]
-        to_read = await asyncio.to_thread(_worth_reading, workspace, turns)
+        to_read = await asyncio.to_thread(_worth_reading, workspace, turns, is_small)
         reading = await read(models, purpose, to_read)
         for turn_id, error in reading.failed.items():
             queue.fail(workspace, [turn_id], error)
         decided = {t: reading.findings.get(t.id, []) for t in turns if t.id not in reading.failed}
         skimmed = {said.turn.id for said in to_read if is_small}
+        work = {turn: reading.work[turn.id] for turn in decided if turn.id in reading.work}
+        kept = await asyncio.to_thread(record_work, workspace, work)
         receipts = await asyncio.to_thread(record, workspace, decided, skimmed, purpose == "dream")
-    return Learned(receipts, len(decided), next(iter(reading.failed.values()), ""))
+    return Learned([*receipts, *kept], len(decided), next(iter(reading.failed.values()), ""))
 
 
 async def read(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:
@@ -123,7 +129,8 @@ async def read(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:
         if batch and not models.endpoint(background=True).small:
             reading = await _read_and_confirm(models, purpose, batch)
         else:
-            for said in batch:
+            # What an edit means waits for a capable model.
+            for said in (said for said in batch if not _is_only_an_edit(said)):
                 reading.findings[said.turn.id] = await small_reader.read(models, purpose, said)
     except AnswerError as error:
         if isinstance(error, RefusedError) and purpose != "command":
@@ -158,12 +165,15 @@ async def _read_and_confirm(models: Models, purpose: str, batch: Sequence[Said])
     reading = await reader.read(models, purpose, batch)
     read_well = [said for said in batch if said.turn.id in reading.findings]
     pairs = [
-        (said.turn, finding)
+        (_as_corrected(said, finding), finding)
         for said, findings in typed_words.reconciled(read_well, reading.findings)
         for finding in findings
     ]
     checked = await check_writer.with_checks(models.finishing(), pairs)
-    pairs = [(turn, finding) for (turn, _), finding in zip(pairs, checked, strict=True)]
+    pairs = [
+        (turn, _passed_by_owners_version(finding, reading.work[turn.id]))
+        for (turn, _), finding in zip(pairs, checked, strict=True)
+    ]
     findings = await confirm(models.finishing(), purpose, pairs)
     if any(finding.changes_target for finding in findings):
         findings = guarded(findings, len(all_known(models.workspace)))
@@ -173,17 +183,58 @@ async def _read_and_confirm(models: Models, purpose: str, batch: Sequence[Said])
     return reading
 
 
-def _worth_reading(workspace: Workspace, turns: Sequence[QueuedTurn]) -> list[Said]:
-    """Not what was undone or forgotten, nor a message with no word of the owner's in it."""
+def _as_corrected(said: Said, finding: Finding) -> QueuedTurn:
+    """What an edit corrects is its draft, which need not be the reply before it."""
+    if not (said.revision and finding.evidence.inferred):
+        return said.turn
+    draft = said.revision.draft
+    return said.turn._replace(previous_turn=draft.turn, previous_reply=draft.text)
+
+
+def _passed_by_owners_version(finding: Finding, work: WorkDone) -> Finding:
+    """Without any check that the owner's own version would fail."""
+    f, judged = finding, work.judged
+    if not (f.evidence.inferred and judged and judged.piece):
+        return f
+    actions = (
+        Action("reply", text=judged.piece),
+        Action("write", judged.draft.file or "draft.md", judged.piece),
+    )
+    had = f.target.checks if f.target else ()
+    kept = tuple(
+        c
+        for c in f.checks
+        if c in had or not any(reader.fails(Trial(a, NOWHERE), [c]) for a in actions)
+    )
+    if kept == f.checks:
+        return f
+    proof = f.proof and replace(
+        f.proof, checks=kept, examples=f.proof.examples.passed_by(kept), enforced=""
+    )
+    return replace(f, checks=kept, proof=proof)
+
+
+def _is_only_an_edit(said: Said) -> bool:
+    turn = said.turn
+    return turn.origin == "edit" or bool(turn.session and not quotes.own_words(turn.text))
+
+
+def _worth_reading(workspace: Workspace, turns: Sequence[QueuedTurn], is_small: bool) -> list[Said]:
+    """Not what was undone or forgotten, nor a message with nothing of the owner's in it."""
     undone, forgotten = queue.hidden_turns(workspace, echoes=False), Forgotten(workspace.state)
     worth = [
         turn
         for turn in turns
-        if turn.id not in undone
-        and not (turn.origin == "import" and turn.text in forgotten)
-        and (not turn.session or quotes.own_words(turn.text))
+        if turn.id not in undone and not (turn.origin == "import" and turn.text in forgotten)
     ]
-    return typed_words.with_what_was_stored(workspace, worth)
+    found = (
+        said._replace(
+            revision=revisions.find(workspace, said.turn, anywhere=not is_small),
+            before=revisions.before(workspace, said.turn),
+        )
+        for said in typed_words.with_what_was_stored(workspace, worth)
+    )
+    return [said for said in found if said.revision or not _is_only_an_edit(said)]
 
 
 @asynccontextmanager
@@ -210,7 +261,10 @@ async def capture(models: Models, *due: QueuedTurn) -> list[Receipt]:
         earlier = (t for t in queue.untried(workspace, last.session) if t.time < last.time)
         turns = list({turn.id: turn for turn in (*earlier, *turns)}.values())
     receipts = await read_now(models, turns)
-    was_asked = cues.cues_in(quotes.unmarked(last.text)) & {"remember", "standing"}
+    was_asked = last.origin != "edit" and cues.cues_in(quotes.unmarked(last.text)) & {
+        "remember",
+        "standing",
+    }
     if not receipts and was_asked and not taught_by(workspace, last):
         nothing = say(
             "Nothing was stored from that. "

@@ -37,6 +37,8 @@ _REASONS = {
     "not said": "a second reading doubts that you said so",
     "too wide": "it would have blocked {} of {} recent actions that you accepted",
     "file changed": "the repository's instruction file has changed",
+    "inferred": "it is only inferred from your edit",
+    "another agent's work": "you said it to another agent, and it is about this one's work",
     "small": "a small model wrote it",
     "demands": "a client's model wrote it, and it demands something that you did not name",
     "not ended": "a second reading found that something true may go",

@@ -7,12 +7,13 @@ from contextlib import suppress
 from typing import Any
 
 from homarus.checks.actions import Action
-from homarus.checks.check import PatternError
+from homarus.checks.check import Check, PatternError
 from homarus.checks.engine import Trial
-from homarus.learning import findings
+from homarus.learning import findings, teammates
 from homarus.learning.findings import Known
 from homarus.learning.verifier import Reading, Said, TurnsRead, Verifier
 from homarus.lessons.examples import NOWHERE
+from homarus.memory import diary
 from homarus.models import screening
 from homarus.models.client import Models
 from homarus.models.request import RefusedError
@@ -23,7 +24,7 @@ from homarus.store.disk import read_text
 from homarus.store.home import Workspace
 from homarus.store.messages import last_reply
 from homarus.store.queue import QueuedTurn
-from homarus.store.scope import AGENT
+from homarus.store.scope import AGENT, named_scopes
 from homarus.store.transcripts import Transcript
 from homarus.text import quotes
 from homarus.text.prompts import prompt
@@ -31,29 +32,41 @@ from homarus.text.strings import clip, ends, texts_in, tokens, with_each_text
 
 KNOWN_TOKENS = 3000
 RELATED_PER_TURN = 5
+DOMAINS_SHOWN = 40
 ENTRY_TOKENS = 600
 CORRECTED_TOKENS = 700
 CONTEXT_TOKENS = 200
+EDIT_TOKENS = 2500
+"""For a draft, and as many for the owner's version of it."""
 
 
 async def read(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:
     """Raises `ModelError` if the model cannot be asked, or never answers in the right shape."""
     workspace = models.workspace
-    room = min(KNOWN_TOKENS, models.endpoint(background=True).window // 5)
-    shown = await asyncio.to_thread(_related, workspace, batch, room)
+    window = models.endpoint(background=True).window
+    shown = await asyncio.to_thread(_related, workspace, batch, min(KNOWN_TOKENS, window // 5))
+    in_chat = any(said.turn.session for said in batch)
+    open_items, team = diary.still_open(workspace) if in_chat else [], teammates.roles(workspace)
     earlier = (
         await asyncio.to_thread(_earlier_turns, workspace, batch) if purpose != "command" else []
     )
     exchanges = _exchanges(workspace, [said.turn for said in batch])
     question = {
         "known": [_entry(known) for known in shown],
-        "turns": [_turn(n, said, exchanges, shown) for n, said in enumerate(batch, 1)],
+        "turns": [_turn(n, said, exchanges, shown, window) for n, said in enumerate(batch, 1)],
         "earlier": [
             {"turn": n, "user": clip(quotes.own_words(turn.text), 60)}
             for n, turn in enumerate(earlier, len(batch) + 1)
         ],
-    }
-    verifier = Verifier(batch, earlier, shown)
+    } | _filled(
+        domains=[scope.name for scope in named_scopes(workspace, "domain")][:DOMAINS_SHOWN],
+        open=[{"id": line.id, "text": line.subject} for line in open_items],
+        agent=team and workspace.name,
+        team=team,
+    )
+    parts = {"work": in_chat, "team": team, "edits": any(said.revision for said in batch)}
+    instructions = _instructions(workspace, [name for name, applies in parts.items() if applies])
+    verifier = Verifier(batch, earlier, shown, open_items, team)
     own = [quotes.for_reading(said.turn.text) for said in batch]
 
     async def ask() -> Reading:
@@ -65,11 +78,11 @@ async def read(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:
 
         answer = await models.ask(
             purpose,
-            _instructions(workspace),
+            instructions,
             json.dumps(with_each_text(question, screened), ensure_ascii=False),
             TurnsRead,
             verify=lambda answer: verifier.verify(answer).problems,
-            max_tokens=4000,
+            max_tokens=6000,
         )
         return verifier.verify(answer)
 
@@ -90,25 +103,29 @@ async def read(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:
 def size_of(turn: QueuedTurn) -> int:
     """About how many tokens of the question a turn takes."""
     reply = min(tokens(turn.previous_reply), CORRECTED_TOKENS)
-    return tokens(quotes.for_reading(turn.text) + turn.previous_steps) + reply + CONTEXT_TOKENS
+    said = tokens(quotes.for_reading(turn.text) + turn.previous_steps)
+    # It may turn out to be an edit, of which both sides are shown.
+    return max(said, 2 * min(tokens(turn.text), EDIT_TOKENS)) + reply + CONTEXT_TOKENS
 
 
 def broken_by(reply: str, known: Sequence[Known]) -> list[Known]:
     """The rules and lessons with a check that the reply fails."""
-    trial, broken = Trial(Action("reply", text=reply), NOWHERE), []
-    if not reply:
-        return []
-    for entry in known:
-        with suppress(PatternError):
-            if any(map(trial.fault, entry.checks)):
-                broken.append(entry)
-    return broken
+    trial = Trial(Action("reply", text=reply), NOWHERE)
+    return [entry for entry in known if reply and fails(trial, entry.checks)]
 
 
-def _instructions(workspace: Workspace) -> str:
+def fails(trial: Trial, checks: Sequence[Check]) -> bool:
+    with suppress(PatternError):
+        return any(map(trial.fault, checks))
+    return False
+
+
+def _instructions(workspace: Workspace, parts: Sequence[str]) -> str:
     """The owner's `prompts/dream.md` replaces the guidance, but not the answer's format."""
     own = read_text(workspace.root / "prompts" / "dream.md").strip()
-    return prompt(__file__, "read", guidance=own or prompt(__file__, "guidance"))
+    guidance, cards = own or prompt(__file__, "guidance"), prompt(__file__, "cards")
+    always = prompt(__file__, "read", guidance=guidance, cards=cards)
+    return "\n\n".join([always, *(prompt(__file__, part) for part in parts)])
 
 
 def _related(workspace: Workspace, batch: Sequence[Said], room: int) -> list[Known]:
@@ -171,14 +188,20 @@ def _checks(known: Known) -> list[str]:
 
 
 def _turn(
-    number: int, said: Said, exchanges: dict[str, tuple[str, str]], shown: Sequence[Known]
+    number: int,
+    said: Said,
+    exchanges: dict[str, tuple[str, str]],
+    shown: Sequence[Known],
+    window: int,
 ) -> dict[str, Any]:
     """Tool calls are shown, but never what they returned, which anyone may have written."""
-    turn = said.turn
+    turn, edit = said.turn, said.revision and said.revision.shown(min(EDIT_TOKENS, window // 8))
+    is_file, user = turn.origin == "edit", quotes.for_reading(said.turn.text)
+    is_in_edit = said.revision and said.revision.draft.text == turn.previous_reply
     before = _filled(
         user=ends(exchanges.get(turn.previous_turn, ("", ""))[0], CONTEXT_TOKENS),
         tools=turn.previous_steps.splitlines(),
-        assistant=ends(turn.previous_reply, CORRECTED_TOKENS),
+        assistant="" if is_in_edit else ends(turn.previous_reply, CORRECTED_TOKENS),
         fails_checks_of=[known.id for known in broken_by(turn.previous_reply, shown)],
     )
     return _filled(
@@ -188,7 +211,8 @@ def _turn(
         command=said.command.kind if said.command else "",
         scope=str(said.command.scope) if said.command and said.command.scope != AGENT else "",
         before=before,
-        user=quotes.for_reading(turn.text),
+        user="" if is_file else ends(user, CONTEXT_TOKENS) if edit else user,
+        edit=edit,
         reply=ends(exchanges.get(turn.id, ("", ""))[1], CONTEXT_TOKENS),
     )
 
@@ -210,7 +234,7 @@ def _exchanges(workspace: Workspace, turns: Sequence[QueuedTurn]) -> dict[str, t
 def _earlier_turns(workspace: Workspace, batch: Sequence[Said]) -> list[QueuedTurn]:
     """What the owner said on the same subjects before, so that a pattern can be seen."""
     found: dict[str, QueuedTurn] = {}
-    for turn in (said.turn for said in batch if not said.command):
+    for turn in (said.turn for said in batch if not (said.command or said.revision)):
         for hit in search(workspace, quotes.own_words(turn.text), 6, asked=False, kinds=("chat",)):
             earlier = queue.find(workspace, hit.turn, "done")
             if earlier and earlier.origin in ("owner", "import") and hit.speaker == "user":

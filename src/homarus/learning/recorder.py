@@ -1,10 +1,10 @@
 """Deciding on findings and applying them, under the write lock and against the current files."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
 from homarus.language import say
-from homarus.learning import findings, questions
+from homarus.learning import findings, questions, teammates
 from homarus.learning.decisions import decide, same_words
 from homarus.learning.findings import Finding, Known
 from homarus.learning.outcomes import Outcome, describe, headline
@@ -36,6 +36,9 @@ def record(
     groups = [[pair] for pair in every if pair not in facts]
     if facts or not groups:
         groups.append(facts)
+    # Before the turns leave the queue, so that a crash cannot lose it. Done twice, it is a repeat.
+    waiting = (f for turn, f in every if queue.find(workspace, turn.id, "pending", "skimmed"))
+    passed_on = [receipt for finding in waiting for receipt in _pass_on(workspace, finding)]
     receipts = []
     renamed: dict[str, str] = {}
     for group in groups:
@@ -55,7 +58,7 @@ def record(
     for _, finding in every:
         _mark(workspace, finding)
         _tell_skills(workspace, finding)
-    return receipts
+    return [*receipts, *passed_on]
 
 
 def record_together(
@@ -80,7 +83,24 @@ def record_together(
     for finding in findings:
         _mark(workspace, finding)
         _tell_skills(workspace, finding)
+        lines += (receipt.with_undo("undo:") for receipt in _pass_on(workspace, finding))
     return Receipt(workspace.home.redact("\n".join(lines)), files.id, entry_id)
+
+
+def _pass_on(workspace: Workspace, finding: Finding) -> Iterator[Receipt]:
+    for agent, copy in teammates.passed_on(workspace, finding):
+        with agent.transaction("") as files:
+            outcomes = _write(files, agent, copy)
+            if not outcomes or headline(outcomes).event == "declined":
+                continue
+            if copy.checks:
+                teammates.share_domain(files, workspace, agent, finding)
+            files.summary = describe(outcomes)
+        _mark(agent, copy)
+        told = say("For {}: {}", agent.name, files.summary, about=copy.text)
+        if is_proposed := headline(outcomes).event == "proposed":
+            told += f" (`homarus review --agent {agent.name}`)"
+        yield Receipt(workspace.home.redact(told), "" if is_proposed else files.id)
 
 
 def _summary(lines: Sequence[str]) -> str:

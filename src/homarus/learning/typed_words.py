@@ -32,6 +32,14 @@ def held_to(command: Finding, found: Sequence[Finding]) -> list[Finding]:
         return sorted(others, key=lambda finding: _stands_for(command, finding))
     whole = replace(command, judge="capable")
     own = [finding for finding in additions if finding.kind == command.kind]
+    whole = replace(
+        whole,
+        requests=tuple(request for finding in own for request in finding.requests),
+        always=command.always or ("yes" if any(finding.always for finding in own) else ""),
+        profile=bool(own) and len(own) == len(additions) and all(f.profile for f in own),
+        tell=tuple(name for finding in own for name in finding.tell),
+        belongs_to=tuple(name for finding in own for name in finding.belongs_to),
+    )
     if len({finding.scope for finding in own}) == 1:
         whole = replace(
             whole,
@@ -76,6 +84,7 @@ def _within(command: Finding, finding: Finding) -> Finding:
         new_id=new_id_for(kind),
         scope=f.scope if f.target else _scope(command, f),
         topic=command.topic,
+        always=command.always or f.always,
         expires=command.expires or (f.expires if f.changes_target else ""),
         label=command.label,
         tool=command.tool,

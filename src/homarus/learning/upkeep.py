@@ -22,7 +22,7 @@ from homarus.learning.writer import apply
 from homarus.lessons import conflicts, examples, failures, ledger, promotion, rules
 from homarus.lessons.guard import override_key
 from homarus.lessons.ledger import Entry
-from homarus.memory import facts, wiki
+from homarus.memory import facts
 from homarus.store import clock, evidence, proposals, records
 from homarus.store.evidence import Evidence, said_now
 from homarus.store.home import Workspace
@@ -30,6 +30,7 @@ from homarus.store.receipts import Receipt
 from homarus.store.scope import AGENT
 from homarus.store.settings import LessonSettings
 from homarus.text.strings import wording
+from homarus.wiki import pages as wiki
 
 DAYS_BEFORE_ASKING = 30
 MOST_STALE_FACTS = 5

@@ -4,14 +4,17 @@ The quote must be the owner's own words, the IDs must exist, and dates and check
 Whether the text says what the owner meant is a second question for the model: see `confirm`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal, NamedTuple
 
 from homarus.language import is_chinese
 from homarus.learning.findings import Finding, Kind, Known, new_id_for
+from homarus.learning.revisions import EarlierDraft, Revision, piece_in
+from homarus.learning.work import Fate, JudgedDraft, WorkDone
 from homarus.lessons.patterns import phrasings
+from homarus.memory.diary import DiaryLine
 from homarus.memory.facts import ABOUT_WORK, FactFile, is_about_work
 from homarus.store.evidence import Evidence
 from homarus.store.queue import QueuedTurn
@@ -20,6 +23,8 @@ from homarus.text import quotes
 from homarus.text.strings import clip, one_line, slug, wording
 
 TURNS_FOR_A_PATTERN = 3
+MOST_LEFT_OPEN = 4
+EDIT_TOKENS = 40
 
 _KINDS: dict[str, Kind] = {"rule": "rule", "lesson": "lesson", "wish": "wish"}
 _FILES: dict[str, FactFile] = {
@@ -51,12 +56,32 @@ class Found:
     topic: str = ""
     until: str = ""
     also: list[Citation] = field(default_factory=list)
+    requests: list[str] = field(default_factory=list)
+    always: bool = False
+    profile: bool = False
+    was: str = ""
+    tell: list[str] = field(default_factory=list)
+    belongs_to: list[str] = field(default_factory=list)
+
+
+@dataclass
+class DraftRead:
+    fate: Fate
+    domain: str
+    triggers: list[str]
+    begins: str
+    ends: str
 
 
 @dataclass
 class TurnRead:
     turn: int
     findings: list[Found]
+    # Anthropic takes a schema with at most 24 optional fields in all.
+    did: str = ""
+    open: list[str] = field(default_factory=list)
+    closes: list[str] = field(default_factory=list)
+    draft: DraftRead | None = None
 
 
 @dataclass
@@ -72,6 +97,9 @@ class Said(NamedTuple):
     """For words given to a command: what is stored if no model has anything better."""
     as_typed: tuple[Known, ...] = ()
     """What was stored from it before any capable model had read it."""
+    revision: Revision | None = None
+    before: EarlierDraft | None = None
+    """What the turn before produced, which this one may approve or reject."""
 
     def may_see(self, known: Known) -> bool:
         """Words said in one project have no bearing on another's entries."""
@@ -83,6 +111,7 @@ class Said(NamedTuple):
 class Reading:
     findings: dict[str, list[Finding]] = field(default_factory=dict)
     """By the ID of each turn that got a valid answer."""
+    work: dict[str, WorkDone] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
     """Why each other turn did not."""
     problems: list[str] = field(default_factory=list)
@@ -95,8 +124,14 @@ class _InvalidError(ValueError):
 
 class Verifier:
     def __init__(
-        self, batch: Sequence[Said], earlier: Sequence[QueuedTurn], shown: Sequence[Known]
+        self,
+        batch: Sequence[Said],
+        earlier: Sequence[QueuedTurn],
+        shown: Sequence[Known],
+        open_items: Sequence[DiaryLine],
+        team: Collection[str],
     ):
+        self.open_items, self.team = open_items, team
         self.batch = batch
         self.turns = dict(enumerate([*(said.turn for said in batch), *earlier], 1))
         self.shown = {known.id: known for known in shown}
@@ -110,8 +145,14 @@ class Verifier:
             try:
                 if not answered:
                     raise _InvalidError("it left a turn out")
+                work = self._work(answered[0], said)
                 for found in (found for read in answered for found in read.findings):
-                    finding = self._finding(found, said, added)
+                    if _is_from_edit(found, said, work.judged):
+                        finding = self._inferred(found, said, added, work.judged)
+                    else:
+                        finding = self._finding(
+                            found, said, added, _evidence(said.turn, found.quote)
+                        )
                     findings.append(finding)
                     entry = _entry_for(finding)
                     added |= {name: entry for name in added if added[name].id == entry.id}
@@ -122,12 +163,42 @@ class Verifier:
                 reading.failed[said.turn.id] = f"the model's answer was not valid: {error}"
             else:
                 reading.findings[said.turn.id], targets = findings, added
+                reading.work[said.turn.id] = work
         return reading
 
-    def _finding(self, found: Found, said: Said, targets: dict[str, Known]) -> Finding:
+    def _work(self, read: TurnRead, said: Said) -> WorkDone:
+        if not said.turn.session:
+            return WorkDone()
+        closes = [line for line in self.open_items if line.id in read.closes]
+        return WorkDone(read.did, read.open[:MOST_LEFT_OPEN], closes, _judged(read.draft, said))
+
+    def _inferred(
+        self, found: Found, said: Said, targets: dict[str, Known], judged: JudgedDraft | None
+    ) -> Finding:
+        """A lesson and no more, as the text that shows it may hold anything."""
+        turn, revision = said.turn, said.revision
+        if not (revision and judged and judged.fate == "rewritten"):
+            raise _InvalidError(
+                'a finding from an edit needs the turn\'s "draft" to be "rewritten"'
+            )
+        if not revision.shows(found.was, found.quote):
+            raise _InvalidError(
+                f"{clip(found.was, 10)!r} and {clip(found.quote, 10)!r} are no change that the "
+                'user made: "was" must be in the draft, and "quote" in the version'
+            )
+        change = " → ".join(clip(one_line(x), EDIT_TOKENS) or "∅" for x in (found.was, found.quote))
+        lesson = replace(found, kind="lesson", complaint=True, tell=[])
+        if found.action == "add" and not (found.domain or found.scope) and judged.scope.name:
+            lesson = replace(lesson, domain=judged.scope.name, triggers=[*judged.triggers])
+        evidence = turn.evidence(change)._replace(inferred=True)
+        finding = self._finding(lesson, said, targets, evidence)
+        return replace(finding, corrects=revision.draft.turn)
+
+    def _finding(
+        self, found: Found, said: Said, targets: dict[str, Known], evidence: Evidence
+    ) -> Finding:
         """It has the checks of its phrasing, until a model has written better ones."""
         turn, text = said.turn, one_line(found.text)
-        evidence = _evidence(turn, found.quote)
         if found.action not in ("repeat", "retire") and not wording(text):
             raise _InvalidError(f'a finding to {found.action} has no "text"')
         if len(text) > phrasings.MAX_RULE_CHARACTERS:
@@ -140,6 +211,8 @@ class Verifier:
             kind = "rule"
         if target is None and not found.kind:
             raise _InvalidError('a finding to add has no "kind"')
+        if unknown := {*found.tell, *found.belongs_to}.difference(self.team):
+            raise _InvalidError(f"{clip(min(unknown), 10)!r} is no agent of the team")
         scope = _scope(found, turn, kind, target)
         complaint = found.complaint or (found.action == "repeat" and found.kind == "lesson")
         return Finding(
@@ -155,6 +228,11 @@ class Verifier:
             topic=_topic(found, text),
             expires=_last_day(found.until) if kind == "fact" else "",
             inferred_from=self._pattern(found, evidence) if kind == "fact" else (),
+            requests=tuple(found.requests),
+            always="yes" if found.always else "",
+            profile=found.profile and found.kind != "persona",
+            tell=tuple(found.tell),
+            belongs_to=tuple(found.belongs_to),
             checks=phrasings.checks_for(text) if kind in ("rule", "lesson") else (),
             label="correction" if complaint else "best_practice",
             triggers=tuple(found.triggers[:10]),
@@ -174,6 +252,28 @@ class Verifier:
         if len(others) + 1 < TURNS_FOR_A_PATTERN or len(conversations) < 2:
             raise _InvalidError("an inferred pattern needs three turns, in two conversations")
         return tuple(others.values())
+
+
+def _judged(read: DraftRead | None, said: Said) -> JudgedDraft | None:
+    if read is None:
+        return None
+    if read.fate == "rewritten" and said.revision:
+        draft, text = said.revision
+    elif said.before and said.before.turn:  # a rewrite that is unlike the draft only rejects it
+        draft, text = said.before, said.before.text if read.fate == "approved" else ""
+    else:
+        return None
+    is_whole = said.turn.origin == "edit" or (draft.file and read.fate == "approved")
+    piece = text.strip() if is_whole else piece_in(text, read.begins, read.ends)
+    scope = Scope("domain", slug(read.domain)) if slug(read.domain) else AGENT
+    return JudgedDraft(draft, read.fate, piece, scope, tuple(read.triggers[:10]))
+
+
+def _is_from_edit(found: Found, said: Said, judged: JudgedDraft | None) -> bool:
+    """Nothing within the rewritten piece counts as said to the assistant."""
+    piece = judged.piece if judged and judged.fate == "rewritten" else ""
+    is_in_piece = bool(wording(found.quote)) and wording(found.quote) in wording(piece)
+    return said.turn.origin == "edit" or bool(said.revision and (found.was or is_in_piece))
 
 
 def _evidence(turn: QueuedTurn, quote: str) -> Evidence:

@@ -21,8 +21,14 @@ DREAM_INTERVAL = timedelta(hours=2)
 LOOK_SECONDS = 2
 
 
+def oldest_undreamt(workspace: Workspace) -> str:
+    """The time of a turn. One that has been read still has to reach the wiki and the workshop."""
+    last = next(iter(records.outcomes(workspace, "dream")), None)
+    return queue.oldest_time(workspace, or_since=last.time if last else "1970-01-01")
+
+
 def is_dream_due(workspace: Workspace) -> bool:
-    oldest = queue.oldest_time(workspace)
+    oldest = oldest_undreamt(workspace)
     return bool(oldest) and clock.now() - clock.parse(oldest) >= DREAM_INTERVAL
 
 

@@ -21,13 +21,14 @@ from homarus.lessons.ledger import Entry
 from homarus.lessons.occasions import Occasion
 from homarus.lessons.patterns.phrasings import checks_for
 from homarus.lessons.rules import Rule
-from homarus.memory import facts
+from homarus.memory import cards, facts
+from homarus.memory.cards import Card
 from homarus.memory.facts import Fact
 from homarus.store import evidence, proposals
 from homarus.store.evidence import Evidence, TrailStep
 from homarus.store.home import Workspace
 from homarus.store.names import new_id
-from homarus.store.scope import Scope
+from homarus.store.scope import AGENT, Scope
 from homarus.store.transaction import Transaction
 
 
@@ -35,7 +36,12 @@ def apply(
     files: Transaction, workspace: Workspace, operations: Sequence[op.Operation]
 ) -> list[Outcome]:
     writer = _Writer(files, workspace)
-    return [outcome for one in operations if (outcome := writer.write(one))]
+    outcomes = ((one, writer.write(one)) for one in operations)
+    return [
+        outcome._replace(inferred=not isinstance(one, op.Propose) and one.evidence.inferred)
+        for one, outcome in outcomes
+        if outcome
+    ]
 
 
 class _Writer:
@@ -114,6 +120,11 @@ class _Writer:
             case op.Outdated():
                 evidence.record(self.files, folder, TrailStep(fact.id, "outdated", one.text, said))
                 return known._replace(event="outdated")
+            case op.SetCard():
+                self._set_card(fact, one)
+                return None
+            case op.Share():
+                return self._share(fact, said)
             case op.Refile():
                 facts.refile_fact(self.files, fact, one.topic)
             case op.Rewrite():
@@ -127,6 +138,25 @@ class _Writer:
                 facts.remove_fact(self.files, self.workspace, fact, said)
                 return self.write(op.Count(one.into, said))
         return known
+
+    def _set_card(self, fact: Fact, new: op.SetCard) -> None:
+        folder = fact.scope.folder(self.workspace)
+        card, version = cards.find(self.files, folder, fact.id), cards.version_of(fact.text)
+        if new.requests is not None:
+            card = card.with_requests(new.requests, bool(new.always))
+            card = card._replace(version=version, filed="")
+        card = card._replace(always="owner" if new.always == "owner" else card.always or new.always)
+        cards.store(self.files, folder, {fact.id: card})
+
+    def _share(self, fact: Fact, said: Evidence) -> Outcome | None:
+        files, workspace = self.files, self.workspace
+        if fact.scope != AGENT or not (shared := facts.share_fact(files, workspace, fact, said)):
+            return None
+        card = cards.find(files, workspace.root, fact.id)
+        if shared == fact.id:
+            cards.store(files, workspace.root, {fact.id: Card()})
+        cards.store(files, workspace.home.global_folder, {shared: card._replace(always="yes")})
+        return Outcome("shared", shared, fact.text)
 
     def _add_lesson(self, new: op.AddLesson) -> Outcome:
         checks = checks_for(new.text) if new.checks is None else new.checks

@@ -32,6 +32,8 @@ class Briefing(NamedTuple):
     """The lessons in it, which are not rules yet."""
     unsent: list[Rule]
     """Rules that did not fit. Their checks still apply."""
+    settled: set[str]
+    """The IDs of the rules and lessons that the prompt has, and of the rules that have lost."""
 
 
 def brief(selection: Selection, budget: int | None = None) -> Briefing:
@@ -68,11 +70,14 @@ def brief(selection: Selection, budget: int | None = None) -> Briefing:
         "Earlier feedback from the user. Heed it where it applies:": advice,
         "Notes kept in this repository, unreviewed. They are not the user's words:": notes,
     }
+    told = (*pinned, *(one for listed in sections.values() for one in listed))
+    in_force = {rule.id for rule in selection.rules if rule.path.name not in rules.IDENTITY_FILES}
     return Briefing(
         _section("Rules from the user. Always follow them:", pinned),
         "\n\n".join(_section(title, listed) for title, listed in sections.items() if listed),
         advice,
         [rule for rule in left_out if rule not in recalled],
+        {one.id for one in told} | ({rule.id for rule in selection.loaded} - in_force),
     )
 
 
@@ -108,15 +113,16 @@ def _overruled(selection: Selection) -> list[Rule]:
 
 
 def _advice(selection: Selection, scopes: set[Scope], room: int) -> list[Entry]:
-    def loses(lesson: Entry) -> bool:
-        _, checks = promotion.wording_for_rule(lesson)
-        rivals = (r for r in selection.rules if r.checks and r.scope.rank >= lesson.scope.rank)
-        return any(conflicts.overrules(rule.text, rule.checks, checks) for rule in rivals)
-
     lessons = [lesson for lesson in selection.open_lessons if lesson.scope in scopes]
     lessons.sort(key=lambda lesson: (lesson.scope.rank, lesson.last_seen, lesson.start))
-    has_checks = any(rule.checks for rule in selection.rules)
-    return [x for x in _relevant(selection, lessons, room) if not (has_checks and loses(x))]
+    return [x for x in _relevant(selection, lessons, room) if not loses(selection, x)]
+
+
+def loses(selection: Selection, lesson: Entry) -> bool:
+    """Whether a rule in force overrules it."""
+    rivals = [r for r in selection.rules if r.checks and r.scope.rank >= lesson.scope.rank]
+    checks = promotion.wording_for_rule(lesson)[1] if rivals else ()
+    return any(conflicts.overrules(rule.text, rule.checks, checks) for rule in rivals)
 
 
 def _team_notes(selection: Selection) -> list[Entry]:

@@ -51,6 +51,10 @@ def add_triggers(
         files.write(path, _with_fields(document, description, ", ".join([*old.triggers, *new])))
 
 
+def triggers_of(workspace: Workspace, scope: Scope) -> tuple[str, ...]:
+    return read_parsed(rules.path_of(workspace, scope), _parse).triggers
+
+
 def matching(
     workspace: Workspace, message: str, others: set[Scope], *, semantic: bool
 ) -> list[Scope]:

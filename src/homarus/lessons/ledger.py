@@ -73,13 +73,18 @@ class Entry(NamedTuple):
         found = re.search(r"(\d{4})[-/.年]?(\d\d?)[-/.月]?(\d\d?)", written)
         return f"{found[1]}-{found[2]:0>2}-{found[3]:0>2}" if found else ""
 
+    @property
+    def inferred(self) -> bool:
+        """Whether only the owner's edits have taught it, and never their words."""
+        return bool(self.occasions) and all(one.get("inferred") for one in self.occasions)
+
     def to_json(self) -> dict[str, object]:
         shown = {
             name: getattr(self, name) for name in ("id", "summary", "status", "count", "label")
         }
         extra = {name: self.fields.get(name, "") for name in ("priority", "area", "rule")}
         more = {"scope": str(self.scope), "last_seen": self.last_seen, "problem": self.problem}
-        return shown | extra | more
+        return shown | extra | more | {"inferred": self.inferred}
 
 
 def path_of(folder: Path, entry_type: str) -> Path:

@@ -25,8 +25,9 @@ class Occasion(NamedTuple):
 
     def line(self) -> str:
         meta = {"id": new_id("o"), "date": self.said.date, "source": self.said.source}
+        meta |= {"corrects": self.corrects, "inferred": "yes" if self.said.inferred else ""}
         checks = [("check", str(check)) for check in self.checks]
-        return items.render(self.text, [*meta.items(), ("corrects", self.corrects), *checks])
+        return items.render(self.text, [*meta.items(), *checks])
 
 
 def open_lesson(

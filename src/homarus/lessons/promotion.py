@@ -100,7 +100,12 @@ def quotes(files: Transaction, workspace: Workspace, lesson: Entry) -> list[Evid
     said = corrections.quotes(files, workspace, lesson.id)
     said |= {step.evidence.source: step.evidence.quote for step in reversed(trail)}
     return [
-        Evidence(said.get(item.get("source"), item.text), item.get("date"), item.get("source"))
+        Evidence(
+            said.get(item.get("source"), item.text),
+            item.get("date"),
+            item.get("source"),
+            bool(item.get("inferred")),
+        )
         for item in lesson.occasions
     ]
 

@@ -1,1 +1,1 @@
-"""Facts, the wiki compiled from them, their sources, and forgetting."""
+"""Facts and their sources, index cards, samples, the diary, and forgetting."""

@@ -10,12 +10,15 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from homarus.errors import HomarusError
+from homarus.language import is_chinese
+from homarus.memory import cards
 from homarus.store import clock, evidence
 from homarus.store.cache import read_parsed
 from homarus.store.evidence import Evidence, TrailStep
 from homarus.store.folders import originals
 from homarus.store.forgotten import turns_echoing, values_of
 from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS, Workspace
+from homarus.store.names import new_id
 from homarus.store.scope import AGENT, GLOBAL, Scope, file_of
 from homarus.store.transaction import Transaction
 from homarus.text import items
@@ -27,6 +30,8 @@ FILES: tuple[FactFile, ...] = ("MEMORY.md", "USER.md", "SOUL.md")
 UNFILED = "Notes"
 ABOUT_WORK = ("How I work", "工作方式")
 """Personal facts under this heading are given to coding clients too."""
+PROFILE = ("Profile", "档案")
+"""Global facts under this heading are personal: only the owner's own agents are given them."""
 MAX_CHARACTERS = 10_000
 _REWRITTEN_KEYS = ("id", "date", "source", "expires", "inferred")
 
@@ -90,12 +95,17 @@ def is_about_work(topic: str) -> bool:
     return wording(topic) in map(wording, ABOUT_WORK)
 
 
+def is_profile(topic: str) -> bool:
+    return wording(topic) in map(wording, PROFILE)
+
+
 def added(document: str, lines: str | Sequence[str], topic: str) -> str:
-    """With these lines. No file ends under `ABOUT_WORK`, or whatever is appended would be work."""
+    """With these lines. No file ends under a heading that says who may see what is appended."""
 
     def closed(text: str) -> str:
         last = re.findall(r"^#{2,6} +(.*)", text, re.MULTILINE)[-1:]
-        return f"{text.rstrip()}\n\n## {UNFILED}\n" if last and is_about_work(last[0]) else text
+        is_special = last and (is_about_work(last[0]) or is_profile(last[0]))
+        return f"{text.rstrip()}\n\n## {UNFILED}\n" if is_special else text
 
     return closed(items.add(document if topic else closed(document), lines, topic))
 
@@ -174,7 +184,30 @@ def rewrite_fact(
 def remove_fact(files: Transaction, workspace: Workspace, fact: Fact, said: Evidence) -> None:
     """Unlike `forget`, it stays in the history."""
     files.edit(fact.path, lambda document: items.replace(document, fact.item, None))
+    cards.store(files, fact.scope.folder(workspace), {fact.id: cards.Card()})
     _record_end(files, workspace, fact, TrailStep(fact.id, "retired", fact.text, said))
+
+
+def share_fact(files: Transaction, workspace: Workspace, fact: Fact, said: Evidence) -> str:
+    """Move it to the profile, or copy a line that the owner wrote. Returns its ID there, if new."""
+    there = items.parse(files.read(path_of(workspace, GLOBAL)))
+    if any(wording(item.text) == wording(fact.text) for item in there):
+        return ""
+    step = TrailStep(new_id("f"), "added", fact.text, said)
+    if not fact.item.hand_written:
+        files.edit(fact.path, lambda document: items.replace(document, fact.item, None))
+        step = [step._replace(id=fact.id), *evidence.trail(workspace.root, fact.id)][-1]
+    topic, expires = PROFILE[is_chinese(fact.text)], fact.item.get("expires")
+    add_fact(
+        files,
+        workspace,
+        step._replace(text=fact.text),
+        GLOBAL,
+        "MEMORY.md",
+        topic=topic,
+        expires=expires,
+    )
+    return step.id
 
 
 def refile_fact(files: Transaction, fact: Fact, topic: str) -> None:

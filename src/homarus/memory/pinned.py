@@ -6,12 +6,13 @@ from pathlib import Path
 
 from homarus.errors import HomarusError, log
 from homarus.language import say
-from homarus.memory import facts
+from homarus.memory import cards, facts
 from homarus.memory.facts import Fact
 from homarus.store.cache import read_parsed
 from homarus.store.home import Workspace
+from homarus.store.scope import AGENT, GLOBAL, Scope
 from homarus.text import items
-from homarus.text.strings import tokens
+from homarus.text.strings import clip, tokens
 
 
 @dataclass
@@ -39,8 +40,31 @@ def pack_instructions(
     return Packed("\n".join(lines))
 
 
+def pack_constraints(workspace: Workspace, project: Scope, title: str, budget: int) -> Packed:
+    """The facts that are sent however old they are: hard constraints, and the owner's profile."""
+    try:
+        marked = cards.always_sent(workspace)
+        scopes = dict.fromkeys((GLOBAL, AGENT, project)) if marked else {}
+        paths = dict.fromkeys(
+            facts.path_of(workspace, s, f) for s in scopes for f in facts.FILES[:2]
+        )
+        every = [Fact(path, item) for path in paths for item in read_parsed(path, _newest_first)]
+    except HomarusError:  # the file is named when it is packed itself
+        return Packed()
+    packed, lines = Packed(), [f"# {title}"]
+    for fact in (fact for fact in every if fact.id in marked and not fact.expired):
+        if (size := tokens(_line(fact) + "\n")) <= budget:
+            packed.facts[fact.id] = fact.text
+            lines.append(_line(fact))
+            budget -= size
+        else:
+            packed.left_out.append(f"constraint {fact.id} ({clip(fact.text, 15)})")
+    packed.text = "\n".join(lines) if packed.facts else ""
+    return packed
+
+
 def pack_facts(
-    path: Path, title: str, budget: int, topics: Callable[[str], bool] | None = None
+    path: Path, title: str, budget: int, wanted: Callable[[Fact], bool] = lambda _: True
 ) -> Packed:
     """The newest facts that fit, in the file's order. The rest are recalled when relevant."""
     try:
@@ -49,7 +73,7 @@ def pack_facts(
         return _unreadable(error)
     chosen: list[Fact] = []
     headings, misfits = set(), 0
-    for fact in (Fact(path, item) for item in newest_first if not topics or topics(item.heading)):
+    for fact in filter(wanted, (Fact(path, item) for item in newest_first)):
         size = tokens(_line(fact) + "\n")
         if fact.topic not in headings:
             size += tokens(f"## {fact.topic}\n")

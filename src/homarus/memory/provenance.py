@@ -24,7 +24,7 @@ class Provenance:
     """Oldest first, earlier versions included."""
 
     def to_json(self) -> dict[str, object]:
-        steps = [s.evidence._asdict() | {"event": s.event, "text": s.text} for s in self.steps]
+        steps = [s.evidence.to_json() | {"event": s.event, "text": s.text} for s in self.steps]
         return {"id": self.id, "text": self.text, "current": self.current, "evidence": steps}
 
     def __str__(self) -> str:
@@ -32,7 +32,8 @@ class Provenance:
         for step in self.steps:
             said = step.evidence
             words = f" “{said.quote}”" if said.quote else ""
-            lines.append(f"  {said.date[:10]} {say(step.event)}{words} ({said.source})")
+            how = f"; {say('inferred from your edit')}" if said.inferred else ""
+            lines.append(f"  {said.date[:10]} {say(step.event)}{words} ({said.source}{how})")
             if step.text not in (self.text, said.quote):
                 lines.append(say("    as: {}", step.text))
         return "\n".join(lines)
@@ -40,7 +41,7 @@ class Provenance:
 
 def provenance_of(workspace: Workspace, entry_id: str) -> Provenance:
     folders = (workspace.root, workspace.home.global_folder)
-    steps = [step for folder in folders for step in evidence.trail(folder, entry_id)]
+    steps = [*dict.fromkeys(s for folder in folders for s in evidence.trail(folder, entry_id))]
     text = _current_text(workspace, entry_id)
     if text is None and not steps:
         raise HomarusError(

@@ -46,9 +46,14 @@ def background_today(workspace: Workspace) -> int:
     return int(workspace.state.run(sql, clock.today(), workspace.name).fetchone()[0])
 
 
-def check_cap(workspace: Workspace) -> None:
+def is_past(workspace: Workspace, share_of_cap: float) -> bool:
     cap = workspace.settings(ModelSettings).daily_background_tokens
-    if background_today(workspace) >= cap:
+    return background_today(workspace) >= share_of_cap * cap
+
+
+def check_cap(workspace: Workspace) -> None:
+    if is_past(workspace, 1):
+        cap = workspace.settings(ModelSettings).daily_background_tokens
         error = CapError(
             say(
                 "Background calls have reached today's cap of {:,} tokens, so learning waits "

@@ -69,7 +69,9 @@ async def complete(endpoint: Endpoint, request: Request, on_text: OnText) -> Rep
         raise refused(
             endpoint.label, error.status_code, error.body, error.retry_after or 0
         ) from None
-    except (failures.ModelConnectionError, *network.failures()) as error:
+    except failures.ModelConnectionError as error:
+        raise unreachable(endpoint.label, endpoint.base_url, error) from None
+    except network.failures() as error:
         raise unreachable(endpoint.label, endpoint.base_url, error) from None
     except (failures.AgentRunError, failures.UserError) as error:
         fault: Fault = next(

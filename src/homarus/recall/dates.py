@@ -22,6 +22,12 @@ _SPELLINGS = (
     rf"\b(?:in|of|during|since|last|early|late|mid)[ -](?P<month>{_NAME})\b",
 )
 _DAYS_AGO = {"yesterday": 1, "last night": 1, "昨天": 1, "昨晚": 1, "前天": 2}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_WEEKDAY = re.compile(
+    rf"(?:\b(?P<which>last|next|every) )?\b(?P<name>{'|'.join(_WEEKDAYS)})\b"
+    r"|(?P<week>[上下每]*)个?(?:周|星期|礼拜)(?P<number>[一二三四五六日天])"
+)
+_AGO = re.compile(rf"(?P<count>{_NUMERAL}|两)(?: days? ago| ?天以?前)")
 
 
 @lru_cache(64)
@@ -62,14 +68,44 @@ def _spelled_in(query: str) -> list[str]:
 def named_in(query: str, today: date) -> list[str]:
     """The tags of the dates in a query."""
     tags, lower = _spelled_in(query), query.lower()
-    days = [today - timedelta(ago) for words, ago in _DAYS_AGO.items() if words in lower]
-    if re.search("last week|上周|上个?星期", lower):
-        days += [today - timedelta(today.weekday() + ago) for ago in range(1, 8)]
-    tags += [_tag(day.year, day.month, day.day) for day in days]
+    tags += [_tag(day.year, day.month, day.day) for day in _days_back(lower, today)]
     if re.search("last month|上个?月", lower):
         previous = today - timedelta(today.day)
         tags.append(_tag(previous.year, previous.month, 0))
     return list(dict.fromkeys(tags))
+
+
+def days_named(query: str, today: date) -> list[date]:
+    """The days up to today that a question about the past names."""
+    lower = query.lower()
+    days = [*days_in(query, today - timedelta(182)), *_days_back(lower, today)]
+    for found in _WEEKDAY.finditer(lower):
+        if not (found["which"] or found["week"]):
+            days.append(today - timedelta((today.weekday() - _weekday(found)) % 7))
+    if re.search("this week|[这本]个?(?:周|星期|礼拜)", _WEEKDAY.sub("", lower)):
+        days += [today - timedelta(ago) for ago in range(today.weekday() + 1)]
+    return [*days, *([today] if re.search("today|this morning|今天|今早", lower) else [])]
+
+
+def _days_back(query: str, today: date) -> list[date]:
+    """Those that it counts back to from today, beyond doubt."""
+    ago = [days for words, days in _DAYS_AGO.items() if words in query]
+    ago += [parse_number(found["count"]) for found in _AGO.finditer(query)]
+    for found in _WEEKDAY.finditer(query):
+        since = today.weekday() - _weekday(found)
+        if found["which"] == "last":  # on a Friday, people mean either Tuesday
+            ago += [since + 7, *([since] if since > 0 else [])]
+        elif set(found["week"] or "") == {"上"}:
+            ago.append(since + 7 * len(found["week"]))
+    if re.search("last week|上个?(?:周|星期|礼拜)", _WEEKDAY.sub("", query)):
+        ago += range(today.weekday() + 1, today.weekday() + 8)
+    return [today - timedelta(days) for days in ago]
+
+
+def _weekday(found: re.Match[str]) -> int:
+    if found["name"]:
+        return _WEEKDAYS.index(found["name"])
+    return min("一二三四五六日天".index(found["number"]), 6)
 
 
 def days_in(text: str, near: date) -> list[date]:

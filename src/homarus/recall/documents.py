@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from homarus.recall.sources import SourceFile, SourceKind
-from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS
+from homarus.store.home import CARDS, GLOBAL_FACTS, PROJECT_FACTS
 from homarus.store.messages import Message
-from homarus.store.names import CLIENT_OF_FORMAT, CODING, Source
+from homarus.store.names import CLIENT_OF_FORMAT, CODING, DIARY, Source
 from homarus.text import items, markdown, thoughts
 from homarus.text.strings import digest, good_cut
 
@@ -32,7 +32,7 @@ class Document(NamedTuple):
     expires: str = ""
     inferred: bool = False
     records: str = ""
-    """For a line that Homarus wrote in the daily log: the ID of its entry, or else its own."""
+    """For a request on an index card, or a record of learning in the daily log: its entry's ID."""
 
 
 def kind_tag(kind: str) -> str:
@@ -55,6 +55,9 @@ def in_markdown(source: SourceFile, text: str, modified: str) -> Iterator[Docume
     day = re.search(r"\d{4}-\d\d-\d\d", Path(source.path).name)
     date = day[0] if day else modified
     parsed = items.parse(text)
+    if source.name in (CARDS, f"global/{CARDS}"):
+        yield from _requests(parsed, source.name, date)
+        return
     if source.kind == "wiki":
         parsed = [item for item in parsed if not item.get("id").startswith("w-")]
     if source.name == "SOUL.md":  # only what was learned; the rest is instructions
@@ -72,8 +75,21 @@ def in_markdown(source: SourceFile, text: str, modified: str) -> Iterator[Docume
                 heading=item.heading or (title_of(text) if kind != "fact" and not day else ""),
                 expires=item.get("expires"),
                 inferred=item.get("inferred") == "yes",
-                records="" if kind != "log" or item.edited else item.get("entry") or item.get("id"),
+                records=_recorded(item) if kind == "log" else "",
             )
+
+
+def _recorded(line: items.Item) -> str:
+    is_record = not (line.edited or line.get("id").startswith(DIARY))
+    return line.get("entry") or line.get("id") if is_record else ""
+
+
+def _requests(cards: list[items.Item], name: str, date: str) -> Iterator[Document]:
+    """Each is found as a fact is, and stands for the fact that its card is about."""
+    for card in (card for card in cards if card.get("entry")):
+        for request in filter(None, (part.strip("— ") for part in card.text.split("|"))):
+            request_id = _id("q", card.get("entry"), request)
+            yield Document(request_id, "fact", request, name, date, records=card.get("entry"))
 
 
 def claims_in(page: str) -> list[tuple[str, str]]:

@@ -138,6 +138,8 @@ class Chooser:
         return result
 
     def _standing_for(self, document: Document, score: float) -> list[Hit]:
+        if document.kind == "fact" and document.records:
+            return [Hit.of(fact, score) for fact in self._facts("id", document.records)]
         if document.kind == "fact":
             return [Hit.of(document, score)] if self._is_current(document) else []
         turns = document.turns.split()
@@ -172,7 +174,8 @@ class Chooser:
         return facts if len(kept) >= RESTATED_SHARE * len(said) else []
 
     def _facts(self, column: str, value: str | int) -> list[Document]:
-        rows = self.database.execute(f"{_SELECT} WHERE kind = 'fact' AND {column} = ?", (value,))
+        sql = f"{_SELECT} WHERE kind = 'fact' AND {column} = ? AND records = ''"
+        rows = self.database.execute(sql, (value,))
         return [fact for fact in map(Document._make, rows) if self._is_current(fact)]
 
     def _is_current(self, fact: Document) -> bool:

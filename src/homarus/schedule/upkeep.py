@@ -52,7 +52,8 @@ async def _dream(workspace: Workspace) -> str:
 async def _wiki(workspace: Workspace) -> str:
     """Compiling may load the embedder, so it waits for changed facts, or for a new month."""
     from homarus.learning.upkeep import retire_expired
-    from homarus.memory import facts, wiki
+    from homarus.memory import facts
+    from homarus.wiki import pages as wiki
 
     done = [receipt.text for receipt in await asyncio.to_thread(retire_expired, workspace)]
     stamps = map(disk.stamp, sorted({fact.path for fact in facts.all_facts(workspace)}))

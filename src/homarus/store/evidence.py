@@ -27,6 +27,11 @@ class Evidence(NamedTuple):
     date: str
     source: str
     """`SESSION#TURN` for something said, or else the command or file that it came from."""
+    inferred: bool = False
+    """Whether the quote is a change that the owner made to a draft, and no words of theirs."""
+
+    def to_json(self) -> dict[str, object]:
+        return {name: value for name, value in self._asdict().items() if value is not False}
 
     @property
     def session(self) -> str:
@@ -59,7 +64,7 @@ def record(files: Transaction, folder: Path, *steps: TrailStep) -> None:
     """Add to the trail of a workspace, or of the `global` folder."""
     lines = [
         json.dumps(
-            {"id": step.id, "event": step.event, "text": step.text, **step.evidence._asdict()}
+            {"id": step.id, "event": step.event, "text": step.text, **step.evidence.to_json()}
             | ({"outdates": step.outdates} if step.outdates else {}),
             ensure_ascii=False,
         )
@@ -104,8 +109,8 @@ def parse(text: str) -> Trails:
     steps: Trails = {}
     for line in text.split("\n"):
         found = parse_record(line)
-        if found and found.keys() >= {"id", "event", "text", *Evidence._fields}:
-            evidence = Evidence(found["quote"], found["date"], found["source"])
+        if found and found.keys() >= {"id", "event", "text", "quote", "date", "source"}:
+            evidence = Evidence(found["quote"], found["date"], found["source"], "inferred" in found)
             step = TrailStep(
                 found["id"],
                 found["event"],
@@ -125,9 +130,16 @@ def _changed(text: str) -> Trails:
 def add_to_log(
     files: Transaction, folder: Path, entry_id: str, text: str, evidence: Evidence
 ) -> None:
+    """Record in the daily log that something was learned."""
+    meta = [("id", new_id("d")), ("source", evidence.source), ("entry", entry_id)]
+    log_line(files, folder, text, meta, evidence)
+
+
+def log_line(files: Transaction, folder: Path, text: str, meta: items.Meta, said: Evidence) -> None:
     """Add a line to the log of the day on which the words were said."""
-    day, time = evidence.date[:10], evidence.date[11:16]
-    line = items.render(
-        f"{time} {text}", [("id", new_id("d")), ("source", evidence.source), ("entry", entry_id)]
-    )
-    files.edit(folder / "memory" / f"{day}.md", lambda log: items.add(log or f"# {day}\n", line))
+    line, title = items.render(f"{said.date[11:16]} {text}", meta), f"# {said.date[:10]}\n"
+    files.edit(log_path(folder, said), lambda log: items.add(log or title, line))
+
+
+def log_path(folder: Path, said: Evidence) -> Path:
+    return folder / "memory" / f"{said.date[:10]}.md"

@@ -18,6 +18,9 @@ DEFAULT_AGENT = "main"
 PROJECT_FACTS = "memory/facts"
 """In a workspace: the folder that has a file of facts for each project."""
 GLOBAL_FACTS = "global/memory/facts.md"
+CARDS = "memory/index/cards.md"
+"""In a workspace, and in the global folder."""
+SAMPLES = "samples"
 TEMPLATES = Path(__file__).parent / "templates"
 
 
@@ -72,6 +75,9 @@ class Home:
             journal = Journal(self.root, self.journal, self.state, self.redact)
             with journal.transaction(summary, agent) as files:
                 yield files
+                for path in files.edited:  # a change of ours must not pass for the owner's edit
+                    if path.is_relative_to(self.shared_context):
+                        files.also("DELETE FROM drafts WHERE path = ?", str(path))
 
     def commit_hand_edits(self) -> None:
         with self.transaction(""):

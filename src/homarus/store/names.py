@@ -7,6 +7,8 @@ from homarus.text.strings import digest
 
 CHAT = "chat-"
 CODING = "coding-"
+DIARY = "y-"
+"""Starts the ID of a line of the diary."""
 CLIENT_OF_FORMAT = {"Claude Code": "claude-code", "Codex": "codex"}
 """The import formats that are a coding client's. An imported one is named after its client."""
 

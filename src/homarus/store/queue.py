@@ -21,7 +21,7 @@ STEPS_KEPT = 8
 STEP_TOKENS = 150
 
 TurnStatus = Literal["pending", "parked", "skimmed", "done"]
-Trust = Literal["owner", "import", "client", "forwardable"]
+Trust = Literal["owner", "import", "client", "forwardable", "edit"]
 
 
 class QueuedTurn(NamedTuple):
@@ -33,7 +33,8 @@ class QueuedTurn(NamedTuple):
     """What the person typed, without attachments, and with anything pasted marked as such."""
     origin: Trust = "owner"
     """Everything from an untrusted client becomes a proposal. So do the rules in an import, and in
-    a message that its channel cannot tell from a forward."""
+    a message that its channel cannot tell from a forward. An "edit" is no message: its text is a
+    file as the owner has changed it."""
     project: str = ""
     previous_turn: str = ""
     previous_reply: str = ""
@@ -94,6 +95,19 @@ def add(workspace: Workspace, turns: Iterable[QueuedTurn], status: TurnStatus = 
         connection.executemany(_INSERT, rows)
 
 
+def add_edit(workspace: Workspace, edit: QueuedTurn) -> None:
+    """It is due at once. A file that is saved again before it is read makes one edit."""
+    same = "status IN ('pending', 'skimmed') AND origin = 'edit'"
+    same += " AND (previous_turn, previous_steps) = (?, ?)"
+    for earlier in _turns(workspace, same, edit.previous_turn, edit.previous_steps):
+        edit = edit._replace(previous_reply=earlier.previous_reply)
+        workspace.state.run(
+            "DELETE FROM queue WHERE (agent, id) = (?, ?)", workspace.name, earlier.id
+        )
+    workspace.state.run(_INSERT, workspace.name, "pending", *edit)
+    make_due(workspace, edit.id)
+
+
 def keep_for_later(files: Transaction, turn: QueuedTurn) -> None:
     """Queue a turn as skimmed, along with the change that stores its words as typed."""
     files.also(_INSERT, files.agent, "skimmed", *_redacted(turn, files.redact))
@@ -112,6 +126,15 @@ def untried(workspace: Workspace, session: str) -> list[QueuedTurn]:
     return _turns(workspace, f"session = ? AND {_UNTRIED} ORDER BY julianday(time), rowid", session)
 
 
+def unread(workspace: Workspace, days: Sequence[str] | None = None) -> list[QueuedTurn]:
+    """The owner's latest messages, or those of some days, that no capable model has read."""
+    condition = "status IN ('pending', 'skimmed') AND origin IN ('owner', 'forwardable')"
+    if days is not None:
+        condition += f" AND substr(time, 1, 10) IN ({', '.join('?' * len(days))})"
+    order = "AND session != '' ORDER BY rowid DESC LIMIT 200"
+    return _turns(workspace, f"{condition} {order}", *days or ())
+
+
 def last_untried(workspace: Workspace) -> dict[str, str]:
     """For each conversation with such turns, the time of the latest."""
     sql = f"SELECT session, time, max(rowid) FROM queue WHERE agent = ? AND {_UNTRIED}"
@@ -128,9 +151,13 @@ def make_due(workspace: Workspace, turn_id: str, cued: str = "") -> None:
     workspace.state.run(sql, workspace.home.redact(cued), workspace.name, turn_id)
 
 
-def take_due(workspace: Workspace, *, has_model: bool) -> list[QueuedTurn]:
+def take_due(
+    workspace: Workspace, *, has_model: bool, edits_only: bool = False
+) -> list[QueuedTurn]:
     """Each is given out once to a reader with a model, and before that once to one without."""
     condition = "status = 'pending' AND due > 0" if has_model else "status = 'pending' AND due = 1"
+    if edits_only or not has_model:  # no pattern may take a changed file for the owner's orders
+        condition += f" AND origin {'=' if edits_only else '!='} 'edit'"
     with workspace.state.atomic():
         turns = _turns(workspace, f"{condition} ORDER BY julianday(time), rowid")
         sql = f"UPDATE queue SET due = ? WHERE agent = ? AND {condition}"
@@ -138,8 +165,9 @@ def take_due(workspace: Workspace, *, has_model: bool) -> list[QueuedTurn]:
     return turns
 
 
-def has_due(workspace: Workspace) -> bool:
-    return bool(_turns(workspace, "status = 'pending' AND due LIMIT 1"))
+def has_due(workspace: Workspace, *, edits_only: bool = False) -> bool:
+    condition = "status = 'pending' AND due AND (origin = 'edit' OR NOT ?) LIMIT 1"
+    return bool(_turns(workspace, condition, edits_only))
 
 
 def advice(workspace: Workspace, project: str | None = None) -> dict[str, str]:
@@ -181,9 +209,13 @@ def count(workspace: Workspace, status: TurnStatus) -> int:
     return int(workspace.state.run(sql, workspace.name, status).fetchone()[0])
 
 
-def oldest_time(workspace: Workspace) -> str:
-    sql = "SELECT time FROM queue WHERE agent = ? AND status = 'pending' ORDER BY julianday(time)"
-    row = workspace.state.run(f"{sql} LIMIT 1", workspace.name).fetchone()
+def oldest_time(workspace: Workspace, or_since: str) -> str:
+    """Of the turns that are pending, or that came after a time, whatever became of them."""
+    sql = (
+        "SELECT time FROM queue WHERE agent = ? AND (status = 'pending'"
+        " OR (session != '' AND julianday(time) > julianday(?))) ORDER BY julianday(time) LIMIT 1"
+    )
+    row = workspace.state.run(sql, workspace.name, or_since).fetchone()
     return str(row[0]) if row else ""
 
 

@@ -16,6 +16,8 @@ _FENCE = re.compile(r"([ \t>]*(?:(?:[-*+]|\d+[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,})(.
 _KEY = r"""(?m)^["']?([A-Za-z][\w-]{0,40})["']?[ \t]{0,8}[:：]"""
 _NESTED_KEY = r"(?m)^[ \t-]*([A-Za-z_]+):(?=\s|$)"
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
+GENERATED_START, GENERATED_END = "<!-- generated:start -->", "<!-- generated:end -->"
+"""Around the part of a wiki page that Homarus writes."""
 
 
 class Fence(NamedTuple):

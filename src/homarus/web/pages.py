@@ -10,7 +10,7 @@ from homarus import commands
 from homarus.errors import HomarusError
 from homarus.health.status import SPEND_DAYS, recent_spend
 from homarus.lessons import ledger, rules
-from homarus.memory import facts, wiki
+from homarus.memory import facts
 from homarus.models import usage
 from homarus.models.providers import configured_name
 from homarus.recall.hits import excerpt
@@ -28,6 +28,7 @@ from homarus.store.messages import Message
 from homarus.store.transcripts import Transcript
 from homarus.text import items
 from homarus.web.markup import ROWS, paged
+from homarus.wiki import pages as wiki
 
 Values = dict[str, Any]
 TURNS_SHOWN = 20

@@ -11,7 +11,7 @@ from homarus.store.settings import RecallSettings
 Access = Literal["free", "dotfile", "prompt"]
 """What the owner must be asked about: nothing, a hidden file, or a file that shapes prompts."""
 
-_PROMPT_FOLDERS = ("memory", "wiki", "self-improving", "skills", "prompts", ".learnings")
+_PROMPT_FOLDERS = ("memory", "wiki", "samples", "self-improving", "skills", "prompts", ".learnings")
 _RECORDS = ("sessions", "memory/evidence", "memory/history.jsonl")
 
 

@@ -10,10 +10,12 @@ from homarus.agent.tools.outside import is_outside_text
 from homarus.agent.tools.tool import tool
 from homarus.errors import HomarusError
 from homarus.language import say
+from homarus.memory import diary
 from homarus.memory.facts import checked_text
+from homarus.recall import dates
 from homarus.recall.hits import render
 from homarus.schedule import chats, jobs, outbox
-from homarus.store import team
+from homarus.store import clock, team
 from homarus.store.messages import split_turns
 from homarus.store.names import Source
 from homarus.store.receipts import Receipt
@@ -24,13 +26,21 @@ from homarus.store.transcripts import Transcript
 LONGEST_TEXT = 100_000
 LARGEST_FILE = 20 * 2**20
 RECENT_TURNS = 5
+DIARY_TOKENS = 1500
 
 
 @tool()
 async def recall(run: Run, query: str) -> str:
-    """Search your memory, notes and past conversations."""
+    """Search your memory, notes and past chats. A day, or "diary", gives the log of the work."""
     found = await asyncio.to_thread(commands.memory.recall, run.workspace, query, 12, asked=False)
-    return render([hit for hit in found.value if hit.turn != run.turn]) or "Nothing found."
+    days = dates.days_named(query, clock.now().date())
+    lines = await asyncio.to_thread(diary.of_days, run.workspace, days)
+    if not days and "diary" in query.lower():
+        lines = await asyncio.to_thread(diary.latest, run.workspace)
+    lines = diary.fitting(lines, DIARY_TOKENS, {run.turn})
+    shown = {line.id for line in lines}
+    hits = render(hit for hit in found.value if hit.turn != run.turn and hit.id not in shown)
+    return "\n".join([*map(str, lines), hits]).strip() or "Nothing found."
 
 
 @tool()

@@ -21,14 +21,13 @@ from homarus.memory.erasure.pieces import (
     without_format,
 )
 from homarus.memory.erasure.traces import GONE, Phrases, Traces
-from homarus.memory.wiki import END, START
 from homarus.store.disk import json_line, parse_record
 from homarus.store.home import Home
 from homarus.store.messages import Message
-from homarus.store.names import Source
+from homarus.store.names import DIARY, Source
 from homarus.text import items
 from homarus.text.encodings import decode
-from homarus.text.markdown import fenced_lines, opening_mark
+from homarus.text.markdown import GENERATED_END, GENERATED_START, fenced_lines, opening_mark
 from homarus.text.strings import digest, tokens, wording
 from homarus.text.terms import terms
 
@@ -45,7 +44,7 @@ _KEYS = (
     "id", "agent", "session", "kind", "status", "origin", "time", "date", "day", "step", "tool",
     "turn", "previous_turn", "corrected", "source", "project",
 )  # fmt: skip
-_USELESS_ONCE_CUT = ("proposals", "approvals", "receipts", "steps", "adoptions")
+_USELESS_ONCE_CUT = ("proposals", "approvals", "receipts", "steps", "adoptions", "drafts")
 _AWAITED = ("proposals", "outbox", "arrivals")
 """Someone waits for these. The other tables only note what is kept elsewhere, or has been done."""
 _USERS_WORDS = {("queue", "text"): "id", ("coding_sessions", "prompt"): "turn"}
@@ -144,9 +143,15 @@ class Cutter:
         if not items.has_keys(line):
             return False
         item = items.of_line(line)
+        if (
+            item.get("id").startswith(DIARY)
+            and Source.parse(item.get("source")).turn in traces.turns
+        ):
+            return True  # it may say the same in any words
         if not item.get("id").startswith(GENERATED):
             return traces.is_entry(item.get("id"), item.text)
-        if any(item.get(key) in traces.ids for key in _OWNER_KEYS):
+        is_derived = not traces.versions.isdisjoint(item.all("of"))
+        if is_derived or any(item.get(key) in traces.ids for key in _OWNER_KEYS):
             return True
         link = re.match(r"\[(.*?)\]\(.*?\.md\)", item.text) if is_page else None
         if quote := _QUOTED.search(item.text):
@@ -208,7 +213,7 @@ def _is_typed(line: str) -> bool:
 
 def _is_frame(line: str) -> bool:
     """Whether it is blank, or is on every wiki page."""
-    return line.strip() in ("", START, END) or "](index.md)" in line
+    return line.strip() in ("", GENERATED_START, GENERATED_END) or "](index.md)" in line
 
 
 def _indent(line: str) -> int:

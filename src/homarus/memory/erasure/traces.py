@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from homarus.memory.cards import version_of
 from homarus.memory.erasure.pieces import ENTRIES, Piece
 from homarus.store.disk import parse_record
 from homarus.text.strings import sentences, wording
@@ -33,6 +34,8 @@ class Traces:
         texts = [text for piece in written for text in piece.texts]
         self.ids = {piece.id for piece in gone if piece.is_written or piece.is_copy}
         self.wordings = set(map(wording, texts)) - {""}
+        self.versions = set(map(version_of, texts))
+        """By these, a card or a page's lead names the words that it was written from."""
         self.said: dict[str, list[str]] = defaultdict(list)
         """The user's words, by their turn or by the command that they were given to."""
         self.told: dict[str, set[str]] = defaultdict(set)
@@ -51,7 +54,7 @@ class Traces:
         self.only_instructs = bool(written) and all(p.kind in ("rule", "lesson") for p in written)
         # Many entries have a command's name as their source, and its words are copies anyway.
         turns = (said.turn for piece in gone for said in piece.said if said.turn)
-        names = (name.lower() for name in (*self.ids, *self.told, *turns))
+        names = (name.lower() for name in (*self.ids, *self.versions, *self.told, *turns))
         self.hints = {*self.copies.hints, *self.sweep.hints, *names}
 
         self._spared = Phrases(text for piece in kept for text in self._staying(piece))

@@ -1,0 +1,83 @@
+"""What a reading says of the work itself: the diary's lines, and what became of a draft."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from homarus.language import say
+from homarus.learning.revisions import SHORTEST_TOKENS, EarlierDraft
+from homarus.lessons import domains
+from homarus.memory import diary, samples
+from homarus.store import drafts, queue
+from homarus.store.home import Workspace
+from homarus.store.queue import QueuedTurn
+from homarus.store.receipts import Receipt
+from homarus.store.scope import Scope
+from homarus.store.transaction import Transaction
+from homarus.text.strings import tokens
+
+Fate = Literal["approved", "rewritten", "rejected"]
+
+
+class JudgedDraft(NamedTuple):
+    draft: EarlierDraft
+    fate: Fate
+    piece: str
+    """The text that the owner stands behind, if there is one."""
+    scope: Scope
+    triggers: tuple[str, ...]
+
+
+class WorkDone(NamedTuple):
+    did: str = ""
+    left_open: Sequence[str] = ()
+    closes: Sequence[diary.DiaryLine] = ()
+    judged: JudgedDraft | None = None
+
+
+def record_work(workspace: Workspace, read: Mapping[QueuedTurn, WorkDone]) -> list[Receipt]:
+    """The diary is a change of its own, so that undoing a lesson or a sample leaves it be."""
+    # Nobody can vouch for what a stranger or another program says of the work.
+    noted = {
+        t: work for t, work in read.items() if any(work) and t.origin not in ("client", "import")
+    }
+    if not noted:
+        return []
+    with workspace.transaction(say("Write the diary")) as files:
+        for turn, work in noted.items():
+            if _is_unchanged(workspace, turn):
+                _note(files, workspace, turn, work)
+    kept = (
+        _keep_sample(workspace, turn, work.judged) for turn, work in noted.items() if work.judged
+    )
+    return [receipt for receipt in kept if receipt]
+
+
+def _is_unchanged(workspace: Workspace, turn: QueuedTurn) -> bool:
+    """False once `forget` has cut words out of it, which the model may have repeated."""
+    return queue.find(workspace, turn.id, "pending", "skimmed") == turn
+
+
+def _note(files: Transaction, workspace: Workspace, turn: QueuedTurn, work: WorkDone) -> None:
+    said = turn.evidence("")
+    diary.write(files, workspace, "done", work.did, said)
+    for line in work.closes:
+        diary.write(files, workspace, "closed", line.subject, said, line.id)
+    for text in work.left_open:
+        diary.write(files, workspace, "open", text, said)
+    if work.judged and work.judged.fate != "approved":
+        drafts.reject(files, work.judged.draft.turn, turn.id)
+
+
+def _keep_sample(workspace: Workspace, turn: QueuedTurn, judged: JudgedDraft) -> Receipt | None:
+    draft, fate, piece, scope, triggers = judged
+    is_owners = turn.origin in ("owner", "edit") and not turn.is_coding
+    if fate == "rejected" or not (is_owners and scope.name) or tokens(piece) < SHORTEST_TOKENS:
+        return None
+    told = say("Kept as a sample of {}: {}", scope.name, samples.title_of(piece), about=piece)
+    with workspace.transaction(told) as files:
+        said, name = turn.evidence(""), draft.turn + draft.file
+        if _is_unchanged(workspace, turn) and samples.store(
+            files, workspace, scope, piece, fate, said, name
+        ):
+            domains.add_triggers(files, workspace, scope, triggers)
+    return Receipt(workspace.home.redact(told), files.id) if files.id else None

@@ -1,0 +1,108 @@
+"""Index cards, in `memory/index/cards.md`: when an entry matters, and its page in the wiki.
+
+    - Suggest a dinner | What snacks should I buy? <!-- id:q-1a2b3c4d entry:f-9e8d7c6b -->
+
+A card only leads to its entry and is never shown in its place, so a poor one can mislead nobody.
+Cards have a file of their own, so that the owner's lines need not be touched.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from homarus.store.cache import read_parsed
+from homarus.store.home import CARDS, Workspace
+from homarus.store.transaction import Transaction
+from homarus.text import items
+from homarus.text.strings import clip, digest, one_line
+
+MOST_REQUESTS = 5
+REQUEST_TOKENS = 30
+FOR_GOOD = "yes"
+Always = Literal["", "yes", "owner"]
+"""Whether a fact is a hard constraint. What the "owner" has marked, no model unmarks."""
+
+
+class Card(NamedTuple):
+    requests: tuple[str, ...] = ()
+    """For which a fact matters. Recall finds the fact by them."""
+    always: Always = ""
+    page: str = ""
+    version: str = ""
+    """Of the words that it was written for."""
+    filed: str = ""
+    """`FOR_GOOD` once a capable model has chosen its page. Otherwise a model that has tried."""
+
+    def with_requests(self, requests: Iterable[str], always: bool) -> "Card":
+        marked: Always = "owner" if self.always == "owner" else "yes" if always else ""
+        return self._replace(requests=_tidy(requests), always=marked)
+
+
+def version_of(text: str) -> str:
+    return items.id_of(text, "v")
+
+
+def all_cards(workspace: Workspace) -> dict[str, Card]:
+    """By the ID of the entry."""
+    shared, own = (read_parsed(path, _parse) for path in _paths(workspace))
+    return shared | own
+
+
+def always_sent(workspace: Workspace) -> set[str]:
+    return {entry for path in _paths(workspace) for entry in read_parsed(path, _hard_constraints)}
+
+
+def find(files: Transaction, folder: Path, entry_id: str) -> Card:
+    lines = (line for line in files.read(folder / CARDS).split("\n") if entry_id in line)
+    return _parse("\n".join(lines)).get(entry_id, Card())
+
+
+def store(files: Transaction, folder: Path, cards: Mapping[str, Card]) -> None:
+    """In place of those entries' earlier cards. An empty one only removes."""
+    old = files.read(folder / CARDS).removesuffix("\n").split("\n")
+    ids = set(map(_id, cards))
+    kept = [line for line in old if line.partition("<!-- id:")[2].partition(" ")[0] not in ids]
+    new = [_line(entry, card) for entry, card in cards.items() if any(card)]
+    if new or kept != old:
+        document = "\n".join(kept).strip() or "# Cards"
+        files.write(folder / CARDS, items.add(document, new) if new else f"{document}\n")
+
+
+def _tidy(written: Iterable[str]) -> tuple[str, ...]:
+    requests = (clip(one_line(one.replace("|", " ")), REQUEST_TOKENS) for one in written)
+    return tuple(dict.fromkeys(filter(None, requests)))[:MOST_REQUESTS]
+
+
+def _paths(workspace: Workspace) -> Sequence[Path]:
+    return (workspace.home.global_folder / CARDS, workspace.root / CARDS)
+
+
+def _id(entry_id: str) -> str:
+    return f"q-{digest(entry_id)[:8]}"
+
+
+def _line(entry_id: str, card: Card) -> str:
+    meta = {"id": _id(entry_id), "entry": entry_id, "of": card.version, "always": card.always}
+    meta |= {"page": card.page, "filed": card.filed}
+    return items.render(" | ".join(card.requests) or "—", meta.items())
+
+
+def _parse(document: str) -> dict[str, Card]:
+    marks: dict[str, Always] = {"yes": "yes", "owner": "owner"}
+    return {
+        item.get("entry"): Card(
+            _tidy(item.text.strip("—").split("|")),
+            marks.get(item.get("always"), ""),
+            item.get("page"),
+            item.get("of"),
+            item.get("filed"),
+        )
+        for item in items.parse(document)
+        if item.get("entry")
+    }
+
+
+def _hard_constraints(document: str) -> list[str]:
+    """Every turn needs these, so the other lines are not parsed."""
+    marked = "\n".join(line for line in document.split("\n") if " always:" in line)
+    return [entry_id for entry_id, card in _parse(marked).items() if card.always]

@@ -1,0 +1,137 @@
+"""Drafts: files that an agent wrote, so that the owner's changes show, and replies turned down.
+
+A changed file is queued for learning as a turn of its own, with the draft as the reply before it.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from homarus.errors import EXPECTED
+from homarus.store import clock, queue
+from homarus.store.disk import read_text, stamp
+from homarus.store.home import Home, Workspace
+from homarus.store.names import new_id
+from homarus.store.transaction import Transaction
+
+MOST_WATCHED = 200
+DAYS_WATCHED = 30
+LARGEST_BYTES = 200_000
+
+
+class WrittenFile(NamedTuple):
+    path: str
+    agent: str
+    session: str
+    turn: str
+    time: str
+    stamp: str
+    text: str
+
+
+def watch(workspace: Workspace, path: Path, session: str, turn: str) -> None:
+    """Note a file as the agent has just left it."""
+    home = workspace.home
+    _set(home, WrittenFile(str(path), workspace.name, session, turn, clock.instant(), "", ""))
+    home.state.run(
+        "DELETE FROM drafts WHERE time < ? OR rowid IN"
+        " (SELECT rowid FROM drafts ORDER BY time DESC LIMIT -1 OFFSET ?)",
+        *(clock.days_ago(DAYS_WATCHED), MOST_WATCHED),
+    )
+
+
+def queue_edits(home: Home) -> None:
+    """Queue each change since the last look, for the agent that wrote the file."""
+    for draft in _changed(home):
+        with home.state.atomic():  # another process may be looking too
+            if draft not in _written(home, "path = ?", draft.path):
+                continue
+            version = _set(home, draft)
+            is_edit = version.strip() and version.split() != draft.text.split()
+            if (
+                is_edit
+                and draft.time >= clock.days_ago(DAYS_WATCHED)
+                and not _came_by_git(home, draft)
+            ):
+                edit = queue.QueuedTurn(
+                    new_id("t"), draft.session, clock.instant(), version, "edit",
+                    previous_turn=draft.turn, previous_reply=draft.text,
+                    previous_steps=queue.with_step("", "write_file", draft.path),
+                )  # fmt: skip
+                queue.add_edit(Workspace(home, draft.agent), edit)
+
+
+def accept_changes(home: Home) -> None:
+    """After a tool has run: whatever has changed meanwhile is not the owner's doing."""
+    for draft in _changed(home):
+        _set(home, draft)
+
+
+def within_reach(workspace: Workspace) -> list[WrittenFile]:
+    """The agent's own, and those that the team shares."""
+    shared = f"{workspace.home.shared_context}/"
+    return _written(workspace.home, "agent = ? OR instr(path, ?) = 1", workspace.name, shared)
+
+
+def reject(files: Transaction, rejected_turn: str, in_turn: str) -> None:
+    files.also(
+        "INSERT OR IGNORE INTO rejected VALUES (?, ?, ?)", files.agent, rejected_turn, in_turn
+    )
+
+
+def rejected_turns(workspace: Workspace) -> set[str]:
+    sql = "SELECT previous_turn FROM rejected WHERE agent = ?"
+    return {turn for (turn,) in workspace.state.run(sql, workspace.name)}
+
+
+def _written(home: Home, condition: str, *parameters: object) -> list[WrittenFile]:
+    sql = f"SELECT * FROM drafts WHERE {condition} ORDER BY time DESC"
+    return [WrittenFile(*row) for row in home.state.run(sql, *parameters)]
+
+
+def _changed(home: Home) -> Iterator[WrittenFile]:
+    for path, known in home.state.run("SELECT path, stamp FROM drafts").fetchall():
+        if _stamp(path) != known:
+            yield from _written(home, "path = ?", path)
+
+
+def _stamp(path: str | Path) -> str:
+    """A file that has become unreadable must not stop every turn."""
+    with suppress(OSError):
+        return stamp(path)
+    return ""
+
+
+def _set(home: Home, draft: WrittenFile) -> str:
+    """Take the file as it is now, and return its text. One that cannot be read is let go."""
+    path, text = Path(draft.path), ""
+    now = _stamp(path)
+    with suppress(*EXPECTED):
+        if path.is_file() and not path.is_symlink() and path.stat().st_size <= LARGEST_BYTES:
+            text = home.redact(read_text(path))
+    if text:
+        row = draft._replace(stamp=now, text=text)
+        home.state.run("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+    else:
+        home.state.run("DELETE FROM drafts WHERE path = ?", draft.path)
+    return text
+
+
+def _came_by_git(home: Home, draft: WrittenFile) -> bool:
+    """A pull brings other people's words, and a checkout brings old ones."""
+    import pygit2  # slow to load, and most turns find no changed file
+
+    path = Path(draft.path)
+    found = None if path.is_relative_to(home.root) else pygit2.discover_repository(path.parent)
+    with suppress(pygit2.GitError, KeyError, ValueError):  # not committed
+        if found and (repository := pygit2.Repository(found)).workdir:
+            name = path.relative_to(repository.workdir).as_posix()
+            if repository.status_file(name):
+                return False
+            commits = (repository[hunk.final_commit_id] for hunk in repository.blame(name))
+            since = int(clock.parse(draft.time).timestamp())
+            authors = (commit.peel(pygit2.Commit).author for commit in commits)
+            own = repository.config.get_multivar("user.email")
+            return {author.email for author in authors if author.time >= since} != {*[*own][-1:]}
+    return False

@@ -1,0 +1,144 @@
+"""The wiki's files: reading them, and bringing them up to date with the entries.
+
+The part of a page between its two markers is generated. The rest is the user's, and stays.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from itertools import permutations
+from pathlib import Path
+from typing import NamedTuple
+
+from homarus.errors import HomarusError
+from homarus.language import say
+from homarus.recall.documents import title_of
+from homarus.store import clock, evidence, proposals, records
+from homarus.store.cache import read_parsed
+from homarus.store.disk import read_text
+from homarus.store.evidence import TrailStep
+from homarus.store.folders import originals
+from homarus.store.home import Workspace
+from homarus.text import items, markdown
+from homarus.text.markdown import GENERATED_END, GENERATED_START
+from homarus.text.strings import slug
+from homarus.wiki import layout, markup
+from homarus.wiki.layout import PageLayout
+from homarus.wiki.members import Member, all_members
+from homarus.wiki.topics import ENOUGH_ENTRIES, by_page
+
+STALE_AFTER = timedelta(days=180)
+
+
+class Page(NamedTuple):
+    name: str
+    title: str
+    claims: int
+    conflicts: int
+
+
+def pages(workspace: Workspace) -> list[Page]:
+    found = []
+    for path in _paths(workspace):
+        lines = read_parsed(path, items.parse)
+        claims = sum(bool(layout.claimed(line)) for line in lines)
+        conflicts = sum(line.get("flag") == "conflict" for line in lines)
+        found.append(Page(path.stem, read_parsed(path, title_of) or path.stem, claims, conflicts))
+    return found
+
+
+def path_of(workspace: Workspace, title: str) -> Path:
+    return workspace.root / "wiki" / f"{markup.name_of(title)}.md"
+
+
+def read(workspace: Workspace, topic: str) -> str:
+    """The Markdown of the page with that name or title or, failing that, part of one."""
+    wanted = slug(topic)
+    matches = [path for path in _paths(workspace) if wanted and wanted in slug(path.stem)]
+    if not matches:
+        raise HomarusError(
+            "There is no page on {!r}. A topic gets one at {} entries; `homarus wiki` lists "
+            "the pages.",
+            topic,
+            ENOUGH_ENTRIES,
+        )
+    return workspace.home.redact(read_text(min(matches, key=lambda path: len(path.stem))))
+
+
+def stale_facts(workspace: Workspace) -> list[str]:
+    """The IDs of the facts that the pages flag as not confirmed for long."""
+    lines = (item for path in _paths(workspace) for item in read_parsed(path, items.parse))
+    return [line.get("for") for line in lines if line.get("flag") == "stale"]
+
+
+def compile_pages(
+    workspace: Workspace,
+    new_layouts: Mapping[str, PageLayout] = {},
+    based_on: Mapping[str, Sequence[Member]] = {},
+) -> str:
+    """Bring every page up to date. Returns the change's ID, or empty if all were.
+
+    A page keeps its layout, unless it is given a new one and still has all that this is `based_on`.
+    """
+    known = all_members(workspace)
+    grouped = by_page(workspace, known)
+    trails = evidence.trails(workspace.home.global_folder) | evidence.trails(workspace.root)
+    flags = _flags(workspace, known, trails)
+    index = workspace.root / "wiki" / "index.md"
+    with workspace.transaction(say("Update the wiki")) as files:
+        if known != all_members(workspace):  # changed or forgotten while the lock was free
+            return ""
+        triggers, layouts, bodies = layout.triggers_in(files.read(index)), {}, {}
+        for title, members in grouped.items():
+            path = path_of(workspace, title)
+            line = triggers.get(path.stem)
+            kept = layout.parse(files.read(path))._replace(triggers=line and layout.cited(line))
+            is_new = title in new_layouts and set(based_on[title]) <= set(members)
+            layouts[title] = new_layouts[title] if is_new else kept
+            bodies[path] = (title, markup.body(title, grouped, layouts[title], trails, flags))
+        bodies[index] = ("Wiki", markup.index(grouped, layouts))
+        for path in {*bodies, *_paths(workspace)}:
+            title, body = bodies.get(path, ("", []))
+            if page := _spliced(files.read(path), title, body):
+                files.write(path, page)
+            else:
+                files.delete(path)
+    if files.id:
+        records.outcome(workspace, "wiki", inputs=len(known), outputs=len(grouped))
+    return files.id
+
+
+def _paths(workspace: Workspace) -> list[Path]:
+    return [path for path in originals(workspace.root / "wiki") if path.name != "index.md"]
+
+
+def _spliced(page: str, title: str, body: list[str]) -> str:
+    """The page with a new generated part. Empty if neither that nor a note is left."""
+    before, start, rest = page.partition(GENERATED_START)
+    _, end, after = rest.partition(GENERATED_END)
+    if start and not end:  # the user removed a marker, so keep whatever is not ours
+        after = "\n" + "".join(x for x in rest.splitlines(True) if "<!-- id:w-" not in x)
+    if not body:
+        notes = (before + after.lstrip("\n")) if start else page
+        return notes if not start or items.parse(notes) else ""
+    if not start:
+        before, after = f"{page.rstrip() or f'# {markdown.escape(title)}'}\n\n", "\n"
+    return "\n".join([before + GENERATED_START, *body, GENERATED_END + after])
+
+
+def is_stale(steps: Sequence[TrailStep]) -> bool:
+    return bool(steps) and all(
+        clock.now() - clock.parse(s.evidence.date) > STALE_AFTER for s in steps
+    )
+
+
+def _flags(workspace: Workspace, known: Sequence[Member], trails: evidence.Trails) -> markup.Flags:
+    """Facts that are old, and pairs between which the owner has yet to decide in `review`."""
+    stale = (m for m in known if m.kind == "fact" and is_stale(trails.get(m.id, [])))
+    flags = {fact.id: ("stale", "Not confirmed for six months.") for fact in stale}
+    texts = {member.id: member.text for member in known if member.kind == "fact"}
+    for proposal in proposals.with_status(workspace):
+        base = proposal.payload["base"] if "choices" in proposal.payload else {}
+        if len(base) == 2 and all(texts.get(i) == was["text"] for i, was in base.items()):
+            for one, other in permutations(base):
+                flags[one] = ("conflict", f"Conflicts with: {base[other]['text']}")
+    return flags
