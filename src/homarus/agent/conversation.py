@@ -247,7 +247,7 @@ class Conversation:
             "owner" if self.private else "group",
             project,
             folder,
-            earlier="\n".join(clip(text, 200) for text in reversed(lately)),
+            earlier="\n".join(clip(one_line(text[:1000]), 200) for text in reversed(lately)),
             from_owner=asked.origin in ("owner", "schedule"),
             once=once,
         )

@@ -66,7 +66,7 @@ def recollect(
 
 def _diary(run: Run, history: Sequence[Message]) -> list[DiaryLine]:
     """A model with tools can look at it for any other words, through `recall`."""
-    asks, looks_back = cues.is_question(run.text[-300:]), cues.is_about_the_past(run.text)
+    asks, looks_back = cues.may_ask(run.text[-300:]), cues.is_about_the_past(run.text)
     if run.origin != "owner" or not (asks or looks_back):
         return []
     if days := dates.days_named(run.text[-300:], clock.now().date()):

@@ -94,7 +94,7 @@ def _indexing(finding: Finding, operations: Sequence[Operation]) -> list[Operati
     stored = [op for op in operations if isinstance(op, AddFact | Rewrite | Count | Keep)]
     if f.kind != "fact" or not stored or not (last := stored[-1]).id.startswith("f-"):
         return []
-    is_news = isinstance(last, AddFact | Rewrite) or f.requests or f.as_typed
+    is_news = isinstance(last, AddFact | Rewrite) or f.requests
     requests = f.requests if f.judge == "capable" and is_news else None
     card = [SetCard(last.id, f.evidence, requests, f.always)]
     shared = [Share(last.id, f.evidence)] if f.profile else []

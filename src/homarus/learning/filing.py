@@ -90,7 +90,7 @@ def waiting(models: Models) -> list[Member]:
     done = {(i, card.version) for i, card in known.items() if card.filed in (FOR_GOOD, model.label)}
     found = [member for member in members if (member.id, member.version) not in done]
     if model.small or len(members) < ENOUGH_ENTRIES:  # no page can come of it
-        found = [member for member in found if _lacks_requests(member, known)]
+        found = [member for member in found if _is_unread(member, known)]
     found.sort(key=lambda m: (m.file == "USER.md", m.kind != "fact", m.date or "9"), reverse=True)
     return found
 
@@ -124,10 +124,17 @@ def _failure_key(workspace: Workspace) -> str:
     return f"filing-failed:{workspace.name}"
 
 
-def _lacks_requests(member: Member, known: dict[str, Card]) -> bool:
+def _is_unread(member: Member, known: dict[str, Card]) -> bool:
+    """Whether it is a fact of which no capable model has said when it matters."""
     card = known.get(member.id, Card())
-    is_good = card.version == member.version and card.filed in ("", FOR_GOOD)
-    return member.kind == "fact" and not is_good
+    is_read = card.version == member.version and card.filed in ("", FOR_GOOD)
+    return member.kind == "fact" and not is_read
+
+
+def _needs_only_a_page(member: Member, known: dict[str, Card]) -> bool:
+    return member.kind != "fact" or (
+        not _is_unread(member, known) and bool(known[member.id].requests)
+    )
 
 
 async def _written(models: Models, batch: Sequence[Member]) -> list[WrittenCard | None]:
@@ -155,7 +162,7 @@ async def _ask(models: Models, batch: Sequence[Member]) -> list[WrittenCard | No
             "kind": member.kind,
             "text": clip(member.text, TOKENS_PER_ENTRY),
             "under": member.scope.name or ("" if member.topic == UNFILED else member.topic),
-            "page_only": member.kind == "fact" and not _lacks_requests(member, known),
+            "page_only": member.kind == "fact" and _needs_only_a_page(member, known),
         }
         return {name: value for name, value in fields.items() if value}
 
@@ -221,9 +228,10 @@ def _card(member: Member, written: WrittenCard | None, old: Card, model: Endpoin
         model.label if model.small else FOR_GOOD,
     )
     card = old._replace(page=page or old.page, version=member.version, filed=filed)
-    if not _lacks_requests(member, {member.id: old}):
+    if _needs_only_a_page(member, {member.id: old}):
         return card
-    return card.with_requests(written.requests, written.always or written.profile)
+    was_marked = bool(old.always) and not _is_unread(member, {member.id: old})
+    return card.with_requests(written.requests, written.always or written.profile or was_marked)
 
 
 def _share(workspace: Workspace, fact: Member) -> list[Receipt]:

@@ -53,6 +53,7 @@ def passed_on(workspace: Workspace, finding: Finding) -> Iterator[tuple[Workspac
         copy = Finding(
             "add", kind, text, f.evidence, f.judge, scope, new_id=new_id_for(kind), file=f.file,
             topic=f.topic, expires=f.expires, requests=f.requests, always=f.always, checks=checks,
+            proof=f.proof and replace(f.proof, checks=checks, held=()),
             checks_given=bool(checks), label=f.label, imported=f.imported,
             doubt=f.doubt or ("" if is_told else "another agent's work"),
         )  # fmt: skip

@@ -143,8 +143,9 @@ class _Writer:
         folder = fact.scope.folder(self.workspace)
         card, version = cards.find(self.files, folder, fact.id), cards.version_of(fact.text)
         if new.requests is not None:
+            filed = card.filed if (card.version, card.filed) == (version, cards.FOR_GOOD) else ""
             card = card.with_requests(new.requests, bool(new.always))
-            card = card._replace(version=version, filed="")
+            card = card._replace(version=version, filed=filed)
         card = card._replace(always="owner" if new.always == "owner" else card.always or new.always)
         cards.store(self.files, folder, {fact.id: card})
 

@@ -53,6 +53,8 @@ def pack_constraints(workspace: Workspace, project: Scope, title: str, budget: i
         return Packed()
     packed, lines = Packed(), [f"# {title}"]
     for fact in (fact for fact in every if fact.id in marked and not fact.expired):
+        if fact.text in packed.facts.values():  # the profile has a copy of a hand-written line
+            continue
         if (size := tokens(_line(fact) + "\n")) <= budget:
             packed.facts[fact.id] = fact.text
             lines.append(_line(fact))

@@ -47,6 +47,11 @@ def title_of(text: str) -> str:
     return clip(one_line(text.partition("\n")[0].strip("#* ")), 20)
 
 
+def domains_of(workspace: Workspace) -> set[Scope]:
+    names = (slug(folder.name) for folder in (workspace.root / SAMPLES).glob("*/"))
+    return {Scope("domain", name) for name in names if name}
+
+
 def all_samples(workspace: Workspace, scopes: Collection[Scope] | None = None) -> list[Sample]:
     """The owner's own writing before what they only approved, and the newest first."""
     found = []

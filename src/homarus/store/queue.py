@@ -209,7 +209,7 @@ def count(workspace: Workspace, status: TurnStatus) -> int:
     return int(workspace.state.run(sql, workspace.name, status).fetchone()[0])
 
 
-def oldest_time(workspace: Workspace, or_since: str) -> str:
+def oldest_time(workspace: Workspace, or_since: str = "") -> str:
     """Of the turns that are pending, or that came after a time, whatever became of them."""
     sql = (
         "SELECT time FROM queue WHERE agent = ? AND (status = 'pending'"

@@ -7,7 +7,7 @@ from homarus.errors import EXPECTED, explain, log
 from homarus.language import say
 from homarus.lessons import domains
 from homarus.lessons.briefing import loses
-from homarus.lessons.selection import Selection
+from homarus.lessons.selection import Selection, Situation
 from homarus.memory import samples
 from homarus.recall.documents import title_of
 from homarus.store.cache import read_parsed
@@ -52,7 +52,7 @@ def _for_turn(
 ) -> Playbook:
     workspace, called = selection.workspace, _called_for(selection)
     scopes = selection.scopes | {Scope.parse(s) for line in called for s in line.all("scope")}
-    found = samples.all_samples(workspace, scopes) if with_samples else []
+    found = _samples(selection, scopes) if with_samples else []
     room = int(budget * PAGE_SHARE) if found else budget
     known = {member.id: member for member in all_members(workspace)} if called else {}
     if called:
@@ -70,6 +70,19 @@ def _for_turn(
     return Playbook("\n\n".join(parts), entries, [*used, *(s.name for s in found[: len(shown)])])
 
 
+def _samples(selection: Selection, scopes: set[Scope]) -> list[samples.Sample]:
+    workspace, situation = selection.workspace, selection.situation
+    with_samples = samples.domains_of(workspace)
+    for message in (situation.message, _just_before(situation)):
+        if with_samples and not scopes & with_samples:
+            scopes = set(domains.matching(workspace, message, with_samples, semantic=False))
+    return samples.all_samples(workspace, scopes) if scopes & with_samples else []
+
+
+def _just_before(situation: Situation) -> str:
+    return " ".join(situation.earlier.split("\n")[:EARLIER_MESSAGES])
+
+
 def _called_for(selection: Selection) -> list[items.Item]:
     """The index's lines for the pages that the message, or else the one before, is about."""
     situation, project = selection.situation, of_project(selection.situation.project)
@@ -83,8 +96,10 @@ def _called_for(selection: Selection) -> list[items.Item]:
         words = (name, *line.text.split(", "))
         return sum(domains.is_named(word, message) for word in words) + bool(scopes & loaded)
 
-    earlier = situation.earlier.split("\n")[:EARLIER_MESSAGES]
-    for message, loaded in ((situation.message, selection.scopes), (" ".join(earlier), set())):
+    for message, loaded in (
+        (situation.message, selection.scopes),
+        (_just_before(situation), set()),
+    ):
         fits = {name: fit(line, message, loaded) for name, line in index.items()}
         if best := sorted(filter(fits.get, fits), key=fits.__getitem__, reverse=True):
             return [index[name] for name in best[:MOST_PAGES]]

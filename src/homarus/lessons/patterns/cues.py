@@ -34,6 +34,7 @@ _CUES: dict[Cue, str] = {
 }
 _JUST_NOW = r"\b(?:this time|this once|for now)\b|这次|暂时"
 _IS_QUESTION = r"[?？]\W*$|[吗嗎呢]\W*$"
+_QUESTION_WORD = r"(?i)^\W*(?:what|where|which|who|when|how)\b|什么|怎[么样]|[哪啥谁]|如何"
 _FORGET = (
     rf"^{POLITE}(?:forget (?:about |that )?(?!(?:it|that|this|about)\b)|忘掉|忘记(?!了))"
     r"(.{2,200}?)[.!。！]*$"
@@ -130,6 +131,11 @@ def is_instruction(sentence: str) -> bool:
 
 def is_question(sentence: str) -> bool:
     return re.search(_IS_QUESTION, sentence) is not None
+
+
+def may_ask(message: str) -> bool:
+    """People leave question marks out. This only ever widens what a model is shown."""
+    return is_question(message) or re.search(_QUESTION_WORD, message) is not None
 
 
 def only_wonders(sentence: str) -> bool:
