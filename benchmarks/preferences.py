@@ -9,6 +9,7 @@ written their index cards with the model that HOMARUS_MODEL names.
 import argparse
 import json
 import random
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -59,6 +60,9 @@ def main():
         measure(home, pairs, "Without cards")
         while "goes on indexing" in run(home, "dream"):
             pass
+        measure(home, pairs, "With the wiki")
+        # A page counts as one hit and holds many facts, which would flatter the ranking.
+        shutil.rmtree(home / "agents" / "main" / "wiki")
         measure(home, pairs, "With cards")
 
 

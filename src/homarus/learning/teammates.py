@@ -1,6 +1,7 @@
 """Passing a finding on to the owner's other agents: told outright, or proposed to them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from homarus.learning.findings import Finding, new_id_for
 from homarus.lessons import domains
