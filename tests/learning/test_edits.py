@@ -201,10 +201,10 @@ def test_an_edit_never_removes_a_rule_unasked(homarus, model):
 
 def test_a_check_that_the_owners_version_fails_is_dropped(homarus, model):
     proof = {
-        "checks": ["forbid=!", "forbid=Download"],
+        "checks": ["forbid=!", "forbid=Download", "require=today"],
         "breaks": [{"reply": "Hi!"}, {"reply": "Download"}],
     }
-    reads(model, EDIT | proof | {"keeps": [{"reply": "Hi."}]})
+    reads(model, EDIT | proof | {"keeps": [{"reply": "Hi today."}]})
     assert "checks: forbid=!]" in paste_back(homarus, model).output
     homarus("rules", "test")
 

@@ -18,7 +18,7 @@ from homarus.wiki.layout import Cited, PageLayout
 from homarus.wiki.members import Member, all_members
 from homarus.wiki.topics import by_page
 
-PAGES_PER_DREAM = 5
+PAGES_PER_DREAM = 10
 ENTRIES_SHOWN = 60
 ENTRY_TOKENS = 80
 LEAD_SENTENCES = 3
@@ -114,6 +114,8 @@ async def _layout(models: Models, title: str, members: Sequence[Member]) -> Page
 def _triggers(words: Sequence[str], members: Sequence[Member]) -> Cited:
     """They rest on the entries whose words they share, and are forgotten with any of those."""
     tidy = (clip(slug(word).replace("-", " "), 10) for word in words)
-    text = ", ".join(list(dict.fromkeys(word for word in tidy if word[1:]))[:MOST_TRIGGERS])
+    text = ", ".join(
+        list(dict.fromkeys(word for word in tidy if len(word.encode()) > 1))[:MOST_TRIGGERS]
+    )
     own = {term for term in terms(text) if not is_character(term)}
     return Cited(text, tuple(m.version for m in members if not own.isdisjoint(terms(m.text))))

@@ -10,8 +10,6 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from homarus.checks.actions import Action
-from homarus.checks.engine import Trial
 from homarus.errors import EXPECTED, explain
 from homarus.language import say
 from homarus.learning import check_writer, findings, reader, revisions, small_reader, typed_words
@@ -21,9 +19,8 @@ from homarus.learning.findings import Finding, Kind, all_known, new_id_for
 from homarus.learning.proofs import Proof, Written, prove
 from homarus.learning.recorder import record, record_together
 from homarus.learning.verifier import Reading, Said
-from homarus.learning.work import WorkDone, record_work
+from homarus.learning.work import record_work, with_sound_checks
 from homarus.lessons import rules
-from homarus.lessons.examples import NOWHERE
 from homarus.lessons.patterns import cues
 from homarus.memory import facts
 from homarus.models import screening
@@ -171,7 +168,7 @@ async def _read_and_confirm(models: Models, purpose: str, batch: Sequence[Said])
     ]
     checked = await check_writer.with_checks(models.finishing(), pairs)
     pairs = [
-        (turn, _passed_by_owners_version(finding, reading.work[turn.id]))
+        (turn, with_sound_checks(finding, reading.work[turn.id].judged))
         for (turn, _), finding in zip(pairs, checked, strict=True)
     ]
     findings = await confirm(models.finishing(), purpose, pairs)
@@ -188,30 +185,8 @@ def _as_corrected(said: Said, finding: Finding) -> QueuedTurn:
     if not (said.revision and finding.evidence.inferred):
         return said.turn
     draft = said.revision.draft
-    return said.turn._replace(previous_turn=draft.turn, previous_reply=draft.text)
-
-
-def _passed_by_owners_version(finding: Finding, work: WorkDone) -> Finding:
-    """Without any check that the owner's own version would fail."""
-    f, judged = finding, work.judged
-    if not (f.evidence.inferred and judged and judged.piece):
-        return f
-    actions = (
-        Action("reply", text=judged.piece),
-        Action("write", judged.draft.file or "draft.md", judged.piece),
-    )
-    had = f.target.checks if f.target else ()
-    kept = tuple(
-        c
-        for c in f.checks
-        if c in had or not any(reader.fails(Trial(a, NOWHERE), [c]) for a in actions)
-    )
-    if kept == f.checks:
-        return f
-    proof = f.proof and replace(
-        f.proof, checks=kept, examples=f.proof.examples.passed_by(kept), enforced=""
-    )
-    return replace(f, checks=kept, proof=proof)
+    reply = "" if draft.file else draft.text  # a file is among that turn's steps
+    return said.turn._replace(previous_turn=draft.turn, previous_reply=reply)
 
 
 def _is_only_an_edit(said: Said) -> bool:

@@ -5,6 +5,7 @@ wording that has been through this is noted, so that Dream does not ask for its 
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
@@ -207,6 +208,12 @@ def _replies(workspace: Workspace, project: str) -> list[Step]:
             if last.role == "assistant" and project in ("", queue.project_of(workspace, last.turn)):
                 found.append(Step(Action("reply", text=last.content), NOWHERE, last.turn))
     return found
+
+
+def fails(trial: Trial, checks: Sequence[Check]) -> bool:
+    with suppress(PatternError):
+        return any(map(trial.fault, checks))
+    return False
 
 
 def mark_read(workspace: Workspace, text: str, *, only_by: str = "") -> None:

@@ -3,14 +3,13 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from homarus.checks.actions import Action
-from homarus.checks.check import Check, PatternError
 from homarus.checks.engine import Trial
 from homarus.learning import findings, teammates
 from homarus.learning.findings import Known
+from homarus.learning.proofs import fails
 from homarus.learning.verifier import Reading, Said, TurnsRead, Verifier
 from homarus.lessons.examples import NOWHERE
 from homarus.memory import diary
@@ -112,12 +111,6 @@ def broken_by(reply: str, known: Sequence[Known]) -> list[Known]:
     """The rules and lessons with a check that the reply fails."""
     trial = Trial(Action("reply", text=reply), NOWHERE)
     return [entry for entry in known if reply and fails(trial, entry.checks)]
-
-
-def fails(trial: Trial, checks: Sequence[Check]) -> bool:
-    with suppress(PatternError):
-        return any(map(trial.fault, checks))
-    return False
 
 
 def _instructions(workspace: Workspace, parts: Sequence[str]) -> str:

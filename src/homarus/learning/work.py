@@ -1,11 +1,17 @@
 """What a reading says of the work itself: the diary's lines, and what became of a draft."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from homarus.language import say
+from homarus.checks.actions import Action
+from homarus.checks.engine import Trial
+from homarus.language import is_chinese, say
+from homarus.learning.findings import Finding
+from homarus.learning.proofs import fails
 from homarus.learning.revisions import SHORTEST_TOKENS, EarlierDraft
 from homarus.lessons import domains
+from homarus.lessons.examples import NOWHERE
 from homarus.memory import diary, samples
 from homarus.store import drafts, queue
 from homarus.store.home import Workspace
@@ -32,6 +38,27 @@ class WorkDone(NamedTuple):
     left_open: Sequence[str] = ()
     closes: Sequence[diary.DiaryLine] = ()
     judged: JudgedDraft | None = None
+
+
+def with_sound_checks(finding: Finding, judged: JudgedDraft | None) -> Finding:
+    """Of a lesson from an edit: without any check that the owner's own version would fail.
+
+    Nor one that a reply with no piece in it would fail, or every reply would need a sign-off.
+    """
+    f = finding
+    if not (f.evidence.inferred and judged and judged.piece):
+        return f
+    actions = (
+        Action("reply", text=judged.piece),
+        Action("write", judged.draft.file or "draft.md", judged.piece),
+        Action("reply", text="好的。" if is_chinese(judged.piece) else "Done."),
+    )
+    trials, had = [Trial(one, NOWHERE) for one in actions], f.target.checks if f.target else ()
+    kept = tuple(c for c in f.checks if c in had or not any(fails(t, [c]) for t in trials))
+    if kept == f.checks or not f.proof:
+        return replace(f, checks=kept)
+    proof = replace(f.proof, checks=kept, examples=f.proof.examples.passed_by(kept), enforced="")
+    return replace(f, checks=kept, proof=proof)
 
 
 def record_work(workspace: Workspace, read: Mapping[QueuedTurn, WorkDone]) -> list[Receipt]:

@@ -50,7 +50,10 @@ async def remember(run: Run, text: Annotated[str, "what it is, in a sentence"] =
     if run.origin in ("owner", "client"):
         run.flags.teaches = True
         run.flags.suggested += filter(None, [text])
-        return "It will be learned after your reply, and the user will see a receipt."
+        return (
+            "It will be learned after your reply, also by any other agent that the user named, "
+            "and they will see a receipt."
+        )
     source = str(Source(run.session, run.turn))
     (receipt,) = (
         await asyncio.to_thread(commands.review.suggest_fact, run.workspace, text, source)
