@@ -4,10 +4,11 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -20,6 +21,12 @@ Tokenizer = Callable[[str], list[int]]
 
 MOST_TOKENS = 128
 MOST_CHARACTERS = 1000
+
+
+class Reading(NamedTuple):
+    vector: Vectors
+    words: Vectors
+    """A unit row for each token, as it is meant in this text. There is at least one."""
 
 
 class Embedder:
@@ -44,14 +51,17 @@ class Embedder:
         self._session = onnxruntime.InferenceSession(
             folder / "model.onnx", options, ["CPUExecutionProvider"]
         )
-        self.embed_query = lru_cache(8)(self._embed)
+        self.read_query = lru_cache(32)(self._read)
         """A turn compares one message with facts, lessons and skills."""
 
-    def embed(self, texts: Sequence[str]) -> list[Vectors]:
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-            return list(pool.map(self._embed, texts))
+    def embed_query(self, text: str) -> Vectors:
+        return self.read_query(text).vector
 
-    def _embed(self, text: str) -> Vectors:
+    def read(self, texts: Sequence[str]) -> Iterator[Reading]:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+            yield from pool.map(self._read, texts)
+
+    def _read(self, text: str) -> Reading:
         start, *middle, end = self._tokenize(
             text[:MOST_CHARACTERS].encode("utf-8", "replace").decode()
         )
@@ -63,8 +73,12 @@ class Embedder:
         words = np.frombuffer(rows, np.float16).reshape(-1, self.dimensions).astype(np.float32)
         (states,) = self._session.run(None, {"words": words})
         pooled = states[0] if self._first_token_only else states.mean(axis=0)
-        unit: Vectors = pooled / max(float(np.linalg.norm(pooled)), 1e-9)
-        return unit
+        return Reading(_unit(pooled), _unit(states[1:-1] if middle else states))
+
+
+def _unit(rows: Vectors) -> Vectors:
+    unit: Vectors = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-9)
+    return unit
 
 
 def _sentence_pieces(path: Path) -> Tokenizer:

@@ -22,7 +22,9 @@ CREATE TABLE documents (
     heading TEXT, expires TEXT, inferred INTEGER, records TEXT
 );
 CREATE INDEX by_arrival ON documents (embedded, kind = 'fact', date);
+CREATE INDEX by_speaker ON documents (speaker);
 CREATE INDEX facts_by_id ON documents (id) WHERE kind = 'fact';
+CREATE INDEX facts_by_record ON documents (records) WHERE kind = 'fact';
 CREATE INDEX facts_by_key ON documents (key) WHERE kind = 'fact';
 CREATE INDEX facts_by_turn ON documents (turns) WHERE kind = 'fact';
 
@@ -33,6 +35,8 @@ CREATE VIRTUAL TABLE vocabulary USING fts5vocab (keywords, row);
 
 -- By a hash of the text.
 CREATE TABLE vectors (key INTEGER PRIMARY KEY, vector BLOB NOT NULL);
+-- A vector for each word of the text, at one bit a dimension. Read only for candidates.
+CREATE TABLE words (key INTEGER PRIMARY KEY, signs BLOB NOT NULL);
 
 CREATE TABLE claims (file INTEGER, page TEXT, title TEXT, fact TEXT, text TEXT);
 CREATE INDEX claims_by_fact ON claims (fact);

@@ -8,11 +8,14 @@ from contextlib import contextmanager
 from itertools import islice
 
 from homarus.models import embedder
+from homarus.recall.candidates import gather
 from homarus.recall.database import identity_of, key_of, opened, rebuilding
 from homarus.recall.documents import Document
+from homarus.recall.follow_ups import in_context, may_follow_up
 from homarus.recall.hits import Chooser, Hit, cost, excerpt
 from homarus.recall.indexer import catch_up
-from homarus.recall.ranking import Ranked, analyse, gather, rank
+from homarus.recall.query import analyse
+from homarus.recall.ranking import Ranked, rank
 from homarus.recall.traits import is_small_talk
 from homarus.store import clock, evidence, queue
 from homarus.store.cache import kept_on_disk
@@ -77,10 +80,13 @@ def for_turn(
 ) -> list[Hit]:
     """What bears on a message, such that `render` of it fits the budget.
 
+    A follow-up recalls by the `earlier` messages of its conversation: both sides, oldest first.
     `skip` holds the IDs of the facts and turns that the prompt already has. Within a
     `project`, what belongs to another is left out unless the message names that one.
     """
     query = _bounded(message)
+    if earlier and may_follow_up(query):
+        query = _bounded(in_context(query, earlier, embedder.load(workspace) if semantic else None))
     if is_small_talk(query):
         return []
     with _ranked(workspace, query, DEPTH, False, semantic, skip=skip, allows=allows) as (
@@ -157,23 +163,25 @@ def _ranked(
             worthwhile = _holds_more_than(database, skip)
         model = embedder.load(workspace) if worthwhile else None
     if model:
-        from homarus.recall import vectors
+        from homarus.recall import nearness, vectors
 
         vectors.embed_waiting(workspace, model, EMBEDDED_PER_SEARCH)
     outdated = outdated_turns(workspace)
     hidden = frozenset((queue.refused_turns if asked else queue.hidden_turns)(workspace))
-    vector = model.embed_query(query) if model else None
+    with opened(workspace) as database:
+        analysed = analyse(database, query)
+    embedded = nearness.embedded(model, analysed) if model else None
     with opened(workspace) as database:
         if identity_of(database) != identity:
             catch_up(workspace, seconds)
-        cosines = None if vector is None else vectors.cosines(workspace, database, vector)
-        analysed = analyse(database, query)
-        found = gather(database, analysed, cosines, depth, kinds, for_work=allows is not None)
+            analysed = analyse(database, query)
+        near = nearness.measured(workspace, database, analysed, embedded) if embedded else None
+        found = gather(database, analysed, near, depth, kinds, for_work=allows is not None)
         # The message being answered matches best of all, and would set the bar for the rest.
         had = _echoes(database, query, skip, [c.n for c in found]) if skip else set()
         # So would what the reader may not see.
         had |= _barred(database, allows, [c.n for c in found]) if allows else set()
-        ranked = rank(analysed, [c for c in found if c.n not in had], cosines)
+        ranked = rank(database, analysed, [c for c in found if c.n not in had], near)
         facts_wanted = not kinds or "fact" in kinds
         chooser = Chooser(
             database, clock.today(), outdated, hidden, frozenset(skip), asked, facts_wanted

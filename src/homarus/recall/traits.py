@@ -18,6 +18,7 @@ _WHEN = re.compile(
 )
 _QUESTION = r"[?？]|什么|哪|吗|谁|几|多少|^\W*(what|who|where|when|which|remind|summari[sz]e)\b"
 _ONESELF = r"\b(i|my|we|our|remember)\b|我|记得"
+_GREETING = r"\b(hi|hello|hey|thanks?|bye|how are you)\b|[你您]好|谢|在吗"
 _SMALL_TALK = frozenset(
     terms(
         "good morning afternoon evening night goodbye great cool nice fine sure right lol haha yep "
@@ -29,11 +30,19 @@ _SMALL_TALK = frozenset(
 
 def traits_of(text: str, its_terms: list[str]) -> int:
     return (
-        ASKS * ("?" in text or "？" in text)
+        ASKS * asks(text)
         | ENDS_ASKING * text.rstrip().endswith(("?", "？"))
         | TELLS_TIME * (not _TIME_TERMS.isdisjoint(its_terms))
-        | NAMES_THINGS * bool(_NAME.search(text, 0, 500))
+        | NAMES_THINGS * names_things(text)
     )
+
+
+def asks(text: str) -> bool:
+    return "?" in text or "？" in text
+
+
+def names_things(text: str) -> bool:
+    return _NAME.search(text, 0, 500) is not None
 
 
 def asks_when(query: str) -> bool:
@@ -43,6 +52,10 @@ def asks_when(query: str) -> bool:
 def is_personal(query: str) -> bool:
     """Whether it asks about the one who asks."""
     return all(re.search(pattern, query.lower()) for pattern in (_QUESTION, _ONESELF))
+
+
+def greets(message: str) -> bool:
+    return re.search(_GREETING, message.lower()) is not None
 
 
 def is_small_talk(message: str) -> bool:

@@ -21,10 +21,12 @@ BATCH = 128
 BLOCK_ROWS = 512
 """Rows are scanned a block at a time, so that their floats stay in the processor's cache."""
 STALE_ROWS = 50
+MOST_WORDS = 64
+"""Of a longer text, each two words share a vector."""
 KINDS = get_args(SourceKind)
 
 
-class _Matrix:
+class Matrix:
     """The vectors of one index, as far as this process has loaded them."""
 
     def __init__(self) -> None:
@@ -51,39 +53,26 @@ class _Matrix:
             self.numbers += numbers
             self.loaded = arrivals[-1]
 
-
-class Cosines:
-    """How near one query is to every document that has a vector."""
-
-    def __init__(self, matrix: _Matrix, query: Vectors) -> None:
-        parts = [rows.astype(np.float32) @ query / norms for rows, norms in matrix.blocks]
-        self._values = np.concatenate([query[:0], *parts])
-        self._matrix, self._kinds = matrix, matrix.kinds
-        self.mean = float(self._values.mean()) if parts else 0.0
-
-    def of(self, n: int) -> float | None:
-        row = self._matrix.rows.get(n, len(self._values))
-        return self._values.item(row) if row < len(self._values) else None
-
-    def best(self, count: int, kinds: Sequence[str]) -> list[int]:
-        """Nearest first, among these kinds if any are given."""
-        wanted = np.array([not kinds or kind in kinds for kind in KINDS])
-        rows = np.flatnonzero(wanted[self._kinds])
-        if len(rows) > count:
-            rows = rows[np.argpartition(-self._values[rows], count)[:count]]
-        return [self._matrix.numbers[row] for row in rows[np.argsort(-self._values[rows])]]
+    def cosines(self, queries: Vectors) -> Vectors:
+        """A row for each query, and a column for each document."""
+        parts = [
+            rows.astype(np.float32) @ queries.T / norms[:, None] for rows, norms in self.blocks
+        ]
+        return np.ascontiguousarray(np.concatenate([queries.T[:0], *parts]).T)
 
 
 _scanning = threading.Lock()
 
 
-def cosines(workspace: Workspace, database: sqlite3.Connection, query: Vectors) -> Cosines:
+@contextmanager
+def loaded(workspace: Workspace, database: sqlite3.Connection) -> Iterator[Matrix]:
+    """The index's vectors. No other thread adds to them meanwhile."""
     sql = "SELECT identity, embedder, removed / ? FROM state"
     version, path = database.execute(sql, (STALE_ROWS,)).fetchone(), path_of(workspace)
     with _scanning:
-        matrix = kept((path, _Matrix), str(version), _Matrix)
+        matrix = kept((path, Matrix), str(version), Matrix)
         matrix.extend(database)
-        return Cosines(matrix, query)
+        yield matrix
 
 
 def embed_waiting(
@@ -128,15 +117,16 @@ def vectors_of(
         identity = identity_of(database)
     unknown = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
     if new := list(unknown)[:most_new]:
-        packed = map(_pack, model.embed([unknown[key] for key in new]))
-        made = dict(zip(new, packed, strict=True))
-        known |= made
+        signs = {}
+        for key, reading in zip(new, model.read([unknown[key] for key in new]), strict=True):
+            known[key], signs[key] = _pack(reading.vector), _signs(reading.words)
         with _opened_for(workspace, model) as database:
             # If the index was erased meanwhile, these may be of the very text that was forgotten.
-            database.executemany(
-                "INSERT OR IGNORE INTO vectors SELECT ?, ? FROM state WHERE identity = ?",
-                [(key, vector, identity) for key, vector in made.items()],
-            )
+            for table, made in (("vectors", known), ("words", signs)):
+                database.executemany(
+                    f"INSERT OR IGNORE INTO {table} SELECT ?, ? FROM state WHERE identity = ?",
+                    [(key, made[key], identity) for key in new],
+                )
     blank = bytes(model.dimensions)
     rows = np.frombuffer(b"".join(known.get(key, blank) for key in keys), np.int8)
     floats = rows.reshape(len(keys), model.dimensions).astype(np.float32)
@@ -155,12 +145,19 @@ def _pack(vector: Vectors) -> bytes:
     )
 
 
+def _signs(words: Vectors) -> bytes:
+    if len(words) > MOST_WORDS:
+        words = np.add.reduceat(words, np.arange(0, len(words), 2))
+    return np.packbits(words > 0, axis=1).tobytes()
+
+
 @contextmanager
 def _opened_for(workspace: Workspace, model: Embedder) -> Iterator[sqlite3.Connection]:
     """The index, without the vectors of any other embedder."""
     with opened(workspace) as database:
         if database.execute("SELECT embedder FROM state").fetchone()[0] != model.name:
             database.execute("DELETE FROM vectors")
+            database.execute("DELETE FROM words")
             database.execute("UPDATE documents SET embedded = NULL WHERE embedded IS NOT NULL")
             sql = "UPDATE state SET embedder = ?, identity = hex(randomblob(8))"
             database.execute(sql, (model.name,))
