@@ -1,6 +1,6 @@
 """Recall's quality, speed and memory, beside plain BM25.
 
-    python benchmarks/recall.py DATA [quality] [unasked] [speed]
+    python benchmarks/recall.py DATA [quality] [unasked] [follow-ups] [speed]
 
 DATA holds `locomo*.json` and `memorybank/`. Quality goes through the command line, with the
 default configuration: `homarus import --no-learn FILE`, then `homarus recall - --limit N`.
@@ -18,6 +18,7 @@ import tempfile
 import time
 from collections import defaultdict
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -107,7 +108,8 @@ def imported(folder, messages, config=""):
 
 def places_of(store, hits):
     place = {(m["session"], m["content"]): n for n, m in enumerate(store.messages)}
-    return [place[source.partition("#")[0], text] for source, text in hits]
+    said = [(source.partition("#")[0], text) for source, text in hits]
+    return [place[one] for one in said if one in place]  # not an excerpt
 
 
 def by_homarus(store, config=""):
@@ -201,6 +203,48 @@ def unasked(data):
     )
 
 
+def follow_ups(data):
+    """Messages after an exchange about a labelled question, with that exchange and without it."""
+    kinds = json.loads((Path(__file__).parent / "data/follow-ups.model-labelled.json").read_text())
+    scores = defaultdict(lambda: defaultdict(list))
+    for store in [*locomo(data), pooled(memorybank(data, english=False))]:
+        with tempfile.TemporaryDirectory() as folder:
+            workspace = imported(Path(folder), store.messages)
+            for semantic in (True, False):
+                for measure, *pair in after_an_exchange(workspace, store, kinds, semantic):
+                    scores[measure][semantic].append(pair)
+    print(f"{'Without / with the conversation':48}{'Homarus':>14}{'keywords':>14}")
+    for measure, modes in scores.items():
+        means = ([*map(statistics.mean, zip(*pairs, strict=True))] for pairs in modes.values())
+        print(f"{measure:48}" + "".join(f"{a:7.1f} /{b:5.1f}" for a, b in means))
+
+
+def after_an_exchange(workspace, store, kinds, semantic):
+    chance, english = random.Random(1), store.questions[0][0].isascii()
+    language = "English" if english else "Chinese"
+    reply = "Two things come to mind." if english else "我想到了两件事。"
+    pick = {kind: [m for m in said if m.isascii() == english] for kind, said in kinds.items()}
+
+    def both(message, earlier):
+        recalled = partial(search.for_turn, workspace, message, 2000, semantic=semantic)
+        return recalled(), recalled(earlier=earlier)
+
+    def found(pair, evidence):
+        places = (places_of(store, [(hit.source, hit.text) for hit in hits]) for hits in pair)
+        return [share_found(store, its, evidence) for its in places]
+
+    for question, evidence in chance.sample(store.questions, 50 if english else 90):
+        other, its_evidence = chance.choice(store.questions)
+        earlier = [chance.choice(UNRELATED), reply, question, reply]
+        pair = both(chance.choice(pick["follow-ups"]), earlier)
+        yield f"{language} follow-up: evidence found", *found(pair, evidence)
+        yield f"{language} new question: its evidence", *found(both(other, earlier), its_evidence)
+        pair = both(chance.choice(pick["new subjects"]), earlier)
+        yield f"{language} short new subject: the old evidence", *found(pair, evidence)
+        pair = both(chance.choice(pick["pleasantries"]), earlier)
+        yield f"{language} pleasantry: recalls anything", *(100 * bool(hits) for hits in pair)
+
+
 def percentiles(ask, questions):
     """On the clock, and in brackets of processor time, which a busy machine distorts less."""
     ask(questions[-1])
@@ -247,6 +291,6 @@ def speed(data):
 
 
 if __name__ == "__main__":
-    parts = {"quality": quality, "unasked": unasked, "speed": speed}
+    parts = {"quality": quality, "unasked": unasked, "follow-ups": follow_ups, "speed": speed}
     for part in sys.argv[2:] or parts:
         parts[part](Path(sys.argv[1]))
