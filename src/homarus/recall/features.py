@@ -5,8 +5,7 @@ An answer often lacks the question's words, which are in the message before it.
 
 import math
 import sqlite3
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +17,8 @@ from homarus.recall.traits import ASKS, ENDS_ASKING, NAMES_THINGS, TELLS_TIME
 
 if TYPE_CHECKING:
     from homarus.recall.nearness import Nearness
+
+Day = tuple[int, str]
 
 DAMPING = 2
 """Added to the weight of a question, so that matching one common word is not matching it all."""
@@ -87,12 +88,10 @@ def described(
     around = _neighbourhoods(found)
     by_words = nearness.word_by_word(database, found, around) if nearness else {}
     by_card = _card_meanings(cards_of(database, found), nearness) if nearness else {}
-    by_day: dict[tuple[int, str], float] = defaultdict(float)
-    for c, own in zip(found, matches, strict=True):
-        by_day[_day_of(c)] = max(by_day[_day_of(c)], own.keywords)
+    by_day = _best_keywords_by_day(found, matches)
     asking = {c.n: m.best_passage for c, m in zip(found, matches, strict=True) if c.traits & ASKS}
-    named_days = [f" {tag} " for tag in query.dates if dates.is_day(tag)]
-    named_months = [f" {tag} " for tag in {*map(dates.month_of, query.dates)}]
+    named_days = _dates_with(filter(dates.is_day, query.dates), found)
+    named_months = _dates_with(map(dates.month_of, query.dates), found)
     names = frozenset().union(*query.speakers.values())
     for c, own, near in zip(found, matches, around, strict=True):
         words, words_nearby = by_words.get(c.n, (own.meaning, own.meaning))
@@ -109,11 +108,11 @@ def described(
             phrases=_share_of_pairs(query, c, own.held) if len(own.held) > 1 else 0,
             words_nearby=words_nearby,
             terms_nearby=share(own.held.union(*[matches[place].held for place in near])),
-            keywords_that_day=by_day[_day_of(c)],
+            keywords_that_day=by_day.get(_day_of(c), 0),
             meaning_asked=asked,
             speaker_named=FLAG * named,
-            day_named=FLAG * any(map(c.terms.__contains__, named_days)),
-            month_named=FLAG * any(map(c.terms.__contains__, named_months)),
+            day_named=FLAG * (c.date in named_days),
+            month_named=FLAG * (c.date in named_months),
             answers_when=FLAG * query.asks_when * bool(c.traits & TELLS_TIME),
             names_things=c.in_dialogue * bool(c.traits & NAMES_THINGS),
             only_asks=c.in_dialogue * bool(c.traits & ENDS_ASKING),
@@ -125,6 +124,12 @@ def described(
         yield Described(c, own, features)
 
 
+def _dates_with(tags: Iterable[str], found: Sequence[Candidate]) -> set[str]:
+    wanted = set(tags)
+    days = {candidate.date for candidate in found} if wanted else set()
+    return {day for day in days if wanted.intersection(dates.tags_of(day))}
+
+
 def _neighbourhoods(found: Sequence[Candidate]) -> list[list[int]]:
     """For each, its own place and those of its neighbours. It stands in for any that it lacks."""
     places = {candidate.n: place for place, candidate in enumerate(found)}
@@ -134,6 +139,14 @@ def _neighbourhoods(found: Sequence[Candidate]) -> list[list[int]]:
     ]
 
 
+def _best_keywords_by_day(found: Sequence[Candidate], matches: list[Match]) -> dict[Day, float]:
+    best: dict[Day, float] = {}
+    for candidate, match in zip(found, matches, strict=True):
+        if match.keywords > best.get(day := _day_of(candidate), 0):
+            best[day] = match.keywords
+    return best
+
+
 def _matches(
     query: Query, found: Sequence[Candidate], nearness: "Nearness | None"
 ) -> Iterator[Match]:
@@ -141,12 +154,15 @@ def _matches(
     weights = {term: weight**2 for term, weight in query.terms.weights.items()}
     variance = sum(w**2 * query.counts[term] / query.documents for term, w in weights.items())
     deviation = math.sqrt(variance + DAMPING**2)
-    wanted = frozenset(weights).union(*(asked.terms.weights for asked in query.questions))
+    asked = frozenset(weights).union(*(question.terms.weights for question in query.questions))
+    spaced = {term: f" {term} " for term in asked}
     for c in found:
-        held, keywords = wanted.intersection(c.terms.split()), 0.0
-        damping = 0.72 + 0.48 * min(c.size / TYPICAL_SIZE, 8)  # BM25 with k1 = 1.2, b = 0.4
-        for term in held:
-            count = c.terms.count(f" {term} ")
+        held, keywords = frozenset([term for term in spaced if spaced[term] in c.terms]), 0.0
+        for term in sorted(held):  # BM25 with k1 = 1.2, b = 0.4
+            count, damping = (
+                c.terms.count(spaced[term]),
+                0.72 + 0.48 * min(c.size / TYPICAL_SIZE, 8),
+            )
             keywords += weights.get(term, 0) * count * 2.2 / (count + damping) / deviation
         keywords = 2 * math.log1p(keywords / 2)  # or one rare word would outweigh all else
         if not nearness:
@@ -187,7 +203,7 @@ def _share_of_pairs(query: Query, candidate: Candidate, held: frozenset[str]) ->
     )
 
 
-def _day_of(candidate: Candidate) -> tuple[int, str]:
+def _day_of(candidate: Candidate) -> Day:
     """One day of one dialogue. Any other document is a group of its own."""
     if candidate.in_dialogue:
         return candidate.n >> PLACE_BITS, candidate.date

@@ -19,6 +19,7 @@ LONGEST_MESSAGE = 600
 POINTING_BACK = "what about that one?"
 PLEASANTRIES = ("thanks, great", "hello, how are you?")
 LEAST_COSINE = 0.26
+POLITE_COSINE = 0.55
 LEEWAY = 0.05
 
 
@@ -28,9 +29,13 @@ def may_follow_up(message: str) -> bool:
 
 
 def in_context(message: str, earlier: Sequence[str], model: "Embedder | None") -> str:
-    """A follow-up with the exchanges back to the one that set its subject. Any other as it is."""
-    if not earlier or not _follows_up(message, model):
-        return message
+    """What a message recalls by.
+
+    For a follow-up, that is the exchanges back to the one that set the subject. For thanks it is
+    nothing, and for any other message the message itself.
+    """
+    if not _follows_up(message, model):
+        return "" if _is_only_polite(message, model) else message
     start = max(len(earlier) - 2, 0)
     while start and _follows_up(earlier[start], model):
         start = max(start - 2, 0)
@@ -43,9 +48,20 @@ def _follows_up(message: str, model: "Embedder | None") -> bool:
         return False
     if model is None:
         return _is_mostly_grammar(message)
-    vector = model.embed_query(message)
-    back, *polite = (float(vector @ model.embed_query(t)) for t in (POINTING_BACK, *PLEASANTRIES))
-    return back >= max(LEAST_COSINE, max(polite) - LEEWAY)
+    back = _cosine(model, message, [POINTING_BACK])
+    return back >= max(LEAST_COSINE, _cosine(model, message, PLEASANTRIES) - LEEWAY)
+
+
+def _is_only_polite(message: str, model: "Embedder | None") -> bool:
+    if asks(message):
+        return False
+    if model is None:
+        return greets(message) and _content(message) < MOST_CONTENT / 2
+    return _cosine(model, message, PLEASANTRIES) >= POLITE_COSINE
+
+
+def _cosine(model: "Embedder", message: str, examples: Sequence[str]) -> float:
+    return max(float(model.embed_query(message) @ model.embed_query(one)) for one in examples)
 
 
 def _is_mostly_grammar(message: str) -> bool:

@@ -26,6 +26,7 @@ LONGEST_QUESTION = 240
 SHORTEST_PASSAGE = 40
 MOST_PASSAGES = 12
 MOST_QUESTIONS = 3
+FEWEST_TERMS = 2
 EARLIER_QUESTION = 0.85
 """What a question of a talk counts for, beside the next one."""
 MOST_LOOKED_UP = 400
@@ -106,7 +107,7 @@ def analyse(database: sqlite3.Connection, text: str) -> Query:
         tags,
         speakers,
         asks_when(asked),
-        is_personal(asked),
+        is_personal(asked) and not is_talk,  # most talk has an "I" and a question somewhere
     )
 
 
@@ -116,9 +117,15 @@ def _taken_apart(talk: str) -> tuple[list[str], list[str]]:
         talk = re.sub(_LABEL, "\n", talk)
     # A sentence that runs on is taken in parts, or the embedder would not read its end.
     said = [part for one in sentences(talk) for part in re.findall(r"(?s).{1,160}\w{0,15}\W*", one)]
-    pieces = _joined(said, SHORTEST_PASSAGE)
+    said = [sentence for sentence in said if sentence.strip()]
     passages = _joined(said, max(SHORTEST_PASSAGE, len(talk.encode()) // MOST_PASSAGES))
-    return passages, list(filter(asks, pieces))[-MOST_QUESTIONS:] or pieces[-1:]
+    questions = [
+        # "What was it called?" needs the sentence before it.
+        "".join(said[max(n - (len(terms(sentence)) < FEWEST_TERMS), 0) : n + 1]).strip()
+        for n, sentence in enumerate(said)
+        if asks(sentence)
+    ]
+    return passages, questions[-MOST_QUESTIONS:] or _joined(said, SHORTEST_PASSAGE)[-1:]
 
 
 def _joined(said: list[str], least: int) -> list[str]:

@@ -1,7 +1,7 @@
 """Scoring candidates by a weighted sum of their features, and judging which to send unasked."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import mul
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,11 +20,11 @@ CLOSE_COSINE = {"fact": 0.3, "other": 0.5}
 PERSONAL_COSINE = {"fact": 0.22, "other": 0.33}
 """For a question about oneself, which only memory can answer."""
 CLOSE_SHARE = {"fact": 0.15, "other": 0.45}
-HIGH_SCORE = 4.0
-UNKNOWN_PENALTY = 4
+HIGH_SCORE = 4.5
+UNKNOWN_PENALTY = 7
 """For a message whose words the index has never seen: it is about something else."""
-SPREAD = 7
-"""Nothing that scores this far below the best is sent."""
+SPREAD, FACT_SPREAD = 8, 4.5
+"""Nothing is sent that scores this far below the best, nor a fact this far below the best fact."""
 
 
 class Ranked(NamedTuple):
@@ -50,7 +50,7 @@ def rank(
     scored = []
     for candidate, match, features in everything:
         score, is_chat = sum(map(mul, features, weights)), candidate.kind == "chat"
-        near = candidate.n in close or (is_chat and candidate.n - 1 in close)
+        near = candidate.n in close or (candidate.in_dialogue and candidate.n - 1 in close)
         dated = features.day_named or (features.month_named and not query.terms.weights)
         relevant = bool(
             near or (is_chat and score > high) or (features.day_named and query.is_personal)
@@ -58,12 +58,19 @@ def rank(
         possible = bool(
             near or match.held or features.terms_nearby or dated or match.cosine >= POSSIBLE_COSINE
         )
-        scored.append((score, candidate.date, candidate.n, relevant and possible, possible))
-    scored.sort(reverse=True)
-    floor = next((score for score, _, _, relevant, _ in scored if relevant), 0) - SPREAD
-    return [
-        Ranked(n, s, relevant and s > floor, possible) for s, _, n, relevant, possible in scored
-    ]
+        scored.append((candidate, Ranked(candidate.n, score, relevant and possible, possible)))
+    scored.sort(key=lambda pair: (pair[1].score, pair[0].date, pair[0].n), reverse=True)
+    return list(_without_stragglers(scored))
+
+
+def _without_stragglers(scored: list[tuple[Candidate, Ranked]]) -> Iterator[Ranked]:
+    """What is far behind the best is not relevant after all."""
+    best = next((one.score for _, one in scored if one.relevant), 0)
+    best_fact = next((one.score for c, one in scored if one.relevant and c.kind == "fact"), 0)
+    for candidate, one in scored:
+        behind_facts = candidate.kind == "fact" and one.score <= best_fact - FACT_SPREAD
+        behind = behind_facts or one.score <= best - SPREAD
+        yield one._replace(relevant=False) if behind and one.relevant else one
 
 
 def _is_close(query: Query, one: Described) -> bool:

@@ -18,7 +18,7 @@ _WHEN = re.compile(
 )
 _QUESTION = r"[?？]|什么|哪|吗|谁|几|多少|^\W*(what|who|where|when|which|remind|summari[sz]e)\b"
 _ONESELF = r"\b(i|my|we|our|remember)\b|我|记得"
-_GREETING = r"\b(hi|hello|hey|thanks?|bye|how are you)\b|[你您]好|谢|在吗"
+_GREETING = r"\b(hi|hello|hey|thanks?|bye|how are you)\b|[你您]好|[谢多感]谢|在吗"
 _SMALL_TALK = frozenset(
     terms(
         "good morning afternoon evening night goodbye great cool nice fine sure right lol haha yep "
