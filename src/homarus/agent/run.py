@@ -23,6 +23,8 @@ class Flags:
     suggested: list[str] = field(default_factory=list)
     """Its own words for that, which are proposed if the user's teach nothing."""
     forget: list[str] = field(default_factory=list)
+    recalled_document: bool = False
+    """Not asked for: the turn was sent outside text that no transcript shows."""
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,19 @@ class Run:
     reply_to: str = ""
     """The chat that this turn came from, as `channel:chat`, if it came through a channel."""
     flags: Flags = field(default_factory=Flags)
+    fetched: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """A header and a text by address, so that reading on does not download it again."""
     parent: "Run | None" = None
     """The run that handed this one its task."""
 
     @property
     def depth(self) -> int:
         return self.parent.depth + 1 if self.parent else 0
+
+    @property
+    def has_recalled_document(self) -> bool:
+        inherited = self.parent is not None and self.parent.has_recalled_document
+        return self.flags.recalled_document or inherited
 
     def everything_read(self) -> list[Message]:
         """The whole conversation, compacted or not, after that of the run which started it."""

@@ -44,7 +44,12 @@ LARGEST_INPUT_MIB = 8
 )
 @click.option("--continue", "-c", "resume", is_flag=True, help="Resume the latest conversation.")
 @click.option(
-    "--attach", "-a", multiple=True, type=Path, metavar="FILE", help="Attach a text file or image."
+    "--attach",
+    "-a",
+    multiple=True,
+    type=Path,
+    metavar="FILE",
+    help="Attach a document, text file or image.",
 )
 @json_option
 def chat_command(

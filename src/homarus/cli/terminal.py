@@ -176,7 +176,9 @@ class Terminal:
         if self.watcher is None or self.watcher.done():
             self.watcher = asyncio.create_task(watcher.watch(self.workspace))
         if line == "/help":
-            self._print(say("/attach FILE: send a text file or image with the next message"), "")
+            self._print(
+                say("/attach FILE: send a document, text file or image with the next message"), ""
+            )
             self._print(say("/resume [NAME]: list conversations, or go back to one"), "")
             self._print(
                 say(

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,7 @@ from homarus.store import clock, messages, names, tokens
 from homarus.store.home import DEFAULT_AGENT
 from homarus.store.messages import Attachment, Message, Origin
 from homarus.text import strings
+from homarus.text.documents import DocumentError
 from homarus.text.secrets import Redactor
 
 MOST_MESSAGES = 10_000
@@ -43,7 +45,7 @@ def routes(gateway: Gateway) -> list[Route]:
 
     async def completions(request: Request) -> Response:
         client = require_client(request)
-        asked = Asked(gateway, await json_body(request))
+        asked = await asyncio.to_thread(Asked, gateway, await json_body(request))
         if asked.model == plain.NAME or plain.is_housekeeping(asked.messages):
             return await _plainly(gateway, asked)
         exchange = Exchange(gateway, client, asked)
@@ -188,7 +190,7 @@ class Exchange:
             self.conversation,
             asked.content,
             screen,
-            attachments=asked.attachments,
+            attachments=(*asked.attachments, *self.conversation.carried),
             origin=self.origin,
         )
 
@@ -237,7 +239,7 @@ def _read(redact: Redactor, sent: object) -> tuple[str, list[Message]]:
         raise HTTPException(413, say("A request holds at most {:,} messages.", MOST_MESSAGES))
     instructions, messages = [], []
     for entry in sent:
-        role, (words, files) = entry.get("role"), _content(entry.get("content"))
+        role, (words, files) = entry.get("role"), _content(entry.get("content"), entry is sent[-1])
         if len(words) > MAX_MESSAGE_CHARACTERS:
             raise HTTPException(
                 413, say("A message holds at most {:,} characters.", MAX_MESSAGE_CHARACTERS)
@@ -245,6 +247,7 @@ def _read(redact: Redactor, sent: object) -> tuple[str, list[Message]]:
         if role in ("system", "developer"):
             instructions.append(redact(words))
         elif role in ("user", "assistant"):
+            files = tuple(replace(file, text=redact(file.text)) for file in files)
             messages.append(Message(role, redact(words), origin="client", attachments=files))
         elif role not in ("tool", "function"):
             raise HomarusError("A message's role must be system, developer, user or assistant.")
@@ -253,7 +256,7 @@ def _read(redact: Redactor, sent: object) -> tuple[str, list[Message]]:
     return "\n\n".join(instructions), messages
 
 
-def _content(content: Any) -> tuple[str, tuple[Attachment, ...]]:
+def _content(content: Any, is_newest: bool) -> tuple[str, tuple[Attachment, ...]]:
     parts: Any = [{"type": "text", "text": content}] if isinstance(content, str) else content or []
     words, files = [], []
     try:
@@ -261,7 +264,7 @@ def _content(content: Any) -> tuple[str, tuple[Attachment, ...]]:
             if part["type"] == "image_url":
                 files.append(_from_url("", part["image_url"]["url"]))
             elif part["type"] == "file":
-                files.append(_from_url(part["file"]["filename"], part["file"]["file_data"]))
+                files.append(_file(part["file"]["filename"], part["file"]["file_data"], is_newest))
             else:
                 words.append(strings.storable(part["text"]))
     except (AttributeError, KeyError, TypeError, ValueError):
@@ -269,6 +272,16 @@ def _content(content: Any) -> tuple[str, tuple[Attachment, ...]]:
             "A message's content must be text, or parts of the type text, image_url or file."
         ) from None
     return "\n".join(words), tuple(files)
+
+
+def _file(name: str, url: str, is_newest: bool) -> Attachment:
+    """A client sends a refused document again with its history, which must not end the chat."""
+    try:
+        return _from_url(name, url)
+    except DocumentError as error:
+        if is_newest:
+            raise
+        return Attachment(strings.one_line(name), f"({error})")
 
 
 def _from_url(name: str, url: str) -> Attachment:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from homarus.agent.consolidator import prompt_budget
 from homarus.models.client import Models
 from homarus.models.request import Request
 from homarus.store.home import Workspace
@@ -21,5 +22,7 @@ def is_housekeeping(messages: Sequence[Message]) -> bool:
 async def answer(workspace: Workspace, instructions: str, messages: Sequence[Message]) -> str:
     models = Models(workspace, background=True)
     await models.download(background=True)
-    request = Request(instructions, well_formed(messages), quick=True)
+    room = prompt_budget(models.endpoint(background=True).window) // 2
+    sent = [message.as_sent(room, reader="") for message in messages]
+    request = Request(instructions, well_formed(sent), quick=True)
     return (await models.complete(request, "plain")).message.content

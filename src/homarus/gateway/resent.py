@@ -6,17 +6,17 @@ its transcript; any other, such as an edited one, is shown to the model and not 
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from homarus.agent import consolidator
 from homarus.agent.conversation import Conversation
 from homarus.gateway.core import Gateway
 from homarus.store import clock
-from homarus.store.messages import Message, split_turns
+from homarus.store.messages import Attachment, Message, first_part_room, split_turns
 from homarus.store.names import new_id
 from homarus.store.records import first_sight
 from homarus.store.transcripts import Transcript
-from homarus.text.strings import digest
+from homarus.text.strings import digest, tokens
 
 RETRY_SECONDS = 600
 
@@ -42,6 +42,8 @@ class Resent(Conversation):
     earlier: list[Message] = field(default_factory=list)
     """Those of them that fit."""
     instructions: list[Message] = field(default_factory=list)
+    carried: Sequence[Attachment] = ()
+    """Their long files, which go with the first stored message: tools read on in the transcript."""
 
     @property
     def transcript(self) -> Transcript:
@@ -72,8 +74,10 @@ def resume(
     )
     threads = ((row["session"], row["unstored"]) for row in taken)
     session, unstored = next(threads, (new_id("api"), len(history)))
-    room = consolidator.prompt_budget(fresh.models.endpoint().window) // 2
-    turns = split_turns(history[:unstored])
+    budget = consolidator.prompt_budget(fresh.models.endpoint().window)
+    room = budget // 2
+    parted = [_part_with_long_files(m, first_part_room(budget)) for m in history[:unstored]]
+    turns = split_turns([message for message, _ in parted])
     kept = turns[consolidator.first_kept(turns, room, room) :]
     told = Message("user", instructions, origin="client", name="the app's instructions")
     return Resent(
@@ -86,9 +90,20 @@ def resume(
         unstored=unstored,
         earlier=[message for turn in kept for message in turn],
         instructions=[told] if instructions else [],
+        carried=[] if unstored < len(history) else [file for _, files in parted for file in files],
     )
 
 
+def _part_with_long_files(message: Message, room: int) -> tuple[Message, list[Attachment]]:
+    files = list(message.text_files().values())
+    if sum(tokens(file.text) for file in files) <= room:
+        return message, []
+    left = (f if f.data else replace(f, text="(Attached below.)") for f in message.attachments)
+    return replace(message, attachments=tuple(left)), files
+
+
 def _key(scope: str, messages: Sequence[Message]) -> str:
-    said = [(m.role, m.content.strip(), [a.data for a in m.attachments]) for m in messages]
+    said = [
+        (m.role, m.content.strip(), [a.data or a.text for a in m.attachments]) for m in messages
+    ]
     return digest(json.dumps([scope, said]))

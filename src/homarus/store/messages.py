@@ -1,11 +1,12 @@
 """The messages of a conversation and their attachments, as stored and as sent to any model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from homarus.errors import HomarusError
+from homarus.errors import HomarusError, log
+from homarus.text import paging
 from homarus.text.encodings import decode
 from homarus.text.strings import one_line, tokens
 
@@ -15,6 +16,9 @@ scheduled job or another agent. Only the owner's words teach without review."""
 IMAGE_TOKENS = 1000
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 MAX_BYTES = 10 * 2**20
+"""Of an image or a text file. A document has limits of its own."""
+FIRST_PART_TOKENS = 12_000
+ADDRESS_PREFIX = "attachment:"
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Attachment:
-    """A text file by its text, or an image by its media type and base64 data."""
+    """A file by its whole text, or an image by its media type and base64 data."""
 
     name: str
     text: str = ""
@@ -74,11 +78,28 @@ class Message:
             return None
         return message if isinstance(message.content, str) else None
 
-    def with_attached_text(self) -> str:
-        files = (
-            f"\n\n<file name={a.name!r}>\n{a.text}\n</file>" for a in self.attachments if not a.data
-        )
-        return self.content + "".join(files)
+    def text_files(self) -> dict[str, Attachment]:
+        """By the address at which a tool reads each."""
+        numbered = enumerate(self.attachments, 1)
+        return {f"{ADDRESS_PREFIX}{self.turn}/{n}": file for n, file in numbered if not file.data}
+
+    def with_attached_text(self, room: int = FIRST_PART_TOKENS, reader: str = "read_file") -> str:
+        """The files share `room` tokens. `reader` is the tool that has the rest, if any has."""
+        text, files = self.content, self.text_files()
+        sizes = [tokens(file.text[: room * 4]) for file in files.values()]
+        for (address, file), share in zip(files.items(), paging.shares(sizes, room), strict=True):
+            part = paging.part_at(file.text, 0, share)
+            text += f"\n\n<file name={file.name!r}>\n{part}\n</file>"
+            if len(part) < len(file.text):
+                way = f'Read on with {reader}("{address}", offset={len(part)}).'
+                way = way if reader else "The rest cannot be read here; say so."
+                text += f"\n[That is the first {len(part)} of {len(file.text)} characters. {way}]"
+        return text
+
+    def as_sent(self, room: int, reader: str) -> "Message":
+        """With its text files written into its words."""
+        images = tuple(file for file in self.attachments if file.data)
+        return replace(self, content=self.with_attached_text(room, reader), attachments=images)
 
     def tokens(self) -> int:
         calls = sum(tokens(call.name + call.arguments) + 8 for call in self.tool_calls)
@@ -139,10 +160,19 @@ def _joined(first: Message, second: Message) -> Message:
     return replace(second, content=content, attachments=attachments, native={})
 
 
-def from_bytes(name: str, data: bytes) -> Attachment:
+def first_part_room(prompt_budget: int) -> int:
+    return min(prompt_budget // 4, FIRST_PART_TOKENS)
+
+
+def from_bytes(name: str, data: bytes, tell: Callable[[str], object] = log.warning) -> Attachment:
+    """It blocks. `tell` hears of any pages that could not be read."""
     import base64  # every hook loads this module, and none attaches a file
     import mimetypes
 
+    from homarus.text import documents
+
+    if documents.is_document(data, name):
+        return Attachment(one_line(name), documents.text_of(data, one_line(name), tell))
     _check_size(name, len(data))
     media_type = mimetypes.guess_type(name)[0] or ("image/webp" if name.endswith(".webp") else "")
     if media_type in IMAGE_TYPES:
@@ -153,9 +183,12 @@ def from_bytes(name: str, data: bytes) -> Attachment:
 
 
 def from_path(path: Path) -> Attachment:
+    from homarus.text import documents
+
     if not path.is_file():
         raise HomarusError("There is no file {} to attach.", path)
-    _check_size(path.name, path.stat().st_size)
+    check = documents.check_size if documents.is_document_file(path) else _check_size
+    check(path.name, path.stat().st_size)
     return from_bytes(path.name, path.read_bytes())
 
 

@@ -134,10 +134,11 @@ class _Site:
 
     async def send(self, request: Request) -> Response:
         fields, uploads = await self._form(request)
-        files = [await asyncio.to_thread(messages.from_bytes, *upload) for upload in uploads]
+        remarks: list[str] = []
+        files = [await asyncio.to_thread(messages.from_bytes, *u, remarks.append) for u in uploads]
         session, text = fields.get("session", ""), fields.get("text", "")
         pasted = [part for part in fields.get("pasted", "").split("\x1f") if part]
-        turn = self.turns.start(request.path_params["agent"], session, text, files, pasted)
+        turn = self.turns.start(request.path_params["agent"], session, text, files, pasted, remarks)
         return _stream(self.turns.watch(turn, _is_chinese(request)))
 
     async def watch(self, request: Request) -> Response:

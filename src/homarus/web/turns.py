@@ -68,11 +68,13 @@ class LiveTurns:
         text: str,
         files: Sequence[Attachment],
         pasted: Sequence[str],
+        remarks: Sequence[str],
     ) -> LiveTurn:
         gateway, turn_id = self.gateway, new_id("w")
         conversation = gateway.conversation(agent, session)
         conversation.model = self._models.get((agent, session), "")
         parts: list[Part] = [{"type": "Asked", "text": text, "attachments": files}]
+        parts += [{"type": "Notice", "text": remark} for remark in remarks]
         if not text.startswith("/") and conversation.models.needs_download():
             parts.append({"type": "Download"})
         turn = self.running[turn_id] = LiveTurn((agent, session), conversation, parts)

@@ -21,10 +21,13 @@ from ssrfguard.httpx import AsyncClient, AsyncSafeTransport
 from homarus.errors import HomarusError
 from homarus.language import say
 from homarus.store import network
+from homarus.text import documents
 
 MOST_BYTES = 3 * 2**20
+"""Of a page. A document is of no use unless it is whole, and has a limit of its own."""
 MOST_REDIRECTS = 5
 SECONDS = 30
+SECONDS_IN_ALL = 120
 FAKE_ADDRESSES = tuple(
     map(ipaddress.ip_network, ("198.18.0.0/15", "fdfe:dcba:9876::/48", "fc00::/18"))
 )
@@ -38,6 +41,7 @@ _LOCAL_NAME = re.compile(
 class Fetched(NamedTuple):
     response: httpx.Response
     body: bytes
+    is_cut: bool = False
 
 
 def guard(allowed: Sequence[str] = ()) -> Policy:
@@ -52,7 +56,7 @@ async def fetch(url: str, allowed: Sequence[str], *, is_owners: bool) -> Fetched
     by_name = replace(policy, allowed_networks=networks, allow_proxy=True)
     address, cookies = url, httpx.Cookies()
     try:
-        async with asyncio.timeout(SECONDS):
+        async with asyncio.timeout(SECONDS_IN_ALL):
             for _ in range(MOST_REDIRECTS + 1):
                 proxy = network.proxy_for(address)
                 await asyncio.to_thread(_check, address, policy, by_name, proxy, is_owners)
@@ -105,6 +109,9 @@ async def _get(url: str, policy: Policy, proxy: str | None, cookies: httpx.Cooki
     ):
         async for chunk in response.aiter_bytes():
             body += chunk
-            if len(body) >= MOST_BYTES:
-                break
-    return Fetched(response, bytes(body[:MOST_BYTES]))
+            if documents.is_document(bytes(body[: documents.START_BYTES]), response.url.path):
+                announced = int(response.headers.get("content-length", 0))
+                documents.check_size(url, max(len(body), announced))
+            elif len(body) > MOST_BYTES:
+                return Fetched(response, bytes(body[:MOST_BYTES]), is_cut=True)
+    return Fetched(response, bytes(body))

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Annotated
 
 from homarus.agent.run import Run
-from homarus.agent.tools import access
+from homarus.agent.tools import access, reading
 from homarus.agent.tools.tool import tool
 from homarus.errors import HomarusError
 from homarus.language import say
 from homarus.store import disk
 from homarus.store.disk import read_bytes
+from homarus.text import documents
 from homarus.text.encodings import TextFile, decode
 from homarus.text.secrets import REDACTED
 from homarus.text.strings import clip
 
-LINES_PER_READ = 400
 MOST_ENTRIES = 300
 MOST_MATCHES = 100
 MOST_FILES_SEARCHED = 20_000
@@ -27,13 +27,11 @@ LARGEST_SEARCHED = 2 * 2**20
 
 
 @tool()
-async def read_file(run: Run, path: str, line: Annotated[int, "first line, from 1"] = 1) -> str:
-    """Read a text file."""
-    lines = _document(await _readable(run, path)).text.split("\n")
-    start = max(line, 1) - 1
-    end = start + LINES_PER_READ
-    more = f"\n[{len(lines) - end} more lines; continue at line {end + 1}]" if lines[end:] else ""
-    return "\n".join(lines[start:end]) + more
+async def read_file(
+    run: Run, path: str, line: Annotated[int, "first line, from 1"] = 1, offset: int = 0
+) -> str:
+    """Read a text, PDF or Office file."""
+    return await asyncio.to_thread(reading.paged, run, await _text(run, path), offset, line=line)
 
 
 @tool()
@@ -89,10 +87,12 @@ async def search_files(
     run: Run, query: Annotated[str, "plain text, any case"], path: str = ".", glob: str = "*"
 ) -> str:
     """Find file names and lines that hold a text."""
-    root = await _readable(run, path)
-    matches = await asyncio.to_thread(
-        list, islice(_matches(run, root, query.casefold(), glob), MOST_MATCHES)
-    )
+    root, query = await _readable(run, path), query.casefold()
+    if root.is_dir() or (root.is_file() and not documents.is_document_file(root)):
+        found = _matches(run, root, query, glob)
+    else:
+        found = _matching_lines(run, path, await _text(run, path), query)
+    matches = await asyncio.to_thread(list, islice(found, MOST_MATCHES))
     return "\n".join(matches) or "No matches."
 
 
@@ -103,6 +103,18 @@ async def _readable(run: Run, path: str) -> Path:
             say("Read the hidden file {}?", target), tool="read_file", subject=str(target)
         )
     return target
+
+
+async def _text(run: Run, path: str) -> str:
+    """Of a file, or else of the attachment that has this address or name."""
+    is_on_disk = access.resolve(run, path).exists()
+    if not is_on_disk and (file := await asyncio.to_thread(reading.attached, run, path)):
+        return file.text
+    target = await _readable(run, path)
+    if target.is_file() and documents.is_document_file(target):
+        documents.check_size(path, target.stat().st_size)
+        return await asyncio.to_thread(lambda: documents.text_of(target.read_bytes(), path))
+    return _document(target).text
 
 
 def _struck_out(text: str, seen: str) -> list[str]:
@@ -124,6 +136,8 @@ def _filled_in(seen: str, secrets: list[str]) -> str:
 def _document(path: Path) -> TextFile:
     if not path.is_file():
         raise HomarusError("{} is not a file.", path)
+    if path.stat().st_size and documents.is_document_file(path):
+        raise HomarusError("{} is a document, which text would destroy. Write a new file.", path)
     return decode(read_bytes(path) or b"", path)
 
 
@@ -143,6 +157,7 @@ async def _save(run: Run, path: Path, old: TextFile, text: str) -> str:
 
 
 def _matches(run: Run, root: Path, query: str, glob: str) -> Iterator[str]:
+    unsearched = []
     for path in islice(_visible_files(root), MOST_FILES_SEARCHED):
         try:
             if (
@@ -150,19 +165,27 @@ def _matches(run: Run, root: Path, query: str, glob: str) -> Iterator[str]:
                 or access.check(run, access.real(run, path), writing=False) != "free"
             ):
                 continue
-            text = _document(path).text if path.stat().st_size <= LARGEST_SEARCHED else ""
+            is_document = path.is_file() and documents.is_document_file(path)
+            is_searched = not is_document and path.stat().st_size <= LARGEST_SEARCHED
+            text = _document(path).text if is_searched else ""
         except (HomarusError, OSError, RuntimeError):  # out of bounds, unreadable or not text
             continue
         name = os.path.relpath(path, run.folder)
         if query in path.name.casefold():
             yield name
-        if query in text.casefold():
-            lines = enumerate(run.workspace.home.redact(text).split("\n"), 1)
-            yield from (
-                f"{name}:{n}: {clip(line.strip(), 60)}"
-                for n, line in lines
-                if query in line.casefold()
-            )
+        unsearched += [name] if is_document else []
+        yield from _matching_lines(run, name, text, query)
+    if unsearched:
+        names = clip(", ".join(unsearched), 100)
+        yield f"[{len(unsearched)} documents are searched only if given as the path: {names}]"
+
+
+def _matching_lines(run: Run, name: str, text: str, query: str) -> Iterator[str]:
+    if query in text.casefold():
+        lines = enumerate(run.workspace.home.redact(text).split("\n"), 1)
+        yield from (
+            f"{name}:{n}: {clip(line.strip(), 60)}" for n, line in lines if query in line.casefold()
+        )
 
 
 def _visible_files(root: Path) -> Iterator[Path]:

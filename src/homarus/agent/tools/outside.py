@@ -41,8 +41,9 @@ def is_given(url: str, messages: Iterable[Message]) -> bool:
     either = "|".join(map(re.escape, spellings))
     whole = re.compile(rf"(?:://|:\\/\\/|(?<![\w./@=-]))(?:{either})(?![.-]?[A-Za-z\d])", re.ASCII)
     return any(
-        whole.search(message.with_attached_text())
+        whole.search(text)
         for message in messages
         if (message.role == "user" and message.origin != "agent")
         or (message.role == "tool" and message.name in _BRING_PAGES and not message.failed)
+        for text in (message.content, *(file.text for file in message.attachments))
     )

@@ -19,6 +19,7 @@ from homarus.store.messages import Attachment
 from homarus.store.names import new_id
 from homarus.store.receipts import Receipt
 from homarus.store.records import first_sight
+from homarus.text.documents import DocumentError
 from homarus.text.markdown import code_mark
 
 TYPING_SECONDS = 4.5
@@ -128,7 +129,8 @@ class Reception:
             arrivals.unanswered(self.home, turn)  # such as one whose file could not be fetched
             cause = self.gateway.cause(error)
             # A provider's or the system's words name addresses and paths.
-            if not (chat.private or (is_owner and type(error) is HomarusError)):
+            is_for_owner = is_owner and type(error) is HomarusError
+            if not (chat.private or is_for_owner or isinstance(error, DocumentError)):
                 log.warning(say("No answer in {}: {}", address, cause))
                 cause = say("Sorry, I could not answer that.")
             self._say(chat, cause)
@@ -149,10 +151,13 @@ class Reception:
             self._say(chat, say("{}\n\nAnswer {}.", _verbatim(approval.question), choices))
             return await self.gateway.verdict(chat.address)
 
-        files = [await _attachment(file) for file in message.files]
+        remarks: list[str] = []
+        files = [await _attachment(file, remarks.append) for file in message.files]
         files += _quoted(message)
+        for remark in remarks:
+            self._say(chat, remark)
         if not (message.text or files):
-            self._say(chat, say("I can read text, images and text files, but not this."))
+            self._say(chat, say("I can read text, images and documents, but not this."))
             return
         conversation = self.gateway.conversation(chat.agent, chat.session, private=chat.private)
         conversation.reply_to, conversation.model = chat.address, chat.model
@@ -210,9 +215,10 @@ def _verbatim(text: str) -> str:
     return f"{fence}\n{text}\n{fence}"
 
 
-async def _attachment(file: IncomingFile) -> Attachment:
+async def _attachment(file: IncomingFile, tell: Callable[[str], None]) -> Attachment:
     """An image's name may not say what it is."""
     data = await file.fetch()
     kind = next((kind for mark, kind in _IMAGE_MARKS.items() if data.startswith(mark)), "")
     is_image = kind and (kind != "webp" or data[8:12] == b"WEBP")
-    return messages.from_bytes(f"image.{kind}" if is_image else file.name, data)
+    name = f"image.{kind}" if is_image else file.name
+    return await asyncio.to_thread(messages.from_bytes, name, data, tell)

@@ -15,12 +15,13 @@ from telegram import Bot, Document, LinkPreviewOptions, Message, PhotoSize, erro
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBDeprecationWarning
 
-from homarus.errors import HomarusError
 from homarus.gateway.channels.channel import Incoming, IncomingFile, SendError
 from homarus.language import say
-from homarus.store import messages, network
+from homarus.store import network
+from homarus.text.documents import DocumentError
 
 POLL = timedelta(seconds=30)
+LARGEST_FILE = 20 * 2**20
 # Telegram would fetch a link that a model was tricked into writing, private words and all.
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 _TAGS = {"strong": "b", "heading": "b", "em": "i", "s": "s", "code_inline": "code"}
@@ -113,8 +114,13 @@ class Telegram:
         )
 
     async def _fetch(self, file: Document | PhotoSize) -> bytes:
-        if (file.file_size or 0) > messages.MAX_BYTES:
-            raise HomarusError("A file may hold at most {} MiB.", messages.MAX_BYTES >> 20)
+        if (file.file_size or 0) > LARGEST_FILE:
+            name = getattr(file, "file_name", None) or say("the file")
+            raise DocumentError(
+                "{} is over {} MiB, the most that Telegram hands to a bot.",
+                name,
+                LARGEST_FILE >> 20,
+            )
         with _translated():
             return bytes(await (await self.bot.get_file(file)).download_as_bytearray())
 
