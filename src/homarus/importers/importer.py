@@ -26,11 +26,13 @@ from homarus.store.forgotten import Forgotten
 from homarus.store.home import Home, Workspace
 from homarus.store.scope import Scope
 from homarus.store.transcripts import Transcript
+from homarus.text import documents, markdown, paging
 from homarus.text.secrets import Redactor
 
 KNOWN = Phrase(
     "exports of ChatGPT, Claude.ai and DeepSeek; transcripts of Claude Code, Codex, OpenClaw and "
-    "nanobot; their workspaces; JSON Lines with a role and a content; Markdown and text"
+    "nanobot; their workspaces; JSON Lines with a role and a content; Markdown and text; "
+    "PDF and Office files"
 )
 _DATA = re.compile(r"(?i)\.(json|ndjson|jsonl(\..*)?|sqlite3?|db)$")
 
@@ -69,6 +71,7 @@ def import_path(
         secrets = [*home.config.all_secrets(), *workspaces.secrets_in(placed)]
         stage = Stage(workspace, None if dry_run else folder, Redactor(secrets), report)
         notes = _stage_chats(stage, placed, progress)
+        notes += _document_notes(stage, placed, progress)
         if stage.undated:
             unclear = say(" “{}” is unclear, or could mean two days.", stage.unread_time)
             report.remarks.append(
@@ -79,7 +82,7 @@ def import_path(
                 )
                 + (unclear if stage.unread_time else "")
             )
-        if any(p.role not in ("loose", "credentials") for p in placed):
+        if any(p.role not in ("loose", "document", "credentials") for p in placed):
             report.saw("workspace")
         if not report.formats:
             raise _unknown(path, entries, report)
@@ -187,6 +190,30 @@ def _stage_chats(
     if manifest and not report.formats:
         raise manifest
     return notes
+
+
+def _document_notes(
+    stage: Stage, placed: Sequence[Placed], progress: Progress | None
+) -> Iterator[tuple[PurePosixPath, str]]:
+    """A passage to a paragraph, escaped so that none can pass for a heading or for metadata."""
+    report, found = stage.report, [p for p in placed if p.role == "document"]
+    for number, (entry, _, target) in enumerate(found, 1):
+        try:
+            documents.check_size(entry.path, entry.size)
+            with entry.open() as file:
+                text = documents.text_of(file.read(), entry.path, report.remarks.append)
+        except HomarusError as error:
+            if len(placed) == 1:
+                raise
+            report.skip(entry.path, error)
+        else:
+            report.saw("documents")
+            title, *passages = map(
+                markdown.escape, [entry.path.name, *paging.passages(stage.redact(text))]
+            )
+            yield target, "\n\n".join([f"# {title}", *passages])
+        if progress:
+            progress("Reading", number, len(found))
 
 
 class _Unpacked(io.BufferedReader):

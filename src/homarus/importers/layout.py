@@ -13,12 +13,16 @@ from homarus.lessons import instructions
 from homarus.lessons.instructions import Instruction
 from homarus.lessons.ledger import FILES as LEDGER_FILES
 from homarus.lessons.patterns.phrasings import checks_for
+from homarus.recall.sources import IMPORTED_DOCUMENTS
 from homarus.skills.catalog import FILE_NAMES as SKILL_FILES
 from homarus.store.home import GLOBAL_FACTS, Workspace
 from homarus.store.scope import AGENT, Scope
+from homarus.text import documents
 from homarus.text.strings import clip, one_line
 
-Destination = Literal["facts", "text", "ledger", "summaries", "skill", "loose", "credentials"]
+Destination = Literal[
+    "facts", "text", "ledger", "summaries", "skill", "loose", "document", "credentials"
+]
 """`loose` is a file that only its contents can place: chats, a note, or nothing of use."""
 FACT_FILES = ("MEMORY.md", "USER.md")
 OWN_FILES = ("SOUL.md", "IDENTITY.md", "AGENTS.md", "TOOLS.md", "HEARTBEAT.md")
@@ -65,7 +69,8 @@ def place(entries: Sequence[TreeFile]) -> list[Placed]:
         )
     }
     skills = _outermost({path.parent for path in wanted if path.name in SKILL_FILES})
-    free = [path for path in wanted if skills.isdisjoint(path.parents)]
+    opaque = {e.path for e in entries if e.path in wanted and _is_document(e, len(paths) == 1)}
+    free = [path for path in wanted - opaque if skills.isdisjoint(path.parents)]
     lessons = _outermost({p.parent for p in free if _marks_lessons(p, paths)})
     roots = _outermost({r for p in free if lessons.isdisjoint(p.parents) and (r := _root_of(p))})
     # What was cloned into a workspace is somebody's project, not the agent's memory.
@@ -86,6 +91,10 @@ def place(entries: Sequence[TreeFile]) -> list[Placed]:
             placed.append(Placed(entry, "skill", "skills" / path.relative_to(skill.parent)))
         elif path not in wanted or repositories.intersection(path.parents):
             continue
+        elif path in opaque:  # only ever a note, whatever its name or its folder
+            placed.append(
+                Placed(entry, "document", PurePosixPath(IMPORTED_DOCUMENTS, f"{_below(path)}.md"))
+            )
         elif lesson and path.suffix.lower() == ".md":
             inside = path.relative_to(lesson)
             name = inside.name.lower() if len(inside.parts) == 1 else inside.name
@@ -110,6 +119,15 @@ def for_agent(entries: Sequence[TreeFile], agent: str) -> tuple[list[TreeFile], 
     chosen = agent if agent in owners else "main"
     kept = [e for e, name in zip(entries, owners, strict=True) if name in ("", chosen)]
     return kept, sorted(set(owners) - {"", chosen})
+
+
+def _is_document(entry: TreeFile, alone: bool) -> bool:
+    if documents.is_listed(entry.path.name):
+        return True
+    try:
+        return (alone or entry.path.suffix.lower() in ("", *NOTE_SUFFIXES)) and entry.is_document()
+    except OSError:  # whoever wants to read it says so
+        return False
 
 
 def _below(path: PurePosixPath) -> str:
@@ -192,12 +210,15 @@ def rules_in(
         is_own = "/" not in name or name.startswith(".")
         is_own = is_own and not (has_agent and name.upper() == "AGENTS.MD")
         with suppress(HomarusError):
-            if entry.size > instructions.LARGEST_FILE:
+            is_instructions = is_own and instructions.is_instruction_file(path)
+            if not (is_instructions or entry.path.match("memory/*.md")):
                 continue
-            if is_own and instructions.is_instruction_file(path):
+            if entry.size > instructions.LARGEST_FILE or _is_document(entry, alone=True):
+                continue
+            if is_instructions:
                 scope = scope_of(path, workspace) if path.exists() else AGENT  # or it is in a ZIP
                 yield scope, instructions.lines_of(name, entry.text())[: instructions.MOST_LINES]
-            elif entry.path.match("memory/*.md") and (lines := _feedback(name, entry.text())):
+            elif lines := _feedback(name, entry.text()):
                 folder = _folder_named(path.parent.parent.name)
                 yield scope_of(folder, workspace) if folder else AGENT, lines
 

@@ -17,6 +17,7 @@ from homarus.errors import HomarusError
 from homarus.language import say
 from homarus.store import clock
 from homarus.store.disk import MAX_FILE_BYTES
+from homarus.text import documents
 from homarus.text.encodings import decode
 
 MOST_FILES = 200_000
@@ -45,6 +46,10 @@ class TreeFile(NamedTuple):
     def text(self) -> str:
         text = decode(self.read(), self.path).text
         return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+
+    def is_document(self) -> bool:
+        with self.open() as file:
+            return documents.is_document(file.read(documents.START_BYTES), self.path)
 
 
 @contextmanager
@@ -77,7 +82,8 @@ def opened(path: Path) -> Iterator[list[TreeFile]]:
 
 def _is_zip(entry: TreeFile) -> bool:
     with entry.open() as file:
-        return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06") or entry.path.suffix == ".zip"
+        is_packed = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+    return (is_packed and not entry.is_document()) or entry.path.suffix == ".zip"
 
 
 def _on_disk(path: Path, name: PurePosixPath) -> TreeFile:

@@ -4,22 +4,25 @@ import math
 import sqlite3
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from homarus.errors import HomarusError, explain, warn_once
+from homarus.errors import HomarusError, explain, log, warn_once
 from homarus.language import say
 from homarus.recall import dates, documents
 from homarus.recall.database import identity_of, key_of, opened, span_of
 from homarus.recall.documents import Document
-from homarus.recall.sources import SourceFile, Survey, urgency
+from homarus.recall.sources import PASSAGE_ID, SourceFile, Survey, urgency
 from homarus.recall.traits import traits_of
-from homarus.store import clock
+from homarus.store import clock, disk, processes
 from homarus.store.disk import parse_record, read_text
 from homarus.store.home import Workspace
 from homarus.store.transcripts import session_of
+from homarus.text.documents import check_size, text_of
+from homarus.text.paging import passages
 from homarus.text.secrets import Redactor
-from homarus.text.strings import storable
+from homarus.text.strings import digest, storable
 from homarus.text.terms import terms
 
 Progress = Callable[[str, int, int], None]
@@ -28,6 +31,8 @@ Progress = Callable[[str, int, int], None]
 LOCK_SECONDS = 0.4
 BYTES_AT_ONCE = 2**19
 SEAM_BYTES = 512
+DOCUMENT_SECONDS = 1.0
+PASSAGES_AT_ONCE = 300
 
 _surveys: dict[Path, tuple[str, Survey]] = {}
 
@@ -41,6 +46,7 @@ def catch_up(
 ) -> str:
     """Index what changed: facts first and whatever it takes, then the newest, for `seconds`.
 
+    Unless it is `thorough`, PDF and Office files get a moment at most, and then another process.
     Returns the identity of the index, which is another one if it was erased meanwhile.
     """
     deadline = time.monotonic() + seconds
@@ -52,8 +58,10 @@ def catch_up(
         waiting = survey.changes(workspace) if survey and current else None
         if survey is None or waiting is None:
             survey = Survey(workspace)
+            _name_unread_documents(database)
             waiting = _changed(database, survey)
-    waiting.sort(key=urgency)
+    slow = {source for source in waiting if source.is_document()}
+    waiting = sorted((source for source in waiting if source not in slow), key=urgency)
     total = len(waiting)
     while waiting and (time.monotonic() < deadline or waiting[-1].kind == "fact"):
         redact = workspace.home.redact
@@ -66,9 +74,132 @@ def catch_up(
             progress("Indexing", total - len(waiting), total)
         if waiting:
             time.sleep(0.005)  # lets a search that waits for the lock go first
-    if not waiting:
+    is_done = True
+    if slow:
+        if thorough:
+            _index_documents(workspace, slow, math.inf, progress)
+        else:
+            is_done = _index_documents_briefly(workspace, slow, deadline)
+        with opened(workspace) as database:
+            _name_unread_documents(database)
+    if is_done and not waiting:
         _surveys[workspace.root] = identity, survey
     return identity
+
+
+def index_remaining_documents(workspace: Workspace) -> None:
+    """In a process that nobody hears, so what it cannot read is named by the next search."""
+    with suppress(disk.BusyError), disk.claim(_documents_lock(workspace), timeout=2):
+        with opened(workspace) as database:
+            changed = _changed(database, Survey(workspace))
+        _index_documents(workspace, filter(SourceFile.is_document, changed), math.inf)
+
+
+def _documents_lock(workspace: Workspace) -> Path:
+    return workspace.home.lock_path(f"documents-{workspace.name}")
+
+
+def _index_documents_briefly(
+    workspace: Workspace, sources: Iterable[SourceFile], deadline: float
+) -> bool:
+    """True if that was all of them."""
+    try:
+        with disk.claim(_documents_lock(workspace)):
+            _index_documents(workspace, sources, min(deadline, time.monotonic() + DOCUMENT_SECONDS))
+    except disk.BusyError:  # they are being read
+        return False
+    except TimeoutError:
+        processes.spawn(workspace, "homarus.recall.background")
+        return False
+    return True
+
+
+def _index_documents(
+    workspace: Workspace,
+    sources: Iterable[SourceFile],
+    deadline: float,
+    progress: Progress | None = None,
+) -> None:
+    """Raises `TimeoutError` at the deadline. The index is not locked while a file is converted."""
+    newest_first = sorted(sources, key=urgency, reverse=True)
+    for done, source in enumerate(newest_first, 1):
+        found, problem = _read_document(source, workspace.home.redact, deadline)
+        while workspace.root.exists():  # a home just deleted stays deleted
+            with opened(workspace) as database:
+                if _follow_document(database, source, found, problem, workspace.home.redact):
+                    break
+            _time_left(deadline)
+            time.sleep(0.005)
+        if progress:
+            progress("Indexing", done, len(newest_first))
+
+
+def _time_left(deadline: float) -> float:
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left
+
+
+def _read_document(
+    source: SourceFile, redact: Redactor, deadline: float
+) -> tuple[list[Document], str]:
+    """Its passages, and what the owner should be told about it."""
+    path, remarks = Path(source.path), list[str]()
+    try:
+        check_size(path, path.stat().st_size)
+        text = text_of(path.read_bytes(), path, remarks.append, _time_left(deadline))
+    except (HomarusError, OSError) as error:
+        _time_left(deadline)  # if that is why it failed, the file is not to blame
+        return [], say("{} Until then, recall leaves it out.", explain(error))
+    found = [
+        Document(
+            f"{PASSAGE_ID}{digest(source.name + one)[:12]}",
+            "note",
+            one,
+            source.name,
+            "",
+            heading=path.stem,
+        )
+        for one in passages(redact(text))
+    ]
+    return found, "".join(remarks)
+
+
+def _follow_document(
+    database: sqlite3.Connection,
+    source: SourceFile,
+    found: list[Document],
+    problem: str,
+    redact: Redactor,
+) -> bool:
+    """Add its next passages. True once all are in. `seam` says of which version they are."""
+    number, version = _number(database, source), key_of(source.stamp)
+    sql = "SELECT count, seam, stamp FROM files WHERE number = ?"
+    count, seam, stamp = database.execute(sql, (number,)).fetchone()
+    if stamp == source.stamp:  # another process was quicker
+        return True
+    if seam != version:
+        _drop(database, number)
+        number, count = _number(database, source), 0
+    day = clock.at(source.modified).date().isoformat()
+    _add(database, number, found[count : count + PASSAGES_AT_ONCE], redact, day)
+    finished: bool = count + PASSAGES_AT_ONCE >= len(found)
+    database.execute(
+        "UPDATE files SET seam = ?, stamp = ?, problem = ? WHERE number = ?",
+        (version, *((source.stamp, problem) if finished else ("", "")), number),
+    )
+    return finished
+
+
+def _name_unread_documents(database: sqlite3.Connection) -> None:
+    """Once, and not once in each process, as a folder may hold many scans for good.
+
+    No other file with a problem has a seam.
+    """
+    untold = "problem != '' AND seam != 0"
+    for (problem,) in database.execute(f"SELECT problem FROM files WHERE {untold}").fetchall():
+        log.warning(problem)
+    database.execute(f"UPDATE files SET problem = '' WHERE {untold}")
 
 
 def _changed(database: sqlite3.Connection, survey: Survey) -> list[SourceFile]:

@@ -12,11 +12,14 @@ from homarus.store.disk import stamp
 from homarus.store.folders import is_conflicted_copy
 from homarus.store.home import GLOBAL_FACTS, PROJECT_FACTS, Workspace
 from homarus.store.settings import RecallSettings
+from homarus.text import documents
 
 SourceKind = Literal["fact", "log", "summary", "wiki", "chat", "note", "shared"]
 
 MOST_OUTSIDE_FILES = 20_000
 NOTE_SUFFIXES = (".md", ".markdown", ".txt", ".rst", ".org")
+PASSAGE_ID = "doc-"
+IMPORTED_DOCUMENTS = "memory/imported/documents/"
 WATCHED_FILES = 150
 SURVEY_SECONDS = 30
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
@@ -29,6 +32,15 @@ class SourceFile(NamedTuple):
     """How a hit names the file."""
     stamp: str
     modified: float
+
+    def is_document(self) -> bool:
+        """Such as a PDF. Those are only read from the folders in `recall.paths`."""
+        return self.kind == "note" and _is_document(self.path)
+
+
+def is_from_document(hit_id: str, source: str) -> bool:
+    """Unlike a note, a PDF or an Office file is likely to be somebody else's words."""
+    return hit_id.startswith(PASSAGE_ID) or source.startswith(IMPORTED_DOCUMENTS)
 
 
 def urgency(source: SourceFile) -> tuple[bool, float]:
@@ -103,9 +115,23 @@ class Survey:
             if entry.is_dir(follow_symlinks=False):
                 if entry.name not in (*without, *_SKIPPED_FOLDERS):
                     yield from self._walk(entry.path, kind, f"{name}/{entry.name}", suffixes)
-            elif entry.name.lower().endswith(suffixes) and not entry.is_symlink():
+            elif not entry.is_symlink() and _is_wanted(entry, kind, suffixes):
                 is_copy = kind != "chat" and is_conflicted_copy(Path(entry.path))
                 yield from [] if is_copy else _file(entry.path, kind, f"{name}/{entry.name}")
+
+
+def _is_wanted(entry: os.DirEntry[str], kind: SourceKind, suffixes: tuple[str, ...]) -> bool:
+    if entry.name.lower().endswith(suffixes):
+        return True
+    may_be_document = "." not in entry.name or documents.is_listed(entry.name)
+    return kind == "note" and may_be_document and entry.is_file() and _is_document(entry.path)
+
+
+def _is_document(path: str) -> bool:
+    try:
+        return documents.is_listed(path) or documents.is_document_file(Path(path))
+    except OSError:
+        return False
 
 
 def _file(path: str, kind: SourceKind, name: str) -> list[SourceFile]:
