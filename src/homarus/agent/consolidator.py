@@ -110,8 +110,9 @@ def _pieces(turns: Sequence[Sequence[Message]], room: int) -> Iterator[tuple[lis
     for turn in turns:
         lines = (
             f"{m.role}: {clip(m.content, 100) if m.role == 'tool' else m.content}"
+            + "".join(f" [attached: {file.name}]" for file in m.attachments)
             for m in turn
-            if m.content
+            if m.content or m.attachments
         )
         text = clip("\n".join(lines), room)
         if texts and used + tokens(text) > room:

@@ -10,6 +10,7 @@ from homarus.agent import consolidator, context, loop, notebook, refusals
 from homarus.agent.context import Context
 from homarus.agent.events import Answer, Approval, Draft, Notice, ToolFinished, ToolStarted
 from homarus.agent.run import Run
+from homarus.agent.tools.reading import result_room
 from homarus.agent.tools.tool import Tool, capped
 from homarus.checks.actions import Action
 from homarus.errors import EXPECTED, HomarusError, explain
@@ -120,8 +121,7 @@ class Turn:
             output, failed = await self._call(call)
         except (*EXPECTED, ValueError) as error:
             output, failed = explain(error), True
-        room = min(consolidator.prompt_budget(run.models.endpoint().window) // 4, 6000)
-        output = capped(run.workspace.home.redact(output), room) or "(no output)"
+        output = capped(run.workspace.home.redact(output), result_room(run)) or "(no output)"
         run.screen.show(ToolFinished(call.name, output, failed))
         return Message("tool", output, name=call.name, tool_call_id=call.id, failed=failed)
 

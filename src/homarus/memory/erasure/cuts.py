@@ -227,7 +227,7 @@ def cut_transcript(traces: Traces, data: bytes) -> tuple[bytes, bool]:
         record = parse_record(line)
         if record and (message := Message.from_record(record)):
             cut = _without_hidden(traces, _cut_message(traces, message, silenced))
-            is_changed = is_changed or cut.with_attached_text() != message.with_attached_text()
+            is_changed |= (cut.content, cut.attachments) != (message.content, message.attachments)
             lines.append(line if cut == message else json_line(cut.to_record()))
         elif (record and record.get("type") == "header") or (
             not (is_changed and record) and not traces.holds(line.decode(errors="replace"))
