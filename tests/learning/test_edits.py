@@ -274,3 +274,30 @@ def test_forgotten_words_do_not_come_back_as_an_edit(homarus, model, scratch):
     (scratch / "post.md").write_text(DRAFT + " Bye.")
     homarus("dream")
     assert edits_read(model) == []
+
+
+def test_samples_and_cards_survive_a_merge_into_another_home(homarus, model, monkeypatch, tmp_path):
+    reads(model)
+    paste_back(homarus, model)
+    homarus("remember", "I am allergic to peanuts", "--always")
+    homarus("export", "home.zip")
+    monkeypatch.setenv("HOMARUS_HOME", str(tmp_path / "other"))
+    homarus("remember", "I ski")
+    homarus("import", "home.zip", "--no-learn")
+    sent = homarus.prompt(REQUEST)
+    assert f"<sample>\n{VERSION}\n</sample>" in sent
+    assert "words)\n- I am allergic" in sent.partition("Never overlook")[2]
+
+
+def test_a_shared_file_that_holds_a_rejected_draft_is_not_recalled(homarus, home, model):
+    model.learner = learner({}, work={"No good": judged("rejected")})
+    homarus("team", "share", "DRAFT.md")
+    model.script(call("write_file", path="shared-context/DRAFT.md", content=DRAFT), "Saved.")
+    homarus.say("Write an announcement", "No good", session="a")
+    asking = "What do we know of Tidewater syncing clinic notes offline for nurses?"
+    assert "Amazing news" in homarus.prompt(asking)
+    homarus("dream")
+    assert "Amazing news" not in homarus.prompt(asking)
+    (home.shared_context / "DRAFT.md").write_text(VERSION)
+    homarus("dream")
+    assert VERSION in homarus.prompt(asking)

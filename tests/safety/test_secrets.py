@@ -14,6 +14,7 @@ from fakes.vendors import FakeVendor
 from homarus.text.secrets import Redactor
 
 PASSWORDS = [
+    ("password: hunter2Secret9", "hunter2Secret9"),
     ("password=Summer2024!", "Summer2024"),
     ("password=kiwi", "kiwi"),
     ("my login is ann, password=qz7, thanks", "qz7"),

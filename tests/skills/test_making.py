@@ -134,3 +134,12 @@ def test_remove_spares_built_in_and_linked_skills(homarus, workspace, scratch, a
     assert "is a link" in homarus("skills", "remove", "mine", ok=False).stderr
     assert "is built in" in homarus("skills", "remove", "cron", ok=False).stderr
     assert kept.exists()
+
+
+def test_a_lesson_that_joins_a_skill_is_still_enforced_until_it_is_retired(homarus):
+    lesson = homarus.json("correct", "Never use emoji")["id"]
+    homarus("skills", "extract", lesson, "--name", "plain-style")
+    assert homarus.lessons() == [("Never use emoji", "promoted_to_skill", 1)]
+    homarus("rules", "check", stdin="Done 🚀", ok=False)
+    homarus("rules", "retire", lesson)
+    homarus("rules", "check", stdin="Done 🚀")

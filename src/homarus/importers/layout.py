@@ -15,7 +15,7 @@ from homarus.lessons.ledger import FILES as LEDGER_FILES
 from homarus.lessons.patterns.phrasings import checks_for
 from homarus.recall.sources import IMPORTED_DOCUMENTS
 from homarus.skills.catalog import FILE_NAMES as SKILL_FILES
-from homarus.store.home import GLOBAL_FACTS, Workspace
+from homarus.store.home import CARDS, GLOBAL_FACTS, SAMPLES, Workspace
 from homarus.store.scope import AGENT, Scope
 from homarus.text import documents
 from homarus.text.strings import clip, one_line
@@ -170,12 +170,14 @@ def _in_workspace(entry: TreeFile, root: PurePosixPath | None) -> Placed | None:
             return Placed(entry, "ledger", PurePosixPath(".learnings", _LEDGERS[name]))
         if name == "history.jsonl" and folder == "memory":
             return Placed(entry, "summaries", inside.parent)
+        if is_text and inside.parts[0] == SAMPLES and entry.text().startswith("---\nsample:"):
+            return Placed(entry, "text", inside)
         if is_text and inside.parts[0] in ("memory", ".learnings", "self-improving"):
             return Placed(entry, "text", inside.with_suffix(".md"))
     if is_text and "shared-context" in path.parts:
         shared = path.parts[path.parts.index("shared-context") :]
         return Placed(entry, "text", PurePosixPath(*shared))
-    for shared_file in ("global/rules.md", GLOBAL_FACTS):
+    for shared_file in ("global/rules.md", GLOBAL_FACTS, f"global/{CARDS}"):
         if inside.match(shared_file):
             return Placed(entry, "text", PurePosixPath(shared_file))
     top = "memory" if _DAY.fullmatch(inside.stem) and folder == "." else "memory/imported"

@@ -19,7 +19,7 @@ from homarus.skills import bundle
 from homarus.store import evidence
 from homarus.store.evidence import Evidence, TrailStep
 from homarus.store.forgotten import Forgotten
-from homarus.store.home import TEMPLATES, Workspace
+from homarus.store.home import CARDS, TEMPLATES, Workspace
 from homarus.store.transaction import Transaction, redacted_copy
 from homarus.text import items, markdown
 from homarus.text.markdown import fenced_lines
@@ -91,7 +91,9 @@ class Writer:
 
     def text(self, target: PurePosixPath, text: str) -> None:
         text = tasks(text) if str(target) == "HEARTBEAT.md" else text
-        self._merge(target, without_generated(text), merged_text)
+        self._merge(
+            target, without_generated(text), merged_cards if target.match(CARDS) else merged_text
+        )
 
     def _merge(
         self, target: PurePosixPath, text: str, merge: Callable[[str, str, IsGone], str]
@@ -284,6 +286,14 @@ def merged_text(ours: str, theirs: str, is_gone: IsGone) -> str:
             section.append(block)  # the line under a table's header
     lines = {h: "\n".join(new).rstrip().split("\n") for h, new in sections.items() if new}
     return with_sections(ours, lines)
+
+
+def merged_cards(ours: str, theirs: str, is_gone: IsGone) -> str:
+    """By their IDs, as the cards of two entries may have the same words."""
+    known = {card.get("id") for card in items.parse(ours)}
+    new = (c for c in items.parse(theirs) if c.get("id") not in known and c.get("entry"))
+    lines = [items.render(card.text, card.meta) for card in new if not is_gone(card.get("entry"))]
+    return items.add(ours or "# Cards\n", lines) if lines else ours
 
 
 def with_sections(document: str, sections: dict[str, list[str]]) -> str:

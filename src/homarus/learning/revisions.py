@@ -76,7 +76,7 @@ def find(workspace: Workspace, turn: QueuedTurn, *, anywhere: bool = True) -> Re
 
 def before(workspace: Workspace, turn: QueuedTurn) -> EarlierDraft:
     """What the turn before produced: the largest file that it wrote, or else its reply."""
-    written = [one for one in drafts.within_reach(workspace) if one.turn == turn.previous_turn]
+    written = drafts.written_in(workspace, turn.previous_turn)
     if file := max(written, key=lambda one: len(one.text), default=None):
         return EarlierDraft(file.text, file.turn, file.path)
     return EarlierDraft(turn.previous_reply, turn.previous_turn)
@@ -96,7 +96,7 @@ def _near(workspace: Workspace, turn: QueuedTurn) -> Iterator[EarlierDraft]:
     earlier = (t for t in Transcript(workspace, turn.session).turns() if t[0].time < turn.time)
     for asked, *answers in islice(earlier, TURNS_BACK):
         yield EarlierDraft(last_reply(answers), asked.turn)
-    for file in drafts.within_reach(workspace)[:TURNS_BACK]:
+    for file in drafts.latest(workspace, TURNS_BACK):
         if file.time < turn.time:
             yield EarlierDraft(file.text, file.turn, file.path)
 

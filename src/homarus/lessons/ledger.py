@@ -27,6 +27,7 @@ FILES = {"LRN": "LEARNINGS.md", "ERR": "ERRORS.md", "FEAT": "FEATURE_REQUESTS.md
 STATUSES = ("pending", "in_progress", "resolved", "wont_fix", "promoted", "promoted_to_skill")
 PRIORITIES = ("low", "medium", "high", "critical")
 OPEN = ("pending", "in_progress")
+IN_SKILL = "promoted_to_skill"
 
 _FIELD = re.compile(r"(?:[-*] +)?\**([^\W\d][\w /-]{0,30}?)\**[:：]\**[ \t]*(.*)")
 _HEADER_FIELDS = ("Logged", "Priority", "Status", "Area", "Promoted", "Skill-Path")

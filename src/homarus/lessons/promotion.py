@@ -67,12 +67,14 @@ def wording_for_rule(lesson: Entry) -> tuple[str, tuple[Check, ...]]:
 
 
 def enforced(lessons: Iterable[Entry]) -> list[Rule]:
-    """The open lessons whose checks apply already, each seen as a rule.
+    """The lessons whose checks apply already, each seen as a rule. Joining a skill ends none.
 
     A ledger that was imported, or that another tool wrote, has none.
     """
     marked = (e for e in lessons if e.fields.get("enforced", "").lower() == "yes")
-    found = (_as_rule(lesson) for lesson in marked if lesson.status in ledger.OPEN)
+    found = (
+        _as_rule(lesson) for lesson in marked if lesson.status in (*ledger.OPEN, ledger.IN_SKILL)
+    )
     return [rule for rule in found if rule.checks]
 
 
@@ -83,7 +85,7 @@ def with_enforced_lessons(workspace: Workspace) -> list[Rule]:
 def find(workspace: Workspace, entry_id: str) -> Rule:
     """A rule, or a lesson as one."""
     for lesson in ledger.entries(workspace, types=["LRN"]):
-        if lesson.id == entry_id.strip() and lesson.status in ledger.OPEN:
+        if lesson.id == entry_id.strip() and (lesson.status in ledger.OPEN or enforced([lesson])):
             return _as_rule(lesson)
     return rules.find(workspace, entry_id)
 

@@ -84,13 +84,14 @@ class Selection:
 
 
 def select(workspace: Workspace, situation: Situation) -> Selection:
-    lessons = _open_lessons(workspace) if situation.private else []
+    entries = _lessons(workspace) if situation.private else []
+    lessons = [lesson for lesson in entries if lesson.status in ledger.OPEN]
     scopes = {GLOBAL, AGENT, of_project(situation.project), *situation.scopes}
     if message := situation.message:
         taught = {lesson.scope for lesson in lessons}
         scopes.update(domains.matching(workspace, message, taught, semantic=situation.semantic))
     loaded = rules.all_rules(workspace, scopes=scopes)
-    early = promotion.enforced(lesson for lesson in lessons if lesson.scope in scopes)
+    early = promotion.enforced(lesson for lesson in entries if lesson.scope in scopes)
     # Of one scope, a rule is stronger than a lesson.
     every = sorted([*early, *loaded], key=lambda rule: (rule.scope.rank, rule.scope))
     standing = [seen for rule in conflicts.winners(every) if (seen := _as_seen(rule, situation))]
@@ -110,13 +111,12 @@ def fitting(found: Sequence[Rule], room: int) -> list[Rule]:
     return kept[::-1]
 
 
-def _open_lessons(workspace: Workspace) -> list[Entry]:
+def _lessons(workspace: Workspace) -> list[Entry]:
     try:
-        found = ledger.entries(workspace, types=["LRN"])
+        return ledger.entries(workspace, types=["LRN"])
     except EXPECTED as error:
         log.warning(say("No lessons were sent as advice. {}", explain(error)))
         return []
-    return [lesson for lesson in found if lesson.status in ledger.OPEN]
 
 
 def _as_seen(rule: Rule, situation: Situation) -> Rule | None:

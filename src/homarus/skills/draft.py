@@ -160,8 +160,11 @@ def _examples(material: Material) -> list[str]:
 
 def _pitfalls(material: Material, *, intro: bool) -> list[str]:
     lines = {}
+    quoted = {c.lesson for c in material.corrections if c.evidence.quote != c.lesson}
     for correction in material.corrections:
         quote, lesson = one_line(correction.evidence.quote), one_line(correction.lesson)
+        if correction.evidence.quote in quoted:  # the bare lesson, which another line has whole
+            continue
         # "Too long" needs the lesson that was drawn from it; most corrections speak for themselves.
         line = quote if wording(lesson) in wording(quote) else f"“{quote}” ({lesson})"
         lines[wording(quote)] = _item(line)

@@ -25,8 +25,6 @@ SEVERAL = 3
 MOST_LESSONS = 12
 RELATED_MEANING = 0.6
 
-_PROMOTED = "promoted_to_skill"
-
 
 class Extraction(NamedTuple):
     name: str
@@ -38,7 +36,7 @@ class Extraction(NamedTuple):
 def plan(workspace: Workspace, entry_id: str, name: str = "") -> Extraction:
     """The skill for a lesson and those related to it. Needs no chat model, and writes nothing."""
     entry = ledger.find(workspace, entry_id)
-    if entry.status == _PROMOTED:
+    if entry.status == ledger.IN_SKILL:
         raise HomarusError(
             "{} is already in {}.", entry.ref, entry.fields.get("skill-path", "a skill")
         )
@@ -81,7 +79,7 @@ def mark_promoted(files: Transaction, workspace: Workspace, refs: Sequence[str],
         if entry.ref in refs and (
             entry.path.is_relative_to(workspace.root) or entry.ref == refs[0]
         ):
-            ledger.update(files, entry, {"Status": _PROMOTED, "Skill-Path": f"skills/{name}"})
+            ledger.update(files, entry, {"Status": ledger.IN_SKILL, "Skill-Path": f"skills/{name}"})
 
 
 def own_lessons(workspace: Workspace) -> list[Entry]:
@@ -127,7 +125,7 @@ def _usable(workspace: Workspace) -> list[Entry]:
     return [
         entry
         for entry in ledger.entries(workspace, types=("LRN", "ERR"))
-        if entry.status not in (_PROMOTED, "wont_fix")
+        if entry.status not in (ledger.IN_SKILL, "wont_fix")
         and not entry.problem
         and (entry.type == "LRN" or entry.sections.get("suggested fix"))
     ]

@@ -223,19 +223,23 @@ class Tasks:
         known = self._labels(session) if given is None else given
         if not known:
             return []
-        corrections = defaultdict(list)
+        turns, corrections = self._private_turns(session), defaultdict(list)
+        said_here = {turn[0].turn for turn in turns} - {""}
         for one in self._corrections[session]:
-            corrections[one.evidence.turn or one.corrected].append(one)
+            # A command, or an edit to a file, is no turn of the conversation.
+            corrections[
+                one.evidence.turn if one.evidence.turn in said_here else one.corrected
+            ].append(one)
         runs: list[TaskRun] = []
         current: TaskRun | None = None
         untrusted = bool(Transcript(self.workspace, session).header().get("imported"))
-        for turn in self._private_turns(session):
+        for turn in turns:
             said, untrusted = turn[0], untrusted or _brings_outside_text(turn)
             if said.origin == "owner" and not self._is_usable(said):
                 continue
             label, made = known.get(said.turn, TaskLabel(1, "other")), corrections[said.turn]
             words = Evidence(said.content.strip(), said.time, str(Source(session, said.turn)))
-            is_objection = any(one.evidence.turn for one in made)
+            is_objection = any(one.evidence.turn == said.turn for one in made)
             if current and current.is_retried_by(said):
                 current.add(turn, made, untrusted)
             elif label.kind == "request" and not (given and is_objection):

@@ -28,6 +28,8 @@ class WrittenFile(NamedTuple):
     time: str
     stamp: str
     text: str
+    edited: bool = False
+    """Whether the owner has changed it since."""
 
 
 def watch(workspace: Workspace, path: Path, session: str, turn: str) -> None:
@@ -47,7 +49,7 @@ def queue_edits(home: Home) -> None:
         with home.state.atomic():  # another process may be looking too
             if draft not in _written(home, "path = ?", draft.path):
                 continue
-            version = _set(home, draft)
+            version = _set(home, draft._replace(edited=True))
             is_edit = version.strip() and version.split() != draft.text.split()
             if (
                 is_edit
@@ -68,10 +70,16 @@ def accept_changes(home: Home) -> None:
         _set(home, draft)
 
 
-def within_reach(workspace: Workspace) -> list[WrittenFile]:
+def latest(workspace: Workspace, most: int) -> list[WrittenFile]:
     """The agent's own, and those that the team shares."""
     shared = f"{workspace.home.shared_context}/"
-    return _written(workspace.home, "agent = ? OR instr(path, ?) = 1", workspace.name, shared)
+    return _written(
+        workspace.home, "agent = ? OR instr(path, ?) = 1", workspace.name, shared, most=most
+    )
+
+
+def written_in(workspace: Workspace, turn: str) -> list[WrittenFile]:
+    return _written(workspace.home, "turn = ?", turn, most=MOST_WATCHED)
 
 
 def reject(files: Transaction, rejected_turn: str, in_turn: str) -> None:
@@ -80,14 +88,22 @@ def reject(files: Transaction, rejected_turn: str, in_turn: str) -> None:
     )
 
 
-def rejected_turns(workspace: Workspace) -> set[str]:
-    sql = "SELECT previous_turn FROM rejected WHERE agent = ?"
-    return {turn for (turn,) in workspace.state.run(sql, workspace.name)}
+def rejected(workspace: Workspace) -> set[str]:
+    """The turns whose replies were turned down, and the files that still hold such a draft.
+
+    A file is named as recall names it. One that the owner has edited holds their version.
+    """
+    run, home = workspace.state.run, f"{workspace.home.root}/"
+    turns = {turn for (turn,) in run("SELECT previous_turn FROM rejected")}
+    sql = (
+        "SELECT path FROM drafts WHERE turn IN (SELECT previous_turn FROM rejected) AND NOT edited"
+    )
+    return turns | {path.removeprefix(home) for (path,) in run(sql)}
 
 
-def _written(home: Home, condition: str, *parameters: object) -> list[WrittenFile]:
-    sql = f"SELECT * FROM drafts WHERE {condition} ORDER BY time DESC"
-    return [WrittenFile(*row) for row in home.state.run(sql, *parameters)]
+def _written(home: Home, condition: str, *parameters: object, most: int = 1) -> list[WrittenFile]:
+    sql = f"SELECT * FROM drafts WHERE {condition} ORDER BY time DESC LIMIT ?"
+    return [WrittenFile(*row) for row in home.state.run(sql, *parameters, most)]
 
 
 def _changed(home: Home) -> Iterator[WrittenFile]:
@@ -112,7 +128,7 @@ def _set(home: Home, draft: WrittenFile) -> str:
             text = home.redact(read_text(path))
     if text:
         row = draft._replace(stamp=now, text=text)
-        home.state.run("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+        home.state.run("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
     else:
         home.state.run("DELETE FROM drafts WHERE path = ?", draft.path)
     return text

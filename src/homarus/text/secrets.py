@@ -151,9 +151,9 @@ def _is_code(found: re.Match[str], value: str) -> bool:
         return True
     if found["sign"] == "=":
         return bool(is_attribute) and _is_variable(value)
-    if is_attribute or _is_variable(value):
-        return True
     is_plain = not re.search(r"\d", value)
+    if is_attribute or (_is_variable(value) and (is_plain or "_" in value)):
+        return True
     if "=" not in found["sign"]:
         is_type = found["password"].islower() and re.fullmatch(r"(?:[A-Z][a-z]+){2,}", value)
         return is_plain and bool(is_type or re.match(r" ?[=|;]| (?!and )[A-Za-z]", after))

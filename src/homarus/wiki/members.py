@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from homarus.lessons import ledger, rules
+from homarus.lessons import ledger, promotion, rules
 from homarus.memory import facts, samples
 from homarus.memory.cards import version_of
 from homarus.skills import catalog
@@ -42,7 +42,7 @@ def all_members(workspace: Workspace) -> list[Member]:
     found += (
         Member(e.id, "lesson", e.summary, e.scope, date=e.last_seen, file=e.path.name)
         for e in ledger.entries(workspace, types=["LRN"])
-        if e.status in ledger.OPEN and not e.problem
+        if (e.status in ledger.OPEN or promotion.enforced([e])) and not e.problem
     )
     found += (
         Member(sample.name, "sample", sample.title, sample.scope, date=sample.date[:10])

@@ -6,7 +6,8 @@ CREATE TABLE drafts (
     turn TEXT NOT NULL,
     time TEXT NOT NULL,
     stamp VARCHAR NOT NULL,
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    edited INTEGER NOT NULL
 );
 
 -- Replies that the owner turned down or rewrote, and the turn in which they did.
