@@ -301,3 +301,25 @@ def test_a_shared_file_that_holds_a_rejected_draft_is_not_recalled(homarus, home
     (home.shared_context / "DRAFT.md").write_text(VERSION)
     homarus("dream")
     assert VERSION in homarus.prompt(asking)
+
+
+def test_a_file_that_was_away_is_still_watched_and_another_text_is_not_read(
+    homarus, model, scratch
+):
+    reads(model)
+    write_draft(homarus, model)
+    (scratch / "post.md").unlink()
+    homarus.say("hi")
+    for text in (VERSION, "Private: see the lawyer about my will."):
+        (scratch / "post.md").write_text(text)
+        homarus("dream")
+    assert [edit["version"] for edit in edits_read(model)] == [VERSION]
+
+
+def test_only_the_changed_words_are_quoted_and_forget_lists_them(homarus, model):
+    reads(model, EDIT | {"was": DRAFT[30:-27], "quote": VERSION[:-27]})
+    paste_back(homarus, model)
+    (lesson,) = homarus.json("learnings", "list")
+    assert "nurses" not in homarus("why", lesson["id"]).stdout
+    fact = homarus.json("remember", "It takes seconds")["id"]
+    assert lesson["id"] in homarus.json("forget", fact, "--yes")["remaining"]

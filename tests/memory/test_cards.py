@@ -146,3 +146,14 @@ def test_a_follow_up_recalls_by_the_conversation(homarus, model, workspace):
     homarus.say("Name two places to stay", session="trip")
     assert "no lift" in homarus.prompt("and the second one?", "--session", "trip")
     assert "no lift" not in homarus.prompt("and the second one?")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(" <!--", "\n  <!--"), ("always:owner", "always: owner"), ("always:owner", "Always:true")],
+)
+def test_a_mark_holds_however_it_is_retyped(homarus, workspace, old, new):
+    homarus("remember", ALLERGY, "--always")
+    path = workspace.root / "memory/index/cards.md"
+    path.write_text(path.read_text().replace(old, new), "gb18030", newline="\r\n")
+    assert "Never overlook" in homarus.prompt()

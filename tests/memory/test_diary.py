@@ -1,6 +1,8 @@
 """The daily log as a diary of the work."""
 
 import asyncio
+import random
+from datetime import date, timedelta
 
 import pytest
 import time_machine
@@ -117,3 +119,67 @@ def test_a_group_and_a_coding_client_are_not_shown_it(homarus, model, worked):
             "UserPromptSubmit", prompt="What was the Falcon launch plan on Tuesday?"
         )
     assert DID not in text_of(model.chats[-1]) and DID not in str(told)
+
+
+@pytest.mark.parametrize(
+    ("when", "first", "last"),
+    [
+        ("the day before yesterday", 14, 14),
+        ("大前天", 13, 13),
+        ("上上周", -2, 3),
+        ("the week before last", -2, 3),
+        ("two weeks ago", -2, 3),
+        ("last weekend", 9, 10),
+        ("上周末", 9, 10),
+        ("上个星期天", 10, 10),
+        ("这周一", 11, 11),
+        ("past 3 days", 13, 16),
+        ("最近两天", 14, 16),
+        ("since Thursday", 14, 16),
+        ("2030-03-04 to 2030-03-07", 4, 7),
+        ("3月4日到3月7日", 4, 7),
+        ("last month", -2, 0),
+        ("这个月", 1, 16),
+    ],
+)
+def test_a_period_gives_just_its_days(homarus, workspace, when, first, last):
+    def day(number):
+        return str(date(2030, 2, 28) + timedelta(number))
+
+    (workspace.root / "memory").mkdir()
+    for number in range(-2, 20):
+        (workspace.root / "memory" / f"{day(number)}.md").write_text("- Worked\n")
+    with time_machine.travel("2030-03-16 10:00"):  # a Saturday
+        found = [line["date"] for line in homarus.json("diary", when)]
+    assert found == [day(number) for number in range(first, last + 1)]
+
+
+def test_no_words_about_time_fail(homarus):
+    words = "last next week month ago 999 0 几 十十 两 上 上个 周 天 月 前 最近"
+    words += " to since 2月30日 9999-12-31"
+    choose = random.Random(18)
+    for _ in range(200):
+        homarus("diary", choose.choice(("", " ")).join(choose.sample(words.split(), 4)), ok=None)
+
+
+def test_an_item_is_settled_by_ticking_it(homarus, workspace, worked):
+    path = workspace.root / "memory" / "2030-03-05.md"
+    path.write_text(path.read_text().replace("- 10:00 Open", "- [x] 10:00 Open"))
+    with time_machine.travel(FRIDAY):
+        assert OPEN not in homarus("diary").stdout
+
+
+def test_a_log_that_is_no_text_costs_no_reply(homarus, workspace, worked):
+    (workspace.root / "memory" / "2030-03-07.md").write_bytes(b"\0\1\2" * 50)
+    with time_machine.travel(FRIDAY):
+        assert homarus.say("where were we?").stdout == "OK.\n"
+
+
+def test_a_reply_that_repeated_the_diary_is_forgotten_too(homarus, model):
+    secret = "I have a biopsy on Friday"
+    model.learner = learner({secret: {}}, work={secret: {"open": ["Ring the oncology ward"]}})
+    homarus.say(f"Remember: {secret}")
+    model.script("You still have to ring the oncology ward.")
+    homarus.say("What did we do today?")
+    homarus("forget", secret, "--yes")
+    assert homarus.recall("oncology") == []

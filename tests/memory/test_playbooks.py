@@ -142,3 +142,45 @@ def test_turns_that_were_read_at_once_still_make_dream_due(homarus, model, works
         assert homarus.queued() == [] and watcher.is_dream_due(workspace)
         homarus("dream")
         assert not watcher.is_dream_due(workspace)
+
+
+@pytest.mark.parametrize("name", ["index.md", "写作规范.md"])
+def test_a_deleted_page_or_index_is_arranged_again(homarus, workspace, ids, name):
+    (workspace.root / "wiki" / name).unlink()
+    homarus("wiki")
+    homarus("dream")
+    assert LEAD in homarus.prompt("写一篇文章")
+
+
+def test_a_page_that_is_no_text_is_left_alone(homarus, workspace, ids):
+    (path := workspace.root / "wiki" / "broken.md").write_bytes(b"\0\1\2" * 50)
+    homarus("dream")
+    assert [page["title"] for page in homarus.json("wiki")] == ["写作规范"]
+    assert path.read_bytes() == b"\0\1\2" * 50
+
+
+def test_a_models_words_for_an_entry_go_with_it_and_the_title_with_the_last(homarus, home, model):
+    texts = ["I am divorcing Tobias", "The flat is in Leith", "Rex stays with me"]
+
+    def page(entries):
+        (first,) = (entry["entry"] for entry in entries if entry["text"] == texts[0])
+        return {
+            "sections": [{"heading": "Splitting up", "entries": [first]}],
+            "triggers": ["alimony"],
+        }
+
+    def kept():
+        shown = (homarus("log", change["id"]).stdout for change in homarus.json("log"))
+        return " ".join(
+            [*shown, *(p.name + p.read_text() for p in home.root.glob("agents/**/*.md"))]
+        )
+
+    model.learner = learner({}, cards={"": {"page": "Marriage breakdown"}}, page=page)
+    facts = [homarus.json("remember", text)["id"] for text in texts]
+    homarus("dream")
+    assert "Splitting up" in kept() and "alimony" in kept()
+    homarus("forget", facts[0], "--yes")
+    assert "Splitting up" not in kept() and "alimony" not in kept()
+    for fact in facts[1:]:
+        homarus("forget", fact, "--yes")
+    assert "breakdown" not in kept()

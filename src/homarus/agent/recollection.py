@@ -63,7 +63,12 @@ def recollect(
         book.text,
         noted,
         f"{_RECALLED}\n{render(hits)}" if hits else "",
-        [*book.used, *book.entries, *(hit.id for hit in hits)],
+        [
+            *book.used,
+            *book.entries,
+            *(line.id for line in lines if line.id),
+            *(hit.id for hit in hits),
+        ],
     )
 
 

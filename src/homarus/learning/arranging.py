@@ -12,7 +12,6 @@ from homarus.store.home import Workspace
 from homarus.store.receipts import Receipt
 from homarus.text.prompts import prompt
 from homarus.text.strings import clip, digest, one_line, slug
-from homarus.text.terms import is_character, terms
 from homarus.wiki import pages
 from homarus.wiki.layout import Cited, PageLayout
 from homarus.wiki.members import Member, all_members
@@ -46,49 +45,45 @@ class Arrangement:
 
 
 async def arrange_pages(models: Models) -> list[Receipt]:
-    """Pages with something to follow on them come before those that only have facts."""
     workspace, model = models.workspace, models.label(background=True)
-    grouped = await asyncio.to_thread(lambda: by_page(workspace, all_members(workspace)))
-    changed = [
-        (title, members)
-        for title, members in grouped.items()
-        if workspace.state.note(_key(workspace, title)) not in (s := _state(members), s + model)
-        or not pages.path_of(workspace, title).exists()
-    ]
-    changed.sort(key=lambda page: all(member.kind == "fact" for member in page[1]))
-    layouts, states, receipts = {}, {}, []
+    changed = await asyncio.to_thread(_changed, models)
+    layouts, receipts, change = {}, [], ""
     try:
-        for title, members in changed[:PAGES_PER_DREAM]:
+        for title in list(changed)[:PAGES_PER_DREAM]:
             try:
-                layouts[title] = await _layout(models, title, members)
-                states[title] = _state(members)
-            except AnswerError:  # it stays as code has laid it out, until another model is asked
-                states[title] = _state(members) + model
+                layouts[title] = await _layout(models, title, changed[title])
+            except AnswerError:  # it stays as it is, until it changes or another model is asked
+                workspace.state.set_note(_failure_key(workspace, changed[title]), model)
                 receipts.append(Receipt(say("{} could not arrange the page {}.", model, title)))
     finally:  # a cap must not waste the pages before it
-        based_on = {title: grouped[title] for title in layouts}
-        change = ""
         if layouts:
-            change = await asyncio.to_thread(pages.compile_pages, workspace, layouts, based_on)
-        for title, state in states.items():
-            workspace.state.set_note(_key(workspace, title), state)
+            change = await asyncio.to_thread(pages.compile_pages, workspace, layouts)
     if change:
         receipts.append(Receipt(say("Arranged in the wiki: {}", ", ".join(layouts)), change))
     return receipts
 
 
-def _key(workspace: Workspace, title: str) -> str:
-    return f"arranged:{workspace.name}:{digest(slug(title))[:16]}"
+def _changed(models: Models) -> dict[str, list[Member]]:
+    """The entries to show of each page that was not arranged for just these.
+
+    Pages with something to follow on them come before those that only have facts.
+    """
+    workspace, model = models.workspace, models.endpoint(background=True)
+    most, changed = min(ENTRIES_SHOWN, model.window // (2 * ENTRY_TOKENS)), []
+    for title, members in by_page(workspace, all_members(workspace)).items():
+        shown = sorted(members, key=lambda m: (m.kind != "fact", m.date, m.id), reverse=True)[:most]
+        is_current = pages.arranged_for(workspace, title) == {member.version for member in shown}
+        if not is_current and workspace.state.note(_failure_key(workspace, shown)) != model.label:
+            changed.append((title, shown))
+    return dict(sorted(changed, key=lambda page: page[1][0].kind == "fact"))
 
 
-def _state(members: Sequence[Member]) -> str:
-    return digest(" ".join(sorted(member.id + member.version for member in members)))[:16]
+def _failure_key(workspace: Workspace, members: Sequence[Member]) -> str:
+    return f"unarranged:{workspace.name}:{digest(' '.join(m.version for m in members))[:16]}"
 
 
 async def _layout(models: Models, title: str, members: Sequence[Member]) -> PageLayout:
-    room = min(ENTRIES_SHOWN, models.endpoint(background=True).window // (2 * ENTRY_TOKENS))
-    shown = sorted(members, key=lambda m: (m.kind != "fact", m.date), reverse=True)[:room]
-    numbered = dict(enumerate(shown, 1))
+    numbered = dict(enumerate(members, 1))
     entries = [
         {"entry": n, "kind": member.kind, "text": clip(member.text, ENTRY_TOKENS)}
         for n, member in numbered.items()
@@ -108,14 +103,13 @@ async def _layout(models: Models, title: str, members: Sequence[Member]) -> Page
         for n in section.entries
         if n in numbered
     }
-    return PageLayout(lead[:LEAD_SENTENCES], headings, _triggers([*answer.triggers, title], shown))
+    return PageLayout(
+        lead[:LEAD_SENTENCES], headings, _triggers([title, *answer.triggers], members)
+    )
 
 
 def _triggers(words: Sequence[str], members: Sequence[Member]) -> Cited:
-    """They rest on the entries whose words they share, and are forgotten with any of those."""
+    """Any of the entries may have suggested them, so they are forgotten with any."""
     tidy = (clip(slug(word).replace("-", " "), 10) for word in words)
-    text = ", ".join(
-        list(dict.fromkeys(word for word in tidy if len(word.encode()) > 1))[:MOST_TRIGGERS]
-    )
-    own = {term for term in terms(text) if not is_character(term)}
-    return Cited(text, tuple(m.version for m in members if not own.isdisjoint(terms(m.text))))
+    text = ", ".join(list(dict.fromkeys(w for w in tidy if len(w.encode()) > 1))[:MOST_TRIGGERS])
+    return Cited(text or "—", tuple(dict.fromkeys(member.version for member in members)))

@@ -59,7 +59,7 @@ async def read(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:
         ],
     } | _filled(
         domains=[scope.name for scope in named_scopes(workspace, "domain")][:DOMAINS_SHOWN],
-        open=[{"id": line.id, "text": line.subject} for line in open_items],
+        open=[{"id": line.id, "text": diary.subject_of(line.text)} for line in open_items],
         agent=team and workspace.name,
         team=team,
     )

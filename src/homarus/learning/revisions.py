@@ -16,11 +16,11 @@ from homarus.store.messages import last_reply
 from homarus.store.queue import QueuedTurn
 from homarus.store.transcripts import Transcript
 from homarus.text import quotes
+from homarus.text.likeness import likeness, words_of
 from homarus.text.strings import ends, tokens
-from homarus.text.terms import is_character, terms
 
 SHORTEST_TOKENS = 15
-COMPARED_CHARACTERS = 12_000
+LEAST_COMMON_TERMS = 5
 TURNS_BACK = 8
 ALIKE = 0.25
 """The share of their terms that two texts have in common, as Dice's coefficient."""
@@ -63,9 +63,10 @@ def find(workspace: Workspace, turn: QueuedTurn, *, anywhere: bool = True) -> Re
     is_said_here = turn.session and turn.origin != "import" and not turn.is_coding
     if not is_said_here or tokens(version) < SHORTEST_TOKENS:
         return None
-    own = _terms(version)
+    own = words_of(version)
     for found, least in ((_near(workspace, turn), ALIKE), (_far(workspace, turn), ALIKE_ELSEWHERE)):
-        scored = [(_likeness(own, _terms(draft.text)), draft) for draft in found]
+        pairs = ((words_of(draft.text), draft) for draft in found)
+        scored = [(likeness(own, w), d) for w, d in pairs if len(own & w) >= LEAST_COMMON_TERMS]
         score, draft = max(scored, key=lambda pair: pair[0], default=(0, None))
         if draft and score >= least:
             return None if _spaced(draft.text) in _spaced(version) else Revision(draft, version)
@@ -108,15 +109,6 @@ def _far(workspace: Workspace, turn: QueuedTurn) -> Iterator[EarlierDraft]:
         is_elsewhere = hit.source != f"{turn.session}#{hit.turn}"
         if hit.speaker == "assistant" and is_elsewhere and hit.date <= turn.time[:10]:
             yield EarlierDraft(hit.text, hit.turn)
-
-
-def _terms(text: str) -> set[str]:
-    return {term for term in terms(text[:COMPARED_CHARACTERS]) if not is_character(term)}
-
-
-def _likeness(one: set[str], other: set[str]) -> float:
-    common = len(one & other)
-    return 2 * common / (len(one) + len(other)) if common >= 5 else 0
 
 
 def _spaced(text: str) -> str:

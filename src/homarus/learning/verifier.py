@@ -20,6 +20,7 @@ from homarus.store.evidence import Evidence
 from homarus.store.queue import QueuedTurn
 from homarus.store.scope import AGENT, GLOBAL, Scope
 from homarus.text import quotes
+from homarus.text.likeness import difference
 from homarus.text.strings import clip, one_line, slug, wording
 
 TURNS_FOR_A_PATTERN = 3
@@ -186,7 +187,9 @@ class Verifier:
                 f"{clip(found.was, 10)!r} and {clip(found.quote, 10)!r} are no change that the "
                 'user made: "was" must be in the draft, and "quote" in the version'
             )
-        change = " → ".join(clip(one_line(x), EDIT_TOKENS) or "∅" for x in (found.was, found.quote))
+        # No more of the piece is kept than shows the change, as the rest may be private.
+        passages = difference(one_line(found.was), one_line(found.quote))
+        change = " → ".join(clip(passage, EDIT_TOKENS) or "∅" for passage in passages)
         lesson = replace(found, kind="lesson", complaint=True, tell=[])
         if found.action == "add" and not (found.domain or found.scope) and judged.scope.name:
             lesson = replace(lesson, domain=judged.scope.name, triggers=[*judged.triggers])

@@ -88,7 +88,7 @@ def _note(files: Transaction, workspace: Workspace, turn: QueuedTurn, work: Work
     said = turn.evidence("")
     diary.write(files, workspace, "done", work.did, said)
     for line in work.closes:
-        diary.write(files, workspace, "closed", line.subject, said, line.id)
+        diary.write(files, workspace, "closed", diary.subject_of(line.text), said, line.id)
     for text in work.left_open:
         diary.write(files, workspace, "open", text, said)
     if work.judged and work.judged.fate != "approved":

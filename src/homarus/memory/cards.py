@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from homarus.store.cache import read_parsed
+from homarus.store.cache import read_or_warn
 from homarus.store.home import CARDS, Workspace
 from homarus.store.transaction import Transaction
 from homarus.text import items
@@ -44,12 +44,12 @@ def version_of(text: str) -> str:
 
 def all_cards(workspace: Workspace) -> dict[str, Card]:
     """By the ID of the entry."""
-    shared, own = (read_parsed(path, _parse) for path in _paths(workspace))
+    shared, own = (read_or_warn(path, _parse) for path in _paths(workspace))
     return shared | own
 
 
 def always_sent(workspace: Workspace) -> set[str]:
-    return {entry for path in _paths(workspace) for entry in read_parsed(path, _hard_constraints)}
+    return {entry for path in _paths(workspace) for entry in read_or_warn(path, _hard_constraints)}
 
 
 def find(files: Transaction, folder: Path, entry_id: str) -> Card:
@@ -88,11 +88,10 @@ def _line(entry_id: str, card: Card) -> str:
 
 
 def _parse(document: str) -> dict[str, Card]:
-    marks: dict[str, Always] = {"yes": "yes", "owner": "owner"}
     return {
         item.get("entry"): Card(
             _tidy(item.text.strip("—").split("|")),
-            marks.get(item.get("always"), ""),
+            _mark(item),
             item.get("page"),
             item.get("of"),
             item.get("filed"),
@@ -102,7 +101,15 @@ def _parse(document: str) -> dict[str, Card]:
     }
 
 
+def _mark(card: items.Item) -> Always:
+    """However it is spelled by hand, an allergy must not lose its mark."""
+    marks = [value.lower() for key, value in card.meta if key.lower() == "always"]
+    if not marks or marks[0] in ("no", "false"):
+        return ""
+    return "yes" if marks[0] == "yes" else "owner"
+
+
 def _hard_constraints(document: str) -> list[str]:
     """Every turn needs these, so the other lines are not parsed."""
-    marked = "\n".join(line for line in document.split("\n") if " always:" in line)
-    return [entry_id for entry_id, card in _parse(marked).items() if card.always]
+    marked = (items.of_line(line) for line in document.split("\n") if "always:" in line.lower())
+    return [card.get("entry") for card in marked if _mark(card)]

@@ -3,6 +3,7 @@
 Its lines stand in the daily log, `memory/YYYY-MM-DD.md`, among the records of what was learned.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence, Set
 from datetime import date
 from itertools import groupby
@@ -10,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from homarus.language import is_chinese
 from homarus.store import clock, evidence, queue
-from homarus.store.cache import read_parsed
+from homarus.store.cache import read_or_warn
 from homarus.store.evidence import Evidence
 from homarus.store.folders import originals
 from homarus.store.home import Workspace
@@ -50,11 +51,10 @@ class DiaryLine(NamedTuple):
     def turn(self) -> str:
         return Source.parse(self.source).turn
 
-    @property
-    def subject(self) -> str:
-        """Of an open item: its words without the time and the label."""
-        words = self.text.partition(" ")[2]
-        return words.removeprefix(_LABELS["open"][0]).removeprefix(_LABELS["open"][1])
+
+def subject_of(line: str) -> str:
+    """Of a line that Homarus wrote: its words without the time, and without the label "Open"."""
+    return line.partition(" ")[2].removeprefix(_LABELS["open"][0]).removeprefix(_LABELS["open"][1])
 
 
 def write(
@@ -94,7 +94,7 @@ def latest(workspace: Workspace) -> list[DiaryLine]:
 def still_open(workspace: Workspace) -> list[DiaryLine]:
     since = clock.days_ago(DAYS_OPEN)
     lines = [line for day in _days(workspace) if day >= since for line in _written(workspace, day)]
-    closed = {line.closes for line in lines}
+    closed = {line.id if re.match(r"\[[xX]\]", line.text) else line.closes for line in lines}
     found = [line for line in lines if line.kind == "open" and line.id not in closed]
     return _visible(workspace, found)[-MOST_OPEN:]
 
@@ -117,7 +117,7 @@ def _written(workspace: Workspace, day: str) -> list[DiaryLine]:
     """With what the owner wrote there, and without the records of what was learned."""
     return [
         DiaryLine(i.id("n"), day, i.text, i.get("kind", "note"), i.get("source"), i.get("closes"))
-        for i in read_parsed(workspace.root / "memory" / f"{day}.md", items.parse)
+        for i in read_or_warn(workspace.root / "memory" / f"{day}.md", items.parse)
         if not i.get("id").startswith("d-")
     ]
 

@@ -1,6 +1,7 @@
 """The workspace files that every prompt carries, each within its budget."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,16 +43,14 @@ def pack_instructions(
 
 def pack_constraints(workspace: Workspace, project: Scope, title: str, budget: int) -> Packed:
     """The facts that are sent however old they are: hard constraints, and the owner's profile."""
-    try:
-        marked = cards.always_sent(workspace)
-        scopes = dict.fromkeys((GLOBAL, AGENT, project)) if marked else {}
-        paths = dict.fromkeys(
-            facts.path_of(workspace, s, f) for s in scopes for f in facts.FILES[:2]
-        )
-        every = [Fact(path, item) for path in paths for item in read_parsed(path, _newest_first)]
-    except HomarusError:  # the file is named when it is packed itself
-        return Packed()
-    packed, lines = Packed(), [f"# {title}"]
+    marked = cards.always_sent(workspace)
+    packed, lines, every = Packed(), [f"# {title}"], list[Fact]()
+    scopes = (GLOBAL, AGENT, project) if marked else ()
+    for path in dict.fromkeys(
+        facts.path_of(workspace, s, f) for s in scopes for f in facts.FILES[:2]
+    ):
+        with suppress(HomarusError):  # the file is named when it is packed itself
+            every += (Fact(path, item) for item in read_parsed(path, _newest_first))
     for fact in (fact for fact in every if fact.id in marked and not fact.expired):
         if fact.text in packed.facts.values():  # the profile has a copy of a hand-written line
             continue

@@ -81,7 +81,7 @@ def store(
         return False
     folder = known[0].path.parent if known else workspace.root / SAMPLES / scope.name
     about = f"---\nsample: {how}\ndate: {said.date}\n---\n\n"
-    files.write(folder / f"{digest(draft)[:8]}.md", f"{about}{clip(text, LONGEST_TOKENS)}\n")
+    files.write(folder / f"{digest(draft)[:8]}.md", f"{about}{ends(text, LONGEST_TOKENS)}\n")
     files.turns += filter(None, [said.turn])
     return True
 

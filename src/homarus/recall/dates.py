@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 from functools import lru_cache
 
+from homarus.recall import periods
 from homarus.text.strings import parse_number
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -21,13 +22,6 @@ _SPELLINGS = (
     rf"\b(?P<month>{_NAME}),? (?P<year>\d{{4}})\b",
     rf"\b(?:in|of|during|since|last|early|late|mid)[ -](?P<month>{_NAME})\b",
 )
-_DAYS_AGO = {"yesterday": 1, "last night": 1, "昨天": 1, "昨晚": 1, "前天": 2}
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_WEEKDAY = re.compile(
-    rf"(?:\b(?P<which>last|next|every) )?\b(?P<name>{'|'.join(_WEEKDAYS)})\b"
-    r"|(?P<week>[上下每]*)个?(?:周|星期|礼拜)(?P<number>[一二三四五六日天])"
-)
-_AGO = re.compile(rf"(?P<count>{_NUMERAL}|两)(?: days? ago| ?天以?前)")
 
 
 @lru_cache(64)
@@ -67,45 +61,22 @@ def _spelled_in(query: str) -> list[str]:
 
 def named_in(query: str, today: date) -> list[str]:
     """The tags of the dates in a query."""
-    tags, lower = _spelled_in(query), query.lower()
-    tags += [_tag(day.year, day.month, day.day) for day in _days_back(lower, today)]
-    if re.search("last month|上个?月", lower):
-        previous = today - timedelta(today.day)
-        tags.append(_tag(previous.year, previous.month, 0))
+    tags = _spelled_in(query)
+    for first, last in periods.named(query, today):
+        days = periods.days(first, last)
+        tags += (_tag(day.year, day.month, day.day if len(days) <= 14 else 0) for day in days)
     return list(dict.fromkeys(tags))
 
 
 def days_named(query: str, today: date) -> list[date]:
     """The days up to today that a question about the past names."""
-    lower = query.lower()
-    days = [*days_in(query, today - timedelta(182)), *_days_back(lower, today)]
-    for found in _WEEKDAY.finditer(lower):
-        if not (found["which"] or found["week"]):
-            days.append(today - timedelta((today.weekday() - _weekday(found)) % 7))
-    if re.search("this week|[这本]个?(?:周|星期|礼拜)", _WEEKDAY.sub("", lower)):
-        days += [today - timedelta(ago) for ago in range(today.weekday() + 1)]
-    return [*days, *([today] if re.search("today|this morning|今天|今早", lower) else [])]
-
-
-def _days_back(query: str, today: date) -> list[date]:
-    """Those that it counts back to from today, beyond doubt."""
-    ago = [days for words, days in _DAYS_AGO.items() if words in query]
-    ago += [parse_number(found["count"]) for found in _AGO.finditer(query)]
-    for found in _WEEKDAY.finditer(query):
-        since = today.weekday() - _weekday(found)
-        if found["which"] == "last":  # on a Friday, people mean either Tuesday
-            ago += [since + 7, *([since] if since > 0 else [])]
-        elif set(found["week"] or "") == {"上"}:
-            ago.append(since + 7 * len(found["week"]))
-    if re.search("last week|上个?(?:周|星期|礼拜)", _WEEKDAY.sub("", query)):
-        ago += range(today.weekday() + 1, today.weekday() + 8)
-    return [today - timedelta(days) for days in ago]
-
-
-def _weekday(found: re.Match[str]) -> int:
-    if found["name"]:
-        return _WEEKDAYS.index(found["name"])
-    return min("一二三四五六日天".index(found["number"]), 6)
+    spelled = days_in(query, today - timedelta(182))
+    spans = [*((day, day) for day in spelled), *periods.named(query, today, loosely=True)]
+    if spans and re.search(r"(?i)\bsince\b|以来|至今", query):
+        spans = [(min(spans)[0], today)]
+    elif spans[1:] and re.search(r"(?i)\b(?:to|through|until|between)\b|[到至~–]", query):
+        spans = [(min(spans)[0], max(last for _, last in spans))]
+    return [day for first, last in spans for day in periods.days(first, min(last, today))]
 
 
 def days_in(text: str, near: date) -> list[date]:

@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from homarus.errors import HomarusError, warn_once
+from homarus.language import say
 from homarus.store import disk
 
 T = TypeVar("T")
@@ -35,6 +37,15 @@ def kept_on_disk(path: Path, stamps: str, make: Callable[[Any], Any]) -> Any:
     with suppress(OSError):  # a read-only home can still be read
         disk.replace(path, disk.json_line({"stamps": stamps, "value": value}))
     return value
+
+
+def read_or_warn(path: Path, parse: Callable[[str], T]) -> T:
+    """For a file that the work can do without. One that cannot be read is taken as empty."""
+    try:
+        return read_parsed(path, parse)
+    except HomarusError as error:
+        warn_once(say("{} It is left out until then.", error), disk.stamp(path))
+        return parse("")
 
 
 def read_parsed(path: Path, parse: Callable[[str], T]) -> T:

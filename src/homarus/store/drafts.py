@@ -14,10 +14,13 @@ from homarus.store.disk import read_text, stamp
 from homarus.store.home import Home, Workspace
 from homarus.store.names import new_id
 from homarus.store.transaction import Transaction
+from homarus.text.likeness import likeness, words_of
 
 MOST_WATCHED = 200
 DAYS_WATCHED = 30
 LARGEST_BYTES = 200_000
+ALIKE = 0.1
+"""Even a heavy rewrite has this share of its terms in common with the draft."""
 
 
 class WrittenFile(NamedTuple):
@@ -35,7 +38,8 @@ class WrittenFile(NamedTuple):
 def watch(workspace: Workspace, path: Path, session: str, turn: str) -> None:
     """Note a file as the agent has just left it."""
     home = workspace.home
-    _set(home, WrittenFile(str(path), workspace.name, session, turn, clock.instant(), "", ""))
+    draft = WrittenFile(str(path), workspace.name, session, turn, clock.instant(), "", "")
+    _save(home, _as_it_is(home, draft))
     home.state.run(
         "DELETE FROM drafts WHERE time < ? OR rowid IN"
         " (SELECT rowid FROM drafts ORDER BY time DESC LIMIT -1 OFFSET ?)",
@@ -46,28 +50,23 @@ def watch(workspace: Workspace, path: Path, session: str, turn: str) -> None:
 def queue_edits(home: Home) -> None:
     """Queue each change since the last look, for the agent that wrote the file."""
     for draft in _changed(home):
-        with home.state.atomic():  # another process may be looking too
-            if draft not in _written(home, "path = ?", draft.path):
-                continue
-            version = _set(home, draft._replace(edited=True))
-            is_edit = version.strip() and version.split() != draft.text.split()
-            if (
-                is_edit
-                and draft.time >= clock.days_ago(DAYS_WATCHED)
-                and not _came_by_git(home, draft)
-            ):
-                edit = queue.QueuedTurn(
-                    new_id("t"), draft.session, clock.instant(), version, "edit",
-                    previous_turn=draft.turn, previous_reply=draft.text,
-                    previous_steps=queue.with_step("", "write_file", draft.path),
-                )  # fmt: skip
-                queue.add_edit(Workspace(home, draft.agent), edit)
+        now = _as_it_is(home, draft)
+        is_edit = now.text.split() != draft.text.split()
+        is_old = draft.time < clock.days_ago(DAYS_WATCHED)
+        if is_edit and (is_old or likeness(words_of(now.text), words_of(draft.text)) < ALIKE):
+            now = now._replace(text="")  # it has become another file, which is not ours to read
+        is_owners = is_edit and bool(now.text) and not _came_by_git(home, draft)
+        with home.state.atomic():
+            if draft in _written(home, "path = ?", draft.path):  # or another process was quicker
+                _save(home, now._replace(edited=draft.edited or is_edit))
+                if is_owners:
+                    queue.add_edit(Workspace(home, draft.agent), _as_turn(draft, now.text))
 
 
 def accept_changes(home: Home) -> None:
     """After a tool has run: whatever has changed meanwhile is not the owner's doing."""
     for draft in _changed(home):
-        _set(home, draft)
+        _save(home, _as_it_is(home, draft))
 
 
 def latest(workspace: Workspace, most: int) -> list[WrittenFile]:
@@ -112,26 +111,34 @@ def _changed(home: Home) -> Iterator[WrittenFile]:
             yield from _written(home, "path = ?", path)
 
 
-def _stamp(path: str | Path) -> str:
+def _stamp(path: str) -> str:
     """A file that has become unreadable must not stop every turn."""
     with suppress(OSError):
         return stamp(path)
     return ""
 
 
-def _set(home: Home, draft: WrittenFile) -> str:
-    """Take the file as it is now, and return its text. One that cannot be read is let go."""
-    path, text = Path(draft.path), ""
-    now = _stamp(path)
+def _as_it_is(home: Home, draft: WrittenFile) -> WrittenFile:
+    """One that is missing or empty, as in the middle of being saved, keeps its text."""
+    path, now, text = Path(draft.path), _stamp(draft.path), ""
     with suppress(*EXPECTED):
         if path.is_file() and not path.is_symlink() and path.stat().st_size <= LARGEST_BYTES:
             text = home.redact(read_text(path))
-    if text:
-        row = draft._replace(stamp=now, text=text)
-        home.state.run("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
+    return draft._replace(stamp=now, text=text if text.strip() else draft.text)
+
+
+def _save(home: Home, draft: WrittenFile) -> None:
+    if draft.text:
+        home.state.run("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *draft)
     else:
         home.state.run("DELETE FROM drafts WHERE path = ?", draft.path)
-    return text
+
+
+def _as_turn(draft: WrittenFile, version: str) -> queue.QueuedTurn:
+    return queue.QueuedTurn(
+        new_id("t"), draft.session, clock.instant(), version, "edit", previous_turn=draft.turn,
+        previous_reply=draft.text, previous_steps=queue.with_step("", "write_file", draft.path),
+    )  # fmt: skip
 
 
 def _came_by_git(home: Home, draft: WrittenFile) -> bool:

@@ -205,7 +205,9 @@ def _lines(path: Path) -> list[items.Item]:
 
 
 def _is_link(item: items.Item) -> bool:
-    return item.get("id").startswith("w-") and not (item.get("fact") or item.get("for"))
+    return item.get("id").startswith("w-") and not any(
+        map(item.get, ("fact", "entry", "for", "lead"))
+    )
 
 
 View = Callable[..., Values]

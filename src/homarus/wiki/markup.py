@@ -47,7 +47,7 @@ def index(grouped: Mapping[str, Sequence[Member]], layouts: Mapping[str, PageLay
     for title, members in sorted(grouped.items()):
         only_facts = all(member.kind == "fact" for member in members)
         lines.append(_link(title, f"{len(members)} {'facts' if only_facts else 'entries'}"))
-        if triggers := layouts[title].triggers:
+        if triggers := layouts.get(title, PageLayout()).triggers:
             scopes = sorted({("scope", str(m.scope)) for m in members if m.scope.name})
             keys = (("page", name_of(title)), *scopes, *_resting_on(triggers))
             lines.append("  " + _item(triggers.text, title, *keys))
@@ -68,8 +68,10 @@ def _claim(member: Member, trails: Trails, flags: Flags) -> Iterator[str]:
         yield note(
             f"{member.id}, {said.date[:10]}, {how}: “{clip(said.quote, 60)}” ({said.source})"
         )
-    if not steps:
-        yield note(f"{member.id}, written by you in {member.file}" if member.file else member.id)
+    if not steps and member.file:
+        yield note(f"{member.id}, written by you in {member.file}")
+    elif not steps:
+        yield "  " + _item(member.id, member.id, ("of", member.version))
     if member.id in flags:
         kind, words = flags[member.id]
         yield note(f"⚠ {words}", ("flag", kind))

@@ -13,7 +13,7 @@ from homarus.errors import HomarusError
 from homarus.language import say
 from homarus.recall.documents import title_of
 from homarus.store import clock, evidence, proposals, records
-from homarus.store.cache import read_parsed
+from homarus.store.cache import read_or_warn, read_parsed
 from homarus.store.disk import read_text
 from homarus.store.evidence import TrailStep
 from homarus.store.folders import originals
@@ -70,14 +70,17 @@ def stale_facts(workspace: Workspace) -> list[str]:
     return [line.get("for") for line in lines if line.get("flag") == "stale"]
 
 
-def compile_pages(
-    workspace: Workspace,
-    new_layouts: Mapping[str, PageLayout] = {},
-    based_on: Mapping[str, Sequence[Member]] = {},
-) -> str:
+def arranged_for(workspace: Workspace, title: str) -> set[str]:
+    """The versions of the entries that a model had before it when it arranged the page."""
+    path = path_of(workspace, title)
+    line = read_or_warn(path.with_name("index.md"), layout.triggers_in).get(path.stem)
+    return set(line.all("of")) if line and path.exists() else set()
+
+
+def compile_pages(workspace: Workspace, new_layouts: Mapping[str, PageLayout] = {}) -> str:
     """Bring every page up to date. Returns the change's ID, or empty if all were.
 
-    A page keeps its layout, unless it is given a new one and still has all that this is `based_on`.
+    A page keeps its layout, unless it is given a new one and still has all that this rests on.
     """
     known = all_members(workspace)
     grouped = by_page(workspace, known)
@@ -90,10 +93,15 @@ def compile_pages(
         triggers, layouts, bodies = layout.triggers_in(files.read(index)), {}, {}
         for title, members in grouped.items():
             path = path_of(workspace, title)
-            line = triggers.get(path.stem)
+            if not _is_text(path):
+                continue
+            line = triggers.get(path.stem) if path.exists() else None
             kept = layout.parse(files.read(path))._replace(triggers=line and layout.cited(line))
-            is_new = title in new_layouts and set(based_on[title]) <= set(members)
-            layouts[title] = new_layouts[title] if is_new else kept
+            new = new_layouts.get(title)
+            is_sound = (
+                new and new.triggers and {m.version for m in members} >= {*new.triggers.versions}
+            )
+            layouts[title] = new if new and is_sound else kept
             bodies[path] = (title, markup.body(title, grouped, layouts[title], trails, flags))
         bodies[index] = ("Wiki", markup.index(grouped, layouts))
         for path in {*bodies, *_paths(workspace)}:
@@ -108,7 +116,16 @@ def compile_pages(
 
 
 def _paths(workspace: Workspace) -> list[Path]:
-    return [path for path in originals(workspace.root / "wiki") if path.name != "index.md"]
+    return [
+        path
+        for path in originals(workspace.root / "wiki")
+        if path.name != "index.md" and _is_text(path)
+    ]
+
+
+def _is_text(path: Path) -> bool:
+    """One that cannot be read is named, and is never overwritten."""
+    return bool(read_or_warn(path, len)) or not (path.exists() and path.stat().st_size)
 
 
 def _spliced(page: str, title: str, body: list[str]) -> str:

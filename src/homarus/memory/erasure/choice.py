@@ -154,7 +154,8 @@ def _is_taught(piece: Piece, traces: Traces) -> bool:
 def _made_from(
     stock: Stock, meant: Sequence[Piece], traces: Traces, typed: str, signs: Phrases, asked_in: str
 ) -> list[Piece]:
-    followed = [piece for piece in meant if piece.is_written]
+    noted = stock.diary_of({said.turn for piece in meant for said in piece.said} - {""})
+    followed = [*(piece for piece in meant if piece.is_written), *noted]
     # Of a chat, only the words that were named are followed into later replies.
     if typed and (chat_meant := next((p for p in meant if p.kind == "chat"), None)):
         followed.append(replace(chat_meant, text=typed))
@@ -170,6 +171,7 @@ def _made_from(
     for chat in chats_holding(stock.places, {*traces.hints, *signs.hints, *map(_hint, values)}):
         said = (as_piece(chat, turn[:1], partial(goes, turn[0].turn)) for turn in chat.turns)
         made += [*filter(None, said), *made_from(chat, followed, goes)]
+    made += (replace(line, is_copy=True) for line in noted)
     return [piece for piece in made if piece not in meant]
 
 

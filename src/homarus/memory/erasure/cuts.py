@@ -94,7 +94,7 @@ class Cutter:
         if role != "evidence" and not is_ledger:
             changes |= {n: None for n in near if n not in changes and self._is_swept(lines[n])}
         if changes and role == "notes":
-            self._drop_headings(lines, changes)
+            self._drop_headings(lines, changes, is_page)
         for number in sorted(changes, reverse=True):
             new = changes[number]
             lines[number : number + 1] = [] if new is None else [new]
@@ -185,7 +185,7 @@ class Cutter:
                     line = line.replace(f" {part}", "").replace(part, "")
                     changes[number] = line if wording(line) else None
 
-    def _drop_headings(self, lines: list[str], changes: Changes) -> None:
+    def _drop_headings(self, lines: list[str], changes: Changes, is_page: bool) -> None:
         """One that gives it away goes with the last line under it. A title is left as a mark."""
         starts = (n for n, line in enumerate(lines) if line[:1] == "#")
         headings = {n: found for n in starts if (found := _HEADING.match(lines[n]))}
@@ -193,6 +193,7 @@ class Cutter:
             under = range(start + 1, end)
             is_empty = all(changes.get(n, "") is None or _is_frame(lines[n]) for n in under)
             is_telling = found[2] in self.traces.ids or self.traces.tells(found[2])
+            is_telling |= is_page and found[1] == "##"  # a model may have put it in any words
             is_emptied = (
                 is_empty
                 and any(n in changes for n in under)

@@ -18,6 +18,7 @@ from homarus.errors import HomarusError
 from homarus.language import Phrase, say
 from homarus.lessons import ledger, rules
 from homarus.memory import facts
+from homarus.memory.cards import all_cards
 from homarus.memory.facts import UNFILED
 from homarus.store import changes, evidence, folders, proposals
 from homarus.store.disk import read_bytes
@@ -93,6 +94,8 @@ class Piece:
     """Whether it only repeats other things, which must not go with it."""
     detail: str = field(default="", compare=False)
     """What else of it may hold the words, such as a rule's checks."""
+    page: str = field(default="", compare=False)
+    """The title that a model gave its wiki page."""
     mentions: str = field(default="", compare=False)
     """Of a proposal: all that it stores, the IDs and the words of other entries included."""
 
@@ -133,6 +136,7 @@ def entries(workspace: Workspace, places: Sequence[HomeFile]) -> list[Piece]:
     home, trails = workspace.home, _trails(workspace, places)
     found: dict[tuple[str, str], Piece] = {}
     seen: Counter[str] = Counter()
+    filed = {i: c.page for a in home.agents() for i, c in all_cards(home.workspace(a)).items()}
     for piece in dict.fromkeys(_in_force(home, places)):
         steps = trails.get(piece.id, [])
         if piece.kind == "lesson" and all(step.text != piece.text for step in steps):
@@ -141,7 +145,9 @@ def entries(workspace: Workspace, places: Sequence[HomeFile]) -> list[Piece]:
         if not steps and piece.kind != "lesson":  # typed lines with the same words have one ID
             seen[piece.id] += 1
             piece = replace(piece, id=f"{piece.id}~{seen[piece.id]}".removesuffix("~1"))
-        found[piece.id, piece.place] = _with_steps(piece, steps)
+        found[piece.id, piece.place] = _with_steps(
+            replace(piece, page=filed.get(piece.id, "")), steps
+        )
     in_force = {piece.id for piece in found.values()}
     for entry_id in trails.keys() - in_force:
         steps = trails[entry_id]
@@ -284,7 +290,11 @@ def _with_steps(piece: Piece, steps: Sequence[TrailStep]) -> Piece:
     versions = dict.fromkeys([*piece.versions, *(step.text for step in steps)])
     # The words that ended it are about what came after it.
     said = tuple(step.evidence for step in steps if step.event != "retired")
-    return replace(piece, versions=tuple(v for v in versions if v != piece.text), said=said)
+    edited = (one.quote for one in said if one.inferred)  # passages of a draft, on any subject
+    others = tuple(version for version in versions if version != piece.text)
+    return replace(
+        piece, versions=others, said=said, detail=" ".join([piece.detail, *edited]).strip()
+    )
 
 
 def _versions(piece: Piece, steps: Sequence[TrailStep]) -> Iterator[Piece]:

@@ -8,6 +8,7 @@ from itertools import chain, pairwise, starmap
 from typing import NamedTuple
 
 from homarus.language import Phrase
+from homarus.memory.diary import subject_of
 from homarus.memory.erasure import cuts, pieces
 from homarus.memory.erasure.pieces import GENERATED, HomeFile, Piece
 from homarus.memory.erasure.traces import Phrases, codes, is_distinctive, unescaped
@@ -19,7 +20,7 @@ from homarus.store.evidence import Evidence
 from homarus.store.forgotten import SHARE_OF_TERMS, values_of
 from homarus.store.home import Workspace
 from homarus.store.messages import Message, split_turns
-from homarus.store.names import Source, is_coding
+from homarus.store.names import DIARY, Source, is_coding
 from homarus.store.transcripts import read_from, session_of
 from homarus.text import items
 from homarus.text.strings import sentences, texts_in, wording
@@ -126,6 +127,17 @@ class Stock:
         rows = (text for *_, row in cuts.cells(home) for text in cuts.words_in(row).values())
         old = chain(rows, rewrite.texts(home.root, words.hints))
         yield [HISTORY] if any(words.found_in(pieces.without_format(text)) for text in old) else []
+
+    def diary_of(self, turns: Collection[str]) -> list[Piece]:
+        """What a model wrote of these turns in the diary, without the time and the label."""
+        return [
+            Piece(item.get("id"), "line", subject_of(item.text), place.name)
+            for place, text in self._notes
+            if f"id:{DIARY}" in text and _has_any(text, turns)
+            for item in items.parse(text)
+            if item.get("kind") in ("done", "open")
+            and Source.parse(item.get("source")).turn in turns
+        ]
 
     def recalled(self, hits: Iterable[Hit]) -> list[Piece]:
         found = []

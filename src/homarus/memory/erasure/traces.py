@@ -62,8 +62,10 @@ class Traces:
         self._twins = {
             (key, wording(p.text)) for p in alike for key in (p.id, f"{p.place} {p.topic}")
         }
-        known = " ".join(f"{p.text} {p.topic} {p.place}" for p in kept if p.kind in ENTRIES)
-        own = " ".join([*texts, *(piece.topic for piece in written)])
+        known = " ".join(
+            f"{p.text} {p.topic} {p.page} {p.place}" for p in kept if p.kind in ENTRIES
+        )
+        own = " ".join([*texts, *(f"{piece.topic} {piece.page}" for piece in written)])
         self._own_terms = set(terms(own)) - set(terms(known))
 
     def near(self, text: str) -> list[int]:
