@@ -248,7 +248,7 @@ def test_the_owners_own_samples_are_sent_within_the_budget_and_stay_text(homarus
     sent = shown["messages"][-1]["content"]
     assert "Opening." in sent and "Closing." in sent
     assert (sent.count("</sample>"), sent.count("</context>")) == (1, 1)
-    assert shown["sections"]["playbook"] <= 1200
+    assert shown["sections"]["playbook"] <= 1000
 
 
 @pytest.mark.parametrize("fate", ["rejected", "rewritten"])

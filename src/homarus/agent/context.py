@@ -119,13 +119,17 @@ def build(
     project = worked_in(run.folder, run.workspace)
     packed = _files(run, budget, project)
     pinned = {fact_id: text for file in packed.values() for fact_id, text in file.facts.items()}
-    skills = listing.for_turn(
-        run.workspace, run.text, tools=bool(tools), private=run.private, turn=run.turn
-    )
     briefing = brief(run.guard.selection)
-    present = {*pinned, *briefing.settled, *(f"skill:{name}" for name in skills.loaded)}
-    present |= {*(message.turn for message in history), run.turn}
+    present = {*pinned, *briefing.settled, *(message.turn for message in history), run.turn}
     recalled = recollect(run, endpoint, budget, history, present, project)
+    skills = listing.for_turn(
+        run.workspace,
+        run.text,
+        tools=bool(tools),
+        private=run.private,
+        turn=run.turn,
+        beside=recalled.playbook,
+    )
     stable = {
         "frame": _frame(run, bool(tools)),
         "skills": skills.stable,

@@ -18,6 +18,7 @@ FEW_BYTES = 1200
 TURN_BYTES = 5200
 BODY_BYTES = 4400
 NAMES_BYTES = 700
+LEAST_BYTES = 1000
 CONSIDERED = 80
 
 
@@ -44,8 +45,15 @@ def line(skill: Skill) -> str:
 
 
 def for_turn(
-    workspace: Workspace, message: str, *, tools: bool, private: bool = True, turn: str = ""
+    workspace: Workspace,
+    message: str,
+    *,
+    tools: bool,
+    private: bool = True,
+    turn: str = "",
+    beside: str = "",
 ) -> Listing:
+    """`beside` is a playbook. It shows what the work is, so fewer skills are listed on a guess."""
     skills = offered(workspace, private=private)
     built_in = [skill for skill in skills if skill.level == "built-in"]
     own = [skill for skill in skills if skill.level != "built-in"]
@@ -72,7 +80,8 @@ def for_turn(
     if tools and not few:
         rest = [skill for skill in listed if skill not in best] if all_fit else []
         others = [s for s in (*best, *rest) if s is not match and line(s) not in pinned]
-        relevant = _relevant(others, listed, room - _size(section))
+        left = room - _size(section)
+        relevant = _relevant(others, listed, max(left - _size(beside), min(left, LEAST_BYTES)))
         section = f"{relevant}\n\n{section}".strip()
     return Listing(stable, section, loaded)
 

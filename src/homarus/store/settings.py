@@ -56,8 +56,8 @@ class ContextSettings(NamedTuple):
     user: int = 1200
     memory: int = 1000
     recall: int = 900
-    playbook: int = 1200
-    """For a wiki page and samples. Recall makes room for most of what they take."""
+    playbook: int = 1000
+    """For a wiki page and samples. Recall and the list of skills make room for them."""
 
 
 class RecallSettings(NamedTuple):
