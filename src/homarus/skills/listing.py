@@ -15,7 +15,7 @@ from homarus.text.strings import clip
 
 FEW_BYTES = 1200
 """Up to this size, all of the user's skills are listed in the stable prompt."""
-TURN_BYTES = 5200
+TURN_BYTES = 5000
 BODY_BYTES = 4400
 NAMES_BYTES = 700
 LEAST_BYTES = 1000
