@@ -248,7 +248,7 @@ def test_the_owners_own_samples_are_sent_within_the_budget_and_stay_text(homarus
     sent = shown["messages"][-1]["content"]
     assert "Opening." in sent and "Closing." in sent
     assert (sent.count("</sample>"), sent.count("</context>")) == (1, 1)
-    assert shown["sections"]["playbook"] <= 1200
+    assert shown["sections"]["playbook"] <= 1000
 
 
 @pytest.mark.parametrize("fate", ["rejected", "rewritten"])
@@ -274,3 +274,52 @@ def test_forgotten_words_do_not_come_back_as_an_edit(homarus, model, scratch):
     (scratch / "post.md").write_text(DRAFT + " Bye.")
     homarus("dream")
     assert edits_read(model) == []
+
+
+def test_samples_and_cards_survive_a_merge_into_another_home(homarus, model, monkeypatch, tmp_path):
+    reads(model)
+    paste_back(homarus, model)
+    homarus("remember", "I am allergic to peanuts", "--always")
+    homarus("export", "home.zip")
+    monkeypatch.setenv("HOMARUS_HOME", str(tmp_path / "other"))
+    homarus("remember", "I ski")
+    homarus("import", "home.zip", "--no-learn")
+    sent = homarus.prompt(REQUEST)
+    assert f"<sample>\n{VERSION}\n</sample>" in sent
+    assert "words)\n- I am allergic" in sent.partition("Never overlook")[2]
+
+
+def test_a_shared_file_that_holds_a_rejected_draft_is_not_recalled(homarus, home, model):
+    model.learner = learner({}, work={"No good": judged("rejected")})
+    homarus("team", "share", "DRAFT.md")
+    model.script(call("write_file", path="shared-context/DRAFT.md", content=DRAFT), "Saved.")
+    homarus.say("Write an announcement", "No good", session="a")
+    asking = "What do we know of Tidewater syncing clinic notes offline for nurses?"
+    assert "Amazing news" in homarus.prompt(asking)
+    homarus("dream")
+    assert "Amazing news" not in homarus.prompt(asking)
+    (home.shared_context / "DRAFT.md").write_text(VERSION)
+    homarus("dream")
+    assert VERSION in homarus.prompt(asking)
+
+
+def test_a_file_that_was_away_is_still_watched_and_another_text_is_not_read(
+    homarus, model, scratch
+):
+    reads(model)
+    write_draft(homarus, model)
+    (scratch / "post.md").unlink()
+    homarus.say("hi")
+    for text in (VERSION, "Private: see the lawyer about my will."):
+        (scratch / "post.md").write_text(text)
+        homarus("dream")
+    assert [edit["version"] for edit in edits_read(model)] == [VERSION]
+
+
+def test_only_the_changed_words_are_quoted_and_forget_lists_them(homarus, model):
+    reads(model, EDIT | {"was": DRAFT[30:-27], "quote": VERSION[:-27]})
+    paste_back(homarus, model)
+    (lesson,) = homarus.json("learnings", "list")
+    assert "nurses" not in homarus("why", lesson["id"]).stdout
+    fact = homarus.json("remember", "It takes seconds")["id"]
+    assert lesson["id"] in homarus.json("forget", fact, "--yes")["remaining"]

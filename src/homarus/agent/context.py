@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from homarus.agent.consolidator import prompt_budget
 from homarus.agent.recollection import recollect
 from homarus.agent.run import Run
 from homarus.commands.result import Result
@@ -18,7 +19,7 @@ from homarus.models.request import Endpoint, Request, ToolSpec
 from homarus.skills import listing
 from homarus.store import clock
 from homarus.store.home import Workspace
-from homarus.store.messages import Message, well_formed
+from homarus.store.messages import FIRST_PART_TOKENS, Message, first_part_room, well_formed
 from homarus.store.scope import GLOBAL, of_project
 from homarus.store.settings import ContextSettings, OwnerSettings
 from homarus.text.prompts import prompt
@@ -43,6 +44,7 @@ class Context:
     tools: Sequence[ToolSpec] = ()
     tagged: bool = True
     """False for a small model, which would copy the tags into its reply."""
+    attached_room: int = FIRST_PART_TOKENS
     left_out: list[str] = field(default_factory=list)
     unsent: Sequence[Rule] = ()
     pinned: dict[str, str] = field(default_factory=dict)
@@ -64,7 +66,10 @@ class Context:
             dataclasses.replace(m, content=_spoken(m)) if m.name and m.role == "user" else m
             for m in history
         )
-        messages = well_formed([*past, asked, *rest])
+        offered = [tool.name for tool in self.tools]
+        reader = next((name for name in ("read_file", "web_fetch") if name in offered), "")
+        sent = (m.as_sent(self.attached_room, reader) for m in (*past, asked))
+        messages = well_formed([*sent, *rest])
         settled = len(messages) - len(well_formed([asked, *rest]))
         return Request(system, messages, self.tools, settled=settled)
 
@@ -114,13 +119,17 @@ def build(
     project = worked_in(run.folder, run.workspace)
     packed = _files(run, budget, project)
     pinned = {fact_id: text for file in packed.values() for fact_id, text in file.facts.items()}
-    skills = listing.for_turn(
-        run.workspace, run.text, tools=bool(tools), private=run.private, turn=run.turn
-    )
     briefing = brief(run.guard.selection)
-    present = {*pinned, *briefing.settled, *(f"skill:{name}" for name in skills.loaded)}
-    present |= {*(message.turn for message in history), run.turn}
+    present = {*pinned, *briefing.settled, *(message.turn for message in history), run.turn}
     recalled = recollect(run, endpoint, budget, history, present, project)
+    skills = listing.for_turn(
+        run.workspace,
+        run.text,
+        tools=bool(tools),
+        private=run.private,
+        turn=run.turn,
+        beside=recalled.playbook,
+    )
     stable = {
         "frame": _frame(run, bool(tools)),
         "skills": skills.stable,
@@ -140,6 +149,7 @@ def build(
         changing=run.workspace.home.redact.everywhere(changing),
         tools=tools,
         tagged=not endpoint.small,
+        attached_room=first_part_room(prompt_budget(endpoint.window)),
         left_out=[
             *(note for file in packed.values() for note in file.left_out),
             *(f"rule {rule.id} ({clip(rule.text, 15)})" for rule in briefing.unsent),

@@ -10,17 +10,19 @@ from homarus.memory.diary import DiaryLine
 from homarus.models.request import Endpoint
 from homarus.recall import dates, search
 from homarus.recall.hits import Hit, render
+from homarus.recall.sources import is_from_document
 from homarus.store import clock
 from homarus.store.messages import Message
 from homarus.store.settings import ContextSettings
 from homarus.text.strings import ends, tokens
+from homarus.text.terms import terms
 from homarus.wiki import playbook
 
 LEAST_FOR_RECALL = 0.3
 """The share of its budget that recall keeps beside a playbook and the diary."""
 DIARY_SHARE = 0.6
 OPENING_TURNS = 2
-SHORT_QUESTION_TOKENS = 12
+SHORT_QUESTION_TOKENS = 10
 """A question this short, as a conversation opens, may well be "where were we?"."""
 EARLIER_MESSAGES = 4
 EARLIER_TOKENS = 150
@@ -56,11 +58,17 @@ def recollect(
     room = max(budget.recall - tokens(book.text + noted), int(budget.recall * LEAST_FOR_RECALL))
     skip = {*present, *book.entries, *(line.id for line in lines)}
     hits = _recalled(run, endpoint, room, history, skip, project)
+    run.flags.recalled_document = any(is_from_document(hit.id, hit.source) for hit in hits)
     return Recollection(
         book.text,
         noted,
         f"{_RECALLED}\n{render(hits)}" if hits else "",
-        [*book.used, *book.entries, *(hit.id for hit in hits)],
+        [
+            *book.used,
+            *book.entries,
+            *(line.id for line in lines if line.id),
+            *(hit.id for hit in hits),
+        ],
     )
 
 
@@ -73,7 +81,9 @@ def _diary(run: Run, history: Sequence[Message]) -> list[DiaryLine]:
         return diary.of_days(run.workspace, days)
     is_opening = sum(message.role == "user" for message in history) < OPENING_TURNS
     is_short = tokens(run.text) <= SHORT_QUESTION_TOKENS
-    return diary.latest(run.workspace) if is_short and (is_opening or looks_back) else []
+    has_subject = is_short and sum(term.isascii() for term in terms(run.text)) > 1
+    is_meant = is_short and (looks_back or (is_opening and not has_subject))
+    return diary.latest(run.workspace) if is_meant else []
 
 
 def _recalled(

@@ -25,6 +25,8 @@ class Flags:
     forget: list[str] = field(default_factory=list)
     written: list[Path] = field(default_factory=list)
     """The files that its tools wrote, for the diary."""
+    recalled_document: bool = False
+    """Whether the turn was sent outside text that no transcript shows."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,19 @@ class Run:
     reply_to: str = ""
     """The chat that this turn came from, as `channel:chat`, if it came through a channel."""
     flags: Flags = field(default_factory=Flags)
+    fetched: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """A header and a text by address, so that reading on does not download it again."""
     parent: "Run | None" = None
     """The run that handed this one its task."""
 
     @property
     def depth(self) -> int:
         return self.parent.depth + 1 if self.parent else 0
+
+    @property
+    def has_recalled_document(self) -> bool:
+        inherited = self.parent is not None and self.parent.has_recalled_document
+        return self.flags.recalled_document or inherited
 
     def everything_read(self) -> list[Message]:
         """The whole conversation, compacted or not, after that of the run which started it."""

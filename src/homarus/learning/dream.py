@@ -19,7 +19,6 @@ from homarus.learning.findings import Finding, Known
 from homarus.learning.pipeline import TURNS_PER_BATCH, batches, learn
 from homarus.learning.proofs import Proof, is_read, mark_read
 from homarus.learning.recorder import record_together
-from homarus.learning.watcher import oldest_undreamt
 from homarus.models.client import Budget, Models
 from homarus.models.request import AnswerError, CapError
 from homarus.recall import index
@@ -75,7 +74,7 @@ class Dream:
 
 def has_work(workspace: Workspace) -> bool:
     drafts.queue_edits(workspace.home)
-    if oldest_undreamt(workspace):
+    if queue.oldest_undreamt(workspace):
         return True
     models = Models(workspace)
     if models.at_hand() and (rules_to_read(models) or filing.waiting(models)):

@@ -3,9 +3,12 @@
 A turn that only a small model or none has judged is "skimmed": it waits for a capable one.
 """
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from homarus.store import records
+from homarus.store.disk import parse_record
 from homarus.store.evidence import Evidence
 from homarus.store.home import Workspace
 from homarus.store.names import Source, is_coding
@@ -58,7 +61,9 @@ class QueuedTurn(NamedTuple):
 
         steps = ""
         for call in (call for message in exchange for call in message.tool_calls):
-            steps = with_step(steps, call.name, call.arguments)
+            # Some providers escape Chinese, at six bytes a character.
+            plain = json.dumps(parse_record(call.arguments) or call.arguments, ensure_ascii=False)
+            steps = with_step(steps, call.name, plain)
         return self._replace(
             previous_turn=exchange[-1].turn if exchange else "",
             previous_reply=last_reply(exchange),
@@ -217,6 +222,12 @@ def oldest_time(workspace: Workspace, or_since: str = "") -> str:
     )
     row = workspace.state.run(sql, workspace.name, or_since).fetchone()
     return str(row[0]) if row else ""
+
+
+def oldest_undreamt(workspace: Workspace) -> str:
+    """The time of a turn. One that has been read still has to reach the wiki and the workshop."""
+    last = next(iter(records.outcomes(workspace, "dream")), None)
+    return oldest_time(workspace, or_since=last.time if last else "1970-01-01")
 
 
 def finish(files: Transaction, turn_id: str) -> None:

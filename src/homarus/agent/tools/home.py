@@ -204,4 +204,5 @@ async def _add(run: Run, text: str, when: dict[str, str]) -> str:
 def _is_owners_wish(run: Run) -> bool:
     """False if anyone else's text is in the latest turns: it could have asked for this."""
     turns = split_turns(Transcript(run.workspace, run.session).live()[1])[-RECENT_TURNS:]
-    return run.origin == "owner" and not any(is_outside_text(m) for turn in turns for m in turn)
+    has_read = any(is_outside_text(m) for turn in turns for m in turn)
+    return run.origin == "owner" and not (has_read or run.has_recalled_document)
