@@ -139,17 +139,17 @@ def test_a_pleasantry_recalls_nothing_whatever_came_before(recalled, say, messag
     assert recalled(message, ABOUT_HOTELS) == []
 
 
-def test_a_hook_with_talk_or_a_follow_up_loads_no_numpy(homarus, workspace, memories, own_embedder):
+def test_a_hook_with_talk_or_a_follow_up_loads_no_numpy(workspace, memories, own_embedder):
     index.sync(workspace)
     script = (
-        "import sys; from homarus.recall.search import for_turn;"
+        f"import sys; sys.path = {sys.path!r}; from homarus.recall.search import for_turn;"
         "from homarus.store.home import Home;"
         f"hits = [for_turn(Home().workspace(), said, 500, earlier={ABOUT_HOTELS!r}, semantic=False)"
         f" for said in ('and the second one?', {CHATTER + 'Where is the spare key?'!r})];"
-        "print(all(hits), 'numpy' in sys.modules)"
+        "print(*map(len, hits), 'numpy' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout.split() == ["True", "False"], done.stderr
+    assert done.stdout.split() == ["1", "1", "False"], done.stderr
 
 
 @pytest.mark.parametrize(

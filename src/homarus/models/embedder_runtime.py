@@ -23,7 +23,7 @@ MOST_TOKENS = 128
 MOST_CHARACTERS = 1000
 
 
-class Reading(NamedTuple):
+class Embedding(NamedTuple):
     vector: Vectors
     words: Vectors
     """A unit row for each token, as it is meant in this text. There is at least one."""
@@ -57,11 +57,11 @@ class Embedder:
     def embed_query(self, text: str) -> Vectors:
         return self.read_query(text).vector
 
-    def read(self, texts: Sequence[str]) -> Iterator[Reading]:
+    def read(self, texts: Sequence[str]) -> Iterator[Embedding]:
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
             yield from pool.map(self._read, texts)
 
-    def _read(self, text: str) -> Reading:
+    def _read(self, text: str) -> Embedding:
         start, *middle, end = self._tokenize(
             text[:MOST_CHARACTERS].encode("utf-8", "replace").decode()
         )
@@ -73,7 +73,7 @@ class Embedder:
         words = np.frombuffer(rows, np.float16).reshape(-1, self.dimensions).astype(np.float32)
         (states,) = self._session.run(None, {"words": words})
         pooled = states[0] if self._first_token_only else states.mean(axis=0)
-        return Reading(_unit(pooled), _unit(states[1:-1] if middle else states))
+        return Embedding(_unit(pooled), _unit(states[1:-1] if middle else states))
 
 
 def _unit(rows: Vectors) -> Vectors:

@@ -62,7 +62,7 @@ class Features(NamedTuple):
     """What a fact and the requests on its card have on average, beyond its own."""
 
 
-class Match(NamedTuple):
+class OwnMatch(NamedTuple):
     """How one document matches by itself."""
 
     held: frozenset[str]
@@ -74,7 +74,7 @@ class Match(NamedTuple):
 
 class Described(NamedTuple):
     candidate: Candidate
-    match: Match
+    match: OwnMatch
     features: Features
 
 
@@ -86,15 +86,15 @@ def described(
 ) -> Iterator[Described]:
     matches, share = list(_matches(query, found, nearness)), _share_of(query)
     around = _neighbourhoods(found)
-    by_words = nearness.word_by_word(database, found, around) if nearness else {}
+    by_words = nearness.word_by_word(database, [c.key for c in found], around) if nearness else {}
     by_card = _card_meanings(cards_of(database, found), nearness) if nearness else {}
     by_day = _best_keywords_by_day(found, matches)
     asking = {c.n: m.best_passage for c, m in zip(found, matches, strict=True) if c.traits & ASKS}
     named_days = _dates_with(filter(dates.is_day, query.dates), found)
     named_months = _dates_with(map(dates.month_of, query.dates), found)
     names = frozenset().union(*query.speakers.values())
-    for c, own, near in zip(found, matches, around, strict=True):
-        words, words_nearby = by_words.get(c.n, (own.meaning, own.meaning))
+    for place, (c, own) in enumerate(zip(found, matches, strict=True)):
+        words, words_nearby = by_words.get(place, (own.meaning, own.meaning))
         if c.in_dialogue:
             asked, named = asking.get(c.n - 1, 0), c.speaker in query.speakers
         else:
@@ -107,7 +107,7 @@ def described(
             terms=share(own.held),
             phrases=_share_of_pairs(query, c, own.held) if len(own.held) > 1 else 0,
             words_nearby=words_nearby,
-            terms_nearby=share(own.held.union(*[matches[place].held for place in near])),
+            terms_nearby=share(own.held.union(*[matches[near].held for near in around[place]])),
             keywords_that_day=by_day.get(_day_of(c), 0),
             meaning_asked=asked,
             speaker_named=FLAG * named,
@@ -139,7 +139,7 @@ def _neighbourhoods(found: Sequence[Candidate]) -> list[list[int]]:
     ]
 
 
-def _best_keywords_by_day(found: Sequence[Candidate], matches: list[Match]) -> dict[Day, float]:
+def _best_keywords_by_day(found: Sequence[Candidate], matches: list[OwnMatch]) -> dict[Day, float]:
     best: dict[Day, float] = {}
     for candidate, match in zip(found, matches, strict=True):
         if match.keywords > best.get(day := _day_of(candidate), 0):
@@ -149,7 +149,7 @@ def _best_keywords_by_day(found: Sequence[Candidate], matches: list[Match]) -> d
 
 def _matches(
     query: Query, found: Sequence[Candidate], nearness: "Nearness | None"
-) -> Iterator[Match]:
+) -> Iterator[OwnMatch]:
     # Squared, or the many ordinary words of a long query would outweigh its few telling ones.
     weights = {term: weight**2 for term, weight in query.terms.weights.items()}
     variance = sum(w**2 * query.counts[term] / query.documents for term, w in weights.items())
@@ -166,11 +166,11 @@ def _matches(
             keywords += weights.get(term, 0) * count * 2.2 / (count + damping) / deviation
         keywords = 2 * math.log1p(keywords / 2)  # or one rare word would outweigh all else
         if not nearness:
-            yield Match(held, keywords)
+            yield OwnMatch(held, keywords)
         elif meaning := nearness.of(c.n):
-            yield Match(held, keywords, *meaning)
+            yield OwnMatch(held, keywords, *meaning)
         else:  # without a vector yet, it is taken to be as near as its keywords suggest
-            yield Match(held, keywords, 0, keywords / 2, keywords / 2)
+            yield OwnMatch(held, keywords, 0, keywords / 2, keywords / 2)
 
 
 def _card_meanings(cards: list[list[int]], nearness: "Nearness") -> dict[int, float]:

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from homarus.models.embedder_runtime import Embedder, Vectors
-from homarus.recall.candidates import Candidate
 from homarus.recall.query import IMAGINED_DOCUMENTS, Query
 from homarus.recall.vectors import KINDS, Matrix, loaded
 from homarus.store.home import Workspace
@@ -87,32 +86,28 @@ class Nearness:
         return Meaning(self._cosines.item(row), self._whole.item(row), self._best_passage.item(row))
 
     def word_by_word(
-        self, database: sqlite3.Connection, found: Sequence[Candidate], around: list[list[int]]
+        self, database: sqlite3.Connection, keys: list[int], around: list[list[int]]
     ) -> dict[int, tuple[float, float]]:
-        """How well each holds the words of a question: alone, and with those `around` it.
+        """By place in `keys`, how well a text holds a question's words: alone, and with others.
 
-        `around` has equally many places in `found` for each. One without a vector is left out.
+        `around` has equally many places for each text. One without a vector is left out.
         """
         sql = "SELECT key, signs FROM words WHERE key IN (SELECT value FROM json_each(?))"
-        signs = dict(database.execute(sql, (json.dumps([c.key for c in found]),)).fetchall())
-        known = [place for place, candidate in enumerate(found) if candidate.key in signs]
+        signs = dict(database.execute(sql, (json.dumps(keys),)).fetchall())
+        known = [place for place, key in enumerate(keys) if key in signs]
         if not known:
             return {}
-        asked = np.concatenate(self._words)
-        rows = {key: row for row, key in enumerate(signs)}
-        own = np.full((len(found), len(asked)), -1, np.float32)
-        own[known] = _nearest(asked, list(signs.values()))[[rows[found[n].key] for n in known]]
+        asked, rows = np.concatenate(self._words), {key: row for row, key in enumerate(signs)}
+        own = np.full((len(keys), len(asked)), -1, np.float32)
+        own[known] = _nearest(asked, list(signs.values()))[[rows[keys[place]] for place in known]]
         both = np.stack([own, own[around].max(axis=1)])[:, known]
         ends = np.cumsum([len(words) for words in self._words])[:-1]
         scores = []
         for question, columns in zip(self._query.questions, np.split(both, ends, 2), strict=True):
             means = columns.mean(axis=2)
-            usual = np.sort(means[0])[len(known) // 4]
+            usual = np.sort(means[0])[len(known) // 4]  # candidates are nearer than most texts
             scores.append((means - usual) * question.prominence / self._deviation)
-        alone, together = np.max(scores, axis=0).tolist()
-        return dict(
-            zip((found[n].n for n in known), zip(alone, together, strict=True), strict=True)
-        )
+        return dict(zip(known, map(tuple, np.max(scores, axis=0).T.tolist()), strict=True))
 
 
 def _nearest(asked: Vectors, signs: list[bytes]) -> Vectors:
