@@ -24,8 +24,7 @@ _SELECT = """
     FROM documents AS own WHERE n IN (SELECT value FROM json_each(?))
 """
 _CARDS = """
-    SELECT fact.n, request.n FROM documents AS fact INDEXED BY facts_by_id
-    CROSS JOIN documents AS request INDEXED BY facts_by_record
+    SELECT fact.n, request.n FROM documents AS fact CROSS JOIN documents AS request
     WHERE fact.kind = 'fact' AND request.kind = 'fact' AND request.records = fact.id
     AND fact.id IN (
         SELECT coalesce(nullif(records, ''), id) FROM documents

@@ -20,7 +20,7 @@ CLOSE_COSINE = {"fact": 0.3, "other": 0.5}
 PERSONAL_COSINE = {"fact": 0.22, "other": 0.33}
 """For a question about oneself, which only memory can answer."""
 CLOSE_SHARE = {"fact": 0.15, "other": 0.45}
-HIGH_SCORE = 4.5
+HIGH_SCORE = 5
 UNKNOWN_PENALTY = 7
 """For a message whose words the index has never seen: it is about something else."""
 SPREAD, FACT_SPREAD = 8, 4.5
