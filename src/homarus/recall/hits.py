@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -35,6 +35,8 @@ class Hit(NamedTuple):
     """It states something that has changed since."""
     inferred: bool = False
     heading: str = ""
+    rejected: bool = False
+    """It is a draft that the owner turned down or rewrote."""
 
     @staticmethod
     def of(document: Document, score: float, outdated: bool = False) -> "Hit":
@@ -56,6 +58,7 @@ class Hit(NamedTuple):
 
     def marked_source(self) -> str:
         marks = ["outdated: this has changed since"] if self.outdated else []
+        marks += ["rejected draft"] if self.rejected else []
         marks += ["inferred"] if self.inferred else []
         return f"{self.source} ({'; '.join(marks)})" if marks else self.source
 
@@ -108,6 +111,8 @@ class Chooser:
     """Facts and turns that the reader already has."""
     asked: bool
     facts_wanted: bool = True
+    rejected: Set[str] = frozenset()
+    """Turns and files, as `drafts.rejected` has them."""
 
     def hits(self, ranked: Sequence[Ranked]) -> Iterator[Hit]:
         """Best first, except that a current fact comes before whatever it replaced."""
@@ -145,6 +150,10 @@ class Chooser:
         turns = document.turns.split()
         if self.hidden.intersection(turns) or (turns and self.skip.issuperset(turns)):
             return []
+        if (
+            document.turns if document.speaker == "assistant" else document.source
+        ) in self.rejected:
+            return [Hit.of(document, score)._replace(rejected=True)] if self.asked else []
         changed = list(dict.fromkeys(self.outdated[t] for t in turns if t in self.outdated))
         if not changed:
             if stated := self._stated_by(document):

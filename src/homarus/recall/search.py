@@ -17,7 +17,7 @@ from homarus.recall.indexer import catch_up
 from homarus.recall.query import analyse
 from homarus.recall.ranking import Ranked, rank
 from homarus.recall.traits import is_small_talk
-from homarus.store import clock, evidence, queue
+from homarus.store import clock, drafts, evidence, queue
 from homarus.store.cache import kept_on_disk
 from homarus.store.disk import stamp
 from homarus.store.home import PROJECT_FACTS, Workspace
@@ -166,7 +166,7 @@ def _ranked(
         from homarus.recall import nearness, vectors
 
         vectors.embed_waiting(workspace, model, EMBEDDED_PER_SEARCH)
-    outdated = outdated_turns(workspace)
+    outdated, rejected = outdated_turns(workspace), drafts.rejected(workspace)
     hidden = frozenset((queue.refused_turns if asked else queue.hidden_turns)(workspace))
     with opened(workspace) as database:
         analysed = analyse(database, query)
@@ -184,7 +184,14 @@ def _ranked(
         ranked = rank(database, analysed, [c for c in found if c.n not in had], near)
         facts_wanted = not kinds or "fact" in kinds
         chooser = Chooser(
-            database, clock.today(), outdated, hidden, frozenset(skip), asked, facts_wanted
+            database,
+            clock.today(),
+            outdated,
+            hidden,
+            frozenset(skip),
+            asked,
+            facts_wanted,
+            rejected,
         )
         yield chooser, [r for r in ranked if (r.possible if asked else r.relevant)]
 
