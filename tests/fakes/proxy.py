@@ -5,7 +5,7 @@ On port 443 it ends TLS itself, with a certificate for `*.fake.test`.
 """
 
 import re
-import select
+import selectors
 import socket
 import socketserver
 import ssl
@@ -48,8 +48,11 @@ class _Handler(socketserver.BaseRequestHandler):
                 if self.port == 443:
                     self.request = self.server.proxy.tls.wrap_socket(self.request, server_side=True)
                 other = {self.request: onward, onward: self.request}
+                waiting = selectors.PollSelector()  # `select` fails past 1,024 open files
+                for end in other:
+                    waiting.register(end, selectors.EVENT_READ)
                 while True:
-                    for end in select.select(list(other), [], [])[0]:
+                    for end in (key.fileobj for key, _ in waiting.select()):
                         if not (data := end.recv(65536)):
                             return
                         other[end].sendall(data)
