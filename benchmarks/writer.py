@@ -147,10 +147,9 @@ class Writer(User):
         )
 
     def through_the_lead(self):
-        (job,) = self.json("jobs", "list", "--agent", "lead")
-        print(
-            self.run("jobs", "run", job["id"], "--agent", "lead"), self.draft.read_text(), sep="\n"
-        )
+        self.say("让两个写手把今天的稿子写了，你审一下。", "--agent", "lead")
+        print(self.draft.read_text())
+        assert NEWS[-1][0] in self.draft.read_text(), "no new draft was written"
         return self.broken(4)
 
     def ending(self):

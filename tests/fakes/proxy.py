@@ -5,7 +5,7 @@ On port 443 it ends TLS itself, with a certificate for `*.fake.test`.
 """
 
 import re
-import selectors
+import select
 import socket
 import socketserver
 import ssl
@@ -48,11 +48,12 @@ class _Handler(socketserver.BaseRequestHandler):
                 if self.port == 443:
                     self.request = self.server.proxy.tls.wrap_socket(self.request, server_side=True)
                 other = {self.request: onward, onward: self.request}
-                waiting = selectors.PollSelector()  # `select` fails past 1,024 open files
-                for end in other:
-                    waiting.register(end, selectors.EVENT_READ)
+                ends = {end.fileno(): end for end in other}
+                waiting = select.poll()  # `select.select` fails past 1,024 open files
+                for number in ends:
+                    waiting.register(number, select.POLLIN)
                 while True:
-                    for end in (key.fileobj for key, _ in waiting.select()):
+                    for end in (ends[number] for number, _ in waiting.poll()):
                         if not (data := end.recv(65536)):
                             return
                         other[end].sendall(data)

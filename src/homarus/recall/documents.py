@@ -80,7 +80,9 @@ def in_markdown(source: SourceFile, text: str, modified: str) -> Iterator[Docume
 
 
 def _recorded(line: items.Item) -> str:
-    is_record = not (line.edited or line.get("id").startswith(DIARY))
+    """A list of files mostly repeats its request, and so counts as a record too."""
+    is_work = line.get("id").startswith(DIARY) and line.get("kind") != "files"
+    is_record = not (line.edited or is_work)
     return line.get("entry") or line.get("id") if is_record else ""
 
 
