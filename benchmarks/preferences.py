@@ -7,6 +7,7 @@ written their index cards with the model that HOMARUS_MODEL names.
 """
 
 import argparse
+import asyncio
 import json
 import random
 import shutil
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from recall import run
 
+from homarus import Agent
 from homarus.store.home import Home
 
 
@@ -40,7 +42,8 @@ def measure(home, pairs, title):
             / len(pairs)
         )
 
-    sent = sum(preference in run(home, "context", question) for question, preference in pairs)
+    conversation = Agent(home=home).conversation(folder=home.parent)
+    sent = sum(p in asyncio.run(conversation.preview(question)).text for question, p in pairs)
     print(f"{title:16}{share(5):8.1f}{share(10):8.1f}{100 * sent / len(pairs):16.1f}", flush=True)
 
 

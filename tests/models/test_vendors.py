@@ -11,7 +11,9 @@ from fakes import vendors
 from fakes.providers import schema_fault
 from fakes.vendors import SIGNATURE, FakeVendor
 
+from homarus.learning.arranging import Arrangement
 from homarus.learning.check_writer import ChecksAnswer
+from homarus.learning.filing import WrittenCards
 from homarus.learning.verifier import TurnsRead
 from homarus.models.client import Models
 from homarus.models.request import AnswerError
@@ -86,7 +88,9 @@ def test_a_question_goes_with_its_schema_and_without_one_that_is_refused(workspa
 
 
 @pytest.mark.parametrize("vendor", ["anthropic:claude-sonnet-5-6"], indirect=True)
-@pytest.mark.parametrize("shape", [TurnsRead, ChecksAnswer, TaskLabels, OutlineAnswer])
+@pytest.mark.parametrize(
+    "shape", [TurnsRead, ChecksAnswer, TaskLabels, OutlineAnswer, WrittenCards, Arrangement]
+)
 def test_the_schemas_of_learning_are_ones_that_claude_takes(workspace, vendor, shape):
     with suppress(AnswerError):
         asyncio.run(Models(workspace).ask("test", "Answer in JSON.", "Well?", shape))

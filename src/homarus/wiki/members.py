@@ -46,7 +46,8 @@ def all_members(workspace: Workspace) -> list[Member]:
     )
     found += (
         Member(sample.name, "sample", sample.title, sample.scope, date=sample.date[:10])
-        for sample in samples.all_samples(workspace)
+        for scope in sorted(samples.domains_of(workspace))
+        for sample in samples.all_samples(workspace, [scope])[: samples.MOST_SHOWN]
     )
     found += (
         Member(f"skill:{s.name}", "skill", clip(one_line(f"{s.name}: {s.description}"), 60))
