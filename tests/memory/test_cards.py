@@ -157,3 +157,10 @@ def test_a_mark_holds_however_it_is_retyped(homarus, workspace, old, new):
     path = workspace.root / "memory/index/cards.md"
     path.write_text(path.read_text().replace(old, new), "gb18030", newline="\r\n")
     assert "Never overlook" in homarus.prompt()
+
+
+def test_a_reworded_constraint_keeps_its_mark(homarus, model):
+    more = {"action": "refine", "target": ALLERGY, "text": f"{ALLERGY} and cashews"}
+    model.learner = learner({ALLERGY: {"always": True}, "cashews too": more | DINNER})
+    homarus.say(f"Remember: {ALLERGY}", "Remember: cashews too")
+    assert "and cashews" in homarus.prompt().partition("Never overlook")[2].partition("\n\n")[0]

@@ -144,7 +144,8 @@ class _Writer:
         card, version = cards.find(self.files, folder, fact.id), cards.version_of(fact.text)
         if new.requests is not None:
             filed = card.filed if (card.version, card.filed) == (version, cards.FOR_GOOD) else ""
-            card = card.with_requests(new.requests, bool(new.always))
+            # An allergy that is reworded must not lose its mark by a model's oversight.
+            card = card.with_requests(new.requests, bool(new.always or card.always))
             card = card._replace(version=version, filed=filed)
         card = card._replace(always="owner" if new.always == "owner" else card.always or new.always)
         cards.store(self.files, folder, {fact.id: card})
