@@ -10,6 +10,7 @@ from datetime import timedelta
 import httpx2
 import pytest
 import time_machine
+from fakes.learner import learner
 
 from homarus.commands.facts import remember
 from homarus.lessons import rules
@@ -263,3 +264,26 @@ def test_a_draft_grows_as_it_streams_and_gives_way_to_the_checked_reply():
     ):
         parts = with_event(parts, event)
     assert [part["text"] for part in parts if "text" in part] == ["Let me look.", "42"]
+
+
+def test_a_playbook_shows_its_lead_and_headings_and_a_reply_names_what_it_used(
+    homarus, model, workspace, owner
+):
+    layout = {
+        "lead": [{"text": "Be <b>brief</b>.", "cites": [1]}],
+        "sections": [{"heading": "Tone", "entries": [1, 2, 3]}],
+        "triggers": ["essay"],
+    }
+    model.learner = learner({}, cards={"": {"page": "Essays"}}, page=lambda _: layout)
+    homarus("remember", "I like short sentences")
+    homarus("correct", "Open with the point")
+    (workspace.root / "samples" / "essay").mkdir(parents=True)
+    (workspace.root / "samples" / "essay" / "one.md").write_text("On tea\n\nIt is hot.")
+    homarus("dream")
+    page = owner.get("memory?tab=wiki&name=essays").text
+    assert all(part in page for part in ("Be &lt;b&gt;brief", "Tone", "the point", "On tea"))
+    turn = homarus.json("chat", "-m", "Write an essay", "--session", "a")["turn"]
+    used = owner.get(f"used?session=a&turn={turn}")
+    assert (
+        "No longer" not in used.text and "name=essays" in used.text and "essay/one.md" in used.text
+    )

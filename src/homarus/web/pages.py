@@ -169,6 +169,7 @@ def entry(workspace: Workspace, id: str, file: str = "") -> Values:
 def used(workspace: Workspace, session: str, turn: str) -> Values:
     notes = messages_of(workspace, session, turn)[-1].notes
     texts = {id: hit.text for id, hit in by_id(workspace, notes.get("memories", [])).items()}
+    texts |= {lesson.id: lesson.summary for lesson in ledger.entries(workspace)}
     return {"notes": notes, "texts": texts | {r.id: r.text for r in rules.all_rules(workspace)}}
 
 
