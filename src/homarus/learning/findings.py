@@ -99,7 +99,7 @@ def known_teachings(workspace: Workspace, files: Transaction | None = None) -> l
     lessons = (
         entry
         for entry in entries
-        if (entry.status in (*ledger.OPEN, "resolved", "promoted") or promotion.enforced([entry]))
+        if (promotion.is_in_force(entry) or entry.status in ("resolved", "promoted"))
         and entry.fields.get("rule") not in in_force
     )
     return [*(_rule(rule, lesson_of.get(rule.id)) for rule in found), *map(_lesson, lessons)]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from homarus.store import drafts
 from homarus.store.home import Workspace
 from homarus.store.messages import last_reply
+from homarus.store.names import Source
 from homarus.store.queue import QueuedTurn
 from homarus.store.transcripts import Transcript
 from homarus.text import quotes
@@ -64,7 +65,8 @@ def find(workspace: Workspace, turn: QueuedTurn, *, anywhere: bool = True) -> Re
     if not is_said_here or tokens(version) < SHORTEST_TOKENS:
         return None
     own = words_of(version)
-    for found, least in ((_near(workspace, turn), ALIKE), (_far(workspace, turn), ALIKE_ELSEWHERE)):
+    near, far = _near(workspace, turn), _far(workspace, turn, version)
+    for found, least in ((near, ALIKE), (far, ALIKE_ELSEWHERE)):
         pairs = ((words_of(draft.text), draft) for draft in found)
         scored = [(likeness(own, w), d) for w, d in pairs if len(own & w) >= LEAST_COMMON_TERMS]
         score, draft = max(scored, key=lambda pair: pair[0], default=(0, None))
@@ -102,11 +104,11 @@ def _near(workspace: Workspace, turn: QueuedTurn) -> Iterator[EarlierDraft]:
             yield EarlierDraft(file.text, file.turn, file.path)
 
 
-def _far(workspace: Workspace, turn: QueuedTurn) -> Iterator[EarlierDraft]:
+def _far(workspace: Workspace, turn: QueuedTurn, version: str) -> Iterator[EarlierDraft]:
     from homarus.recall.search import search
 
-    for hit in search(workspace, quotes.unmarked(turn.text), 8, kinds=("chat",)):
-        is_elsewhere = hit.source != f"{turn.session}#{hit.turn}"
+    for hit in search(workspace, version, 8, kinds=("chat",)):
+        is_elsewhere = hit.source != str(Source(turn.session, hit.turn))
         if hit.speaker == "assistant" and is_elsewhere and hit.date <= turn.time[:10]:
             yield EarlierDraft(hit.text, hit.turn)
 

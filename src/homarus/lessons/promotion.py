@@ -78,6 +78,11 @@ def enforced(lessons: Iterable[Entry]) -> list[Rule]:
     return [rule for rule in found if rule.checks]
 
 
+def is_in_force(lesson: Entry) -> bool:
+    """It is open, or it has joined a skill and its checks still apply."""
+    return lesson.status in ledger.OPEN or bool(enforced([lesson]))
+
+
 def with_enforced_lessons(workspace: Workspace) -> list[Rule]:
     return [*rules.all_rules(workspace), *enforced(ledger.entries(workspace, types=["LRN"]))]
 
@@ -85,7 +90,7 @@ def with_enforced_lessons(workspace: Workspace) -> list[Rule]:
 def find(workspace: Workspace, entry_id: str) -> Rule:
     """A rule, or a lesson as one."""
     for lesson in ledger.entries(workspace, types=["LRN"]):
-        if lesson.id == entry_id.strip() and (lesson.status in ledger.OPEN or enforced([lesson])):
+        if lesson.id == entry_id.strip() and is_in_force(lesson):
             return _as_rule(lesson)
     return rules.find(workspace, entry_id)
 

@@ -52,13 +52,13 @@ def domains_of(workspace: Workspace) -> set[Scope]:
     return {Scope("domain", name) for name in names if name}
 
 
-def all_samples(workspace: Workspace, scopes: Collection[Scope] | None = None) -> list[Sample]:
+def all_samples(workspace: Workspace, scopes: Collection[Scope]) -> list[Sample]:
     """The owner's own writing before what they only approved, and the newest first."""
     found = []
     for path in originals(workspace.root / SAMPLES, "*/*"):
         scope = Scope("domain", slug(path.parent.name))
         is_text = path.suffix.lower() in (".md", ".txt") and not path.is_symlink()
-        if is_text and scope.name and (scopes is None or scope in scopes):
+        if is_text and scope.name and scope in scopes:
             with suppress(*EXPECTED):  # a file that is no text is no sample
                 text, about = read_parsed(path, _parse)
                 date = about.get("date") or clock.at(path.stat().st_mtime).isoformat()

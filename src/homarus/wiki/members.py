@@ -1,5 +1,7 @@
 """All that can be on a wiki page, in one shape."""
 
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from homarus.lessons import ledger, promotion, rules
@@ -11,6 +13,7 @@ from homarus.store.scope import AGENT, Scope
 from homarus.text.strings import clip, one_line
 
 MemberKind = Literal["fact", "rule", "lesson", "sample", "skill"]
+_SCOPE = attrgetter("scope")
 
 
 class Member(NamedTuple):
@@ -42,12 +45,13 @@ def all_members(workspace: Workspace) -> list[Member]:
     found += (
         Member(e.id, "lesson", e.summary, e.scope, date=e.last_seen, file=e.path.name)
         for e in ledger.entries(workspace, types=["LRN"])
-        if (e.status in ledger.OPEN or promotion.enforced([e])) and not e.problem
+        if promotion.is_in_force(e) and not e.problem
     )
+    pieces = sorted(samples.all_samples(workspace, samples.domains_of(workspace)), key=_SCOPE)
     found += (
         Member(sample.name, "sample", sample.title, sample.scope, date=sample.date[:10])
-        for scope in sorted(samples.domains_of(workspace))
-        for sample in samples.all_samples(workspace, [scope])[: samples.MOST_SHOWN]
+        for _, of_domain in groupby(pieces, _SCOPE)
+        for sample in islice(of_domain, samples.MOST_SHOWN)
     )
     found += (
         Member(f"skill:{s.name}", "skill", clip(one_line(f"{s.name}: {s.description}"), 60))
