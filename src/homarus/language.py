@@ -35,7 +35,7 @@ class Phrase(str):
 def say(template: str, *values: object, about: str = "") -> str:
     """The message in the reader's language. One `about` Chinese words is Chinese for any reader."""
     if reads_chinese() or is_chinese(about):
-        template = _translations().get(template, template)
+        template = translations().get(template, template)
         values = tuple(_translated(one, about) for one in values)
     return template.format(*values) if values else template
 
@@ -75,5 +75,5 @@ def _translated(value: object, about: str) -> object:
 
 
 @cache
-def _translations() -> dict[str, str]:
+def translations() -> dict[str, str]:
     return tomllib.loads(Path(__file__).with_name("chinese.toml").read_text("utf-8"))

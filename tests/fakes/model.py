@@ -20,6 +20,18 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
+class Held:
+    """A model's answer that is given only once it is released."""
+
+    def __init__(self, answer):
+        self.answer, self.asked, self.released = answer, threading.Event(), threading.Event()
+
+    def __call__(self, _):
+        self.asked.set()
+        self.released.wait(60)
+        return self.answer
+
+
 def failure(status, message, **headers):
     return Raw(status, {"error": {"message": message}}, headers)
 

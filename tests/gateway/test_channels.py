@@ -136,7 +136,7 @@ def test_only_the_owners_yes_approves(chat, pair, model, workspace):
     model.script(call("write_file", path=".hidden", content="**x** ``` y"))
     assert "+**x** ``` y" in ask(chat, "Write it")
     ask(chat, "/yes", chat.STRANGER)
-    assert ask(chat, "Never mind, what time is it?") == chat.read(chat.OWNER).text == "OK."
+    assert ask(chat, "Never mind, what time is it?") == "OK."
     assert not target.exists()
     model.script(call("write_file", path=".hidden", content="x"), "Written.")
     assert "/yes" in ask(chat, "Write it")

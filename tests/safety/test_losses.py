@@ -13,7 +13,7 @@ import pytest
 import time_machine
 from fakes.chat_service import eventually
 from fakes.feishu import FakeFeishu
-from fakes.model import Raw, failure
+from fakes.model import Held, Raw, failure
 from fakes.telegram import FakeTelegram
 
 from homarus import Agent
@@ -229,12 +229,31 @@ def test_a_one_off_job_outlasts_any_outage(homarus, model, tick, time):
     model.default = failure(503, "Overloaded")
     homarus("jobs", "add", "Check the tickets", "--at", "10m")
     tick(passing(time, 9))
+    assert ["tried again" in letter for letter in homarus.inbox()] == [True]
     model.default = "They are on sale."
     tick(passing(time, 1))
-    assert ["tried again" in homarus.inbox()[0], *homarus.inbox()[1:]] == [
-        True,
-        "They are on sale.",
-    ]
+    assert homarus.inbox() == ["They are on sale."]
+
+
+def test_a_one_off_that_is_resumed_late_runs_and_blames_no_outage(homarus, tick, time):
+    job = homarus.json("jobs", "add", "Check the tickets", "--at", "10m")["id"]
+    homarus("jobs", "pause", job)
+    tick(passing(time, 9))
+    homarus("jobs", "resume", job)
+    tick()
+    assert [run["status"] for run in homarus.json("jobs", "history", job)] == ["ok"]
+
+
+def test_a_run_that_a_restart_cut_off_is_not_running_although_it_is_paused(homarus, gateway, model):
+    model.script(held := Held("Late."))
+    job = homarus.json("jobs", "add", "Check the tickets", "--at", "1s")["id"]
+    gateway.start()
+    assert held.asked.wait(60)
+    homarus("jobs", "pause", job)
+    gateway.stop()
+    held.released.set()
+    gateway.start()
+    assert [run["status"] for run in homarus.json("jobs", "history", job)] == ["interrupted"]
 
 
 def test_a_job_that_is_given_up_says_so(homarus, model, tick, time):

@@ -12,7 +12,9 @@ OFFLINE = (
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
     "--disable-component-update", "--disable-sync",
 )  # fmt: skip
-PATIENCE_MS = 60_000
+PATIENCE_MS = int(os.environ.get("HOMARUS_TEST_PATIENCE_MS", 60_000))
+BROWSER_ZONE = "Australia/Eucla"
+"""Its offset of 8:45 is no server's, so a time in the wrong zone shows."""
 
 
 @pytest.fixture
@@ -48,6 +50,7 @@ def chromium(tmp_path_factory):
 
     expect.set_options(timeout=PATIENCE_MS)
     environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path_factory.mktemp("chromium"))}
+    environment["LANG"] = "C.UTF-8"  # or a download loses its Chinese name
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=OFFLINE, env=environment)
 
@@ -55,7 +58,7 @@ def chromium(tmp_path_factory):
 @pytest.fixture
 def page(chromium, site):
     """Signed in. No script may fail, break the security policy, or reach past the gateway."""
-    context = chromium.new_context(locale="en-GB")
+    context = chromium.new_context(locale="en-GB", timezone_id=BROWSER_ZONE)
     context.set_default_timeout(PATIENCE_MS)
     page, faults = context.new_page(), []
     page.on("pageerror", faults.append)
@@ -63,6 +66,8 @@ def page(chromium, site):
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
     page.on("request", lambda sent: sent.url.startswith(site.url) or faults.append(sent.url))
     page.goto(site.link)
+    page.get_by_text(f"Your time zone is now {BROWSER_ZONE}").wait_for()
+    page.reload()
     yield page
     context.close()
     assert faults == []

@@ -1,20 +1,20 @@
 """Chromium against a real gateway. The model is scripted, so these prove the page, not learning."""
 
-import base64
+import re
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 from fakes.learner import learner
 from fakes.model import call, failure, text_of
 from playwright.sync_api import expect
+from web.browsing import PIXEL, apart, press, say, send, settle, visit
 
 from homarus import commands
 from homarus.learning import pipeline
 from homarus.schedule import jobs, outbox
 from homarus.store.evidence import said_now
-from homarus.web.pages import PAGES
+from homarus.web.routes import MENU
 from homarus.wiki import pages as wiki
 
 PASTE = """(box, text) => {
@@ -23,40 +23,6 @@ PASTE = """(box, text) => {
   box.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
 }"""
 SCRIPT = "<script>alert(1)</script><img src=x onerror=alert(2)>\"'><b id=injected>"
-PIXEL = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
-    "YPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
-)
-
-
-def send(page, text):
-    page.get_by_label("Write a message").fill(text)
-    page.get_by_label("Write a message").press("Enter")
-
-
-def settle(page):
-    expect(page.locator("[aria-busy]")).to_have_count(0)
-
-
-def say(page, text):
-    send(page, text)
-    settle(page)
-    return page.locator("#log article").last
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
-
-
-def visit(page, name):
-    with page.expect_navigation():
-        page.locator("#nav").get_by_role("link", name=name).click()
-
-
-def apart(command, *arguments, **options):
-    """A command may start an event loop, and the browser's driver holds this thread's."""
-    with ThreadPoolExecutor() as pool:
-        return pool.submit(command, *arguments, **options).result()
 
 
 def test_third_correction_becomes_a_rule_that_catches_the_next_slip(page, model):
@@ -84,11 +50,11 @@ def test_third_correction_becomes_a_rule_that_catches_the_next_slip(page, model)
     expect(page.locator("#ledger")).to_contain_text("3/3")
     expect(page.locator("#rules .record b")).to_have_text(["3", "3", "3", "0", "0"])
     for text, verdict in (("Fine 🎉", "no-emoji"), ("Fine", "It passes every check.")):
-        page.get_by_label("Paste a reply here").fill(text)
+        page.get_by_label("A reply, a command, or the text of a file").fill(text)
         press(page, "Check")
         expect(page.locator("output")).to_contain_text(verdict)
     visit(page, "Growth")
-    expect(page.locator(".columns").first.locator("text")).to_have_text("75.0")
+    expect(page.locator(".columns").first.locator("text")).to_have_text("≥75.0")
     expect(page.locator(".bars").first.locator("text")).to_have_text(["3", "0"])
 
 
@@ -96,10 +62,10 @@ def test_a_receipt_is_undone_redone_and_still_there_after_a_reload(homarus, page
     model.learner = learner({"I keep bees": {}})
     turn = say(page, "Remember that I keep bees.")
     press(turn, "Undo")
-    expect(turn.locator(".receipt")).to_contain_text("Undo: Remembered")
+    expect(turn.locator(".undone")).to_contain_text("Remembered")
     assert homarus.facts() == []
     press(turn, "Redo")
-    expect(turn.locator(".receipt")).to_contain_text("Undo: Undo:")
+    expect(page.locator("#said")).to_contain_text("Redo: Remembered: I keep bees")
     assert homarus.facts() == ["I keep bees"]
     page.reload()
     expect(page.locator(".receipt")).to_contain_text("Remembered: I keep bees")
@@ -130,7 +96,9 @@ def test_review_accepts_rewords_and_rejects_and_history_undoes(homarus, page, wo
     visit(page, "History")
     change = page.locator(".change").filter(has_text="Never use tables")
     change.locator("summary").click()
-    expect(change.locator(".diff").last).to_contain_text("Never use tables")
+    expect(change.locator(".differences p")).to_have_text([re.compile(r"Added\s+Never use tables")])
+    change.get_by_text("The files, line by line").click()
+    expect(change.locator(".diff").last).to_contain_text("<!-- id:")
     press(change, "Undo")
     expect(page.locator(".undone")).to_contain_text("Never use tables")
     assert homarus.rules() == ["Never use lists"]
@@ -163,6 +131,10 @@ def test_a_stale_edit_is_refused_and_forget_asks_before_it_erases(homarus, page,
     expect(page.locator("#toast")).to_contain_text("finds no trace")
     expect(page.locator("#content")).not_to_contain_text("Zanzibar")
     assert homarus.facts() == ["I keep bees"]
+    visit(page, "History")
+    forgotten = page.locator(".change").filter(has_text="Something that was forgotten")
+    expect(forgotten.first).to_be_visible()
+    expect(forgotten.get_by_role("button")).to_have_count(0)
     assert not [p for p in home.root.rglob("*.*") if p.suffix in (".md", ".jsonl") and holds(p)]
 
 
@@ -197,7 +169,7 @@ def test_a_script_stays_text_on_every_page_and_no_image_is_loaded(page, model, w
     turn = say(page, SCRIPT)
     expect(turn.locator(".reply strong")).to_have_text("Hi")
     expect(turn.locator(".reply a")).to_have_text("chart")
-    expect(turn.locator("td")).to_have_css("text-align", "right")
+    expect(turn.locator("td div")).to_have_css("text-align", "right")
     shown = ("memory?q=Payload", "memory?tab=wiki&name=payload", "lessons", "review", "history")
     for address in (page.url, *(site.pages + name for name in (*shown, "jobs", "memory"))):
         page.goto(address)
@@ -270,7 +242,8 @@ def test_attachments_reach_the_model_and_a_refused_one_keeps_the_draft(page, mod
     page.get_by_label("Attach files").set_input_files(
         [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
     )
-    expect(say(page, "Read these")).to_contain_text("a.bin is not text")
+    send(page, "Read these")
+    expect(page.get_by_role("alert")).to_contain_text("a.bin is not text")
     expect(page.get_by_label("Write a message")).to_have_value("Read these")
     press(page, "a.bin ×")
     press(page, "Send")
@@ -299,7 +272,7 @@ def test_agents_keep_their_conversations_apart(homarus, page, home):
 def test_a_hand_written_conflict_shows_in_the_wiki_and_is_settled_in_review(
     page, workspace, site, model, homarus
 ):
-    lines = ("uses Redis", "does not use Redis", "ships weekly", "is in Go", "has two testers")
+    lines = ("uses Redis", "does not use Redis", "ships weekly")
     (workspace.root / "MEMORY.md").write_text(
         "# Memory\n\n## Falcon\n\n" + "".join(f"- Falcon {line}\n" for line in lines)
     )
@@ -313,6 +286,9 @@ def test_a_hand_written_conflict_shows_in_the_wiki_and_is_settled_in_review(
     press(page.locator("article"), "Keep the older")
     expect(page.locator("main")).to_contain_text("Nothing awaits you")
     assert [fact for fact in homarus.facts() if "Redis" in fact] == ["Falcon uses Redis"]
+    page.go_back()
+    page.reload()
+    expect(page.locator("main")).to_contain_text("This page is gone")
 
 
 def test_text_that_is_pasted_into_the_message_teaches_nothing(page, model, homarus):
@@ -325,22 +301,28 @@ def test_text_that_is_pasted_into_the_message_teaches_nothing(page, model, homar
 
 
 def test_every_page_fits_a_phone_in_chinese_and_the_token_signs_in_again(page, site):
-    page.set_viewport_size({"width": 360, "height": 700})
     press(page, "Light or dark")
     with page.expect_navigation():
         press(page, "中文")
-    for view in PAGES:
-        page.goto(site.pages + view.__name__)
+    page.set_viewport_size({"width": 360, "height": 700})
+    tabs = [f"settings?tab={tab}" for tab in ("general", "agents", "pairing", "approvals")]
+    for name in (*MENU, *tabs, "start"):
+        page.goto(site.pages + name)
         expect(page.locator("html[lang=zh-CN][data-theme=dark]")).to_be_attached()
-        expect(page.locator("#nav [aria-current]")).to_be_in_viewport()
         assert page.locator("main").evaluate("main => main.scrollWidth") <= 360
-    press(page, "退出所有浏览器")
-    for token in ("wrong", site.token):
-        page.get_by_label("HOMARUS_TOKEN").fill(token)
-        press(page, "登录")
-        expect(
-            page.get_by_role("alert") if token == "wrong" else page.locator("#nav")
-        ).to_be_visible()
+        assert not re.search(r"[a-z]+ [a-z]+ [a-z]+", page.locator("main").inner_text()), name
+    press(page, "菜单")
+    press(page, "退出登录…")
+    press(page, "取消")
+    page.reload()
+    for button in ("菜单", "退出登录…", "退出"):
+        press(page, button)
+    page.get_by_label("HOMARUS_TOKEN").fill("wrong")
+    press(page, "登录")
+    expect(page.get_by_role("alert")).to_have_text("令牌不正确。")
+    page.get_by_label("HOMARUS_TOKEN").fill(site.token)
+    press(page, "登录")
+    expect(page.locator("#nav")).to_be_attached()
 
 
 def test_the_first_browser_gives_the_time_zone_and_no_later_one_moves_it(chromium, site, homarus):

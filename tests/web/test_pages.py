@@ -2,6 +2,7 @@
 
 import html
 import json
+import random
 import re
 import subprocess
 import sys
@@ -10,23 +11,30 @@ from datetime import timedelta
 import httpx2
 import pytest
 import time_machine
+from fakes.chat_service import eventually
 from fakes.learner import learner
+from fakes.model import KEY, FakeModel, call, failure
 
 from homarus.commands.facts import remember
+from homarus.language import translations
+from homarus.learning import pipeline
 from homarus.lessons import rules
 from homarus.schedule import jobs, outbox
 from homarus.skills import catalog, folders
-from homarus.store import clock, tokens
+from homarus.store import clock, queue, team, tokens
+from homarus.store.evidence import said_now
 from homarus.store.messages import Message
 from homarus.store.transcripts import Transcript
 from homarus.web import signin
 from homarus.web.actions import ACTIONS
-from homarus.web.markup import diff_files, markdown
-from homarus.web.pages import PAGES, PANELS
+from homarus.web.differences import diff_files
+from homarus.web.prose import markdown
+from homarus.web.retelling import retold
+from homarus.web.routes import MENU, PAGES, PANELS
 from homarus.web.turns import with_event
 
-READS = [view.__name__ for view in (*PAGES, *PANELS)] + ["watch", "image"]
-WRITES = [*ACTIONS, "send", "stop", "approve", "../../signout"]
+READS = [*PAGES, *PANELS, "watch", "news", "image", "download"]
+WRITES = [*ACTIONS, "send", "upload", "stop", "approve", "../../signout"]
 
 
 def post(client, action, **fields):
@@ -88,7 +96,7 @@ def test_passes_expire_cannot_be_altered_and_end_with_a_sign_out(site, owner, st
 @pytest.mark.parametrize("language, advice", [("en-GB", "No data yet"), ("zh-CN", "还没有数据")])
 def test_a_new_home_says_what_will_fill_each_page(owner, language, advice):
     owner.headers["accept-language"] = language
-    assert {owner.get(view.__name__).status_code for view in PAGES} == {200}
+    assert {owner.get(name).status_code for name in MENU} == {200}
     assert owner.get("growth").text.count(advice) == 4
     assert owner.get("chat").text.count("data-say") == 3
     for name in ("memory", "memory?tab=logs", "memory?tab=wiki", "lessons", "review", "jobs"):
@@ -104,7 +112,9 @@ def test_bad_input_gets_a_sentence(owner, home):
         "entry": "lacks id",
         "entry?id=f-none": "no fact, lesson or rule",
         "entry?id=x&file=../../outside.md": "in this agent's memory",
-        "memory?tab=wiki&name=../../../outside": "in this agent's memory",
+        "file?name=../../../outside.md": "not among the files",
+        "own_file?name=../../outside.md": "is not one of",
+        "rule?id=r-none": "no rule",
         "chat?session=" + "x" * 300: "1 to 60 characters",
         "used?session=none&turn=t-1": "no longer in this conversation",
         "change?id=c-none": "no change",
@@ -114,8 +124,9 @@ def test_bad_input_gets_a_sentence(owner, home):
     assert "no words" in refusal(owner, "remember", text="…")
     assert "cannot name a domain" in refusal(owner, "correct", text="Be brief", scope="domain")
     assert "no longer open" in refusal(owner, "approve", id="q-1", verdict="yes")
-    assert "1 to 60" in post(owner, "send", session="a\nb", text="Hi")
-    assert refusal(owner, "add_job", text="Water", kind="cron", when="soon")
+    assert "1 to 60" in refusal(owner, "send", session="a\nb", text="Hi")
+    assert "not a time" in refusal(owner, "save_job", text="Water", when="soon")
+    assert "Private" not in owner.get("memory?tab=wiki&name=../../../outside").text
 
 
 def test_pages_of_facts_and_turns_hold_each_once(owner, workspace):
@@ -125,7 +136,8 @@ def test_pages_of_facts_and_turns_hold_each_once(owner, workspace):
     )
     for address, word, total in (("memory?", "Fact", 120), ("chat?session=long&", "Turn", 45)):
         pages = [owner.get(f"{address}page={number}").text for number in (1, 2, 3)]
-        found = [int(n) for page in pages for n in re.findall(rf"{word} (\d+)\.", page)]
+        shown = r"Fact (\d+)" if word == "Fact" else r'"plain">Turn (\d+)'
+        found = [int(n) for page in pages for n in re.findall(shown, page)]
         assert sorted(found) == list(range(total))
         assert ['rel="next"' in page for page in pages] == [True, True, False]
     assert "Turn 3." in owner.get("chat?session=long&turn=t-3").text
@@ -204,12 +216,12 @@ def test_a_button_that_changes_nothing_offers_no_undo_of_another_change(owner, h
 
 
 def test_jobs_skills_and_health_are_tended(owner, workspace, home):
-    post(owner, "add_job", text="Water the ferns", kind="every", when="2d")
+    post(owner, "save_job", text="Water the ferns", when="every 2d")
     (job,) = (job for job in jobs.of(workspace) if not job.is_upkeep)
     post(owner, "pause_job", id=job.id)
     assert "Paused" in owner.get("jobs").text
     jobs.record(workspace, job, "failed", "The can is empty")
-    assert "The can is empty" in owner.get(f"runs?id={job.id}").text
+    assert "The can is empty" in owner.get(f"job?id={job.id}").text
     post(owner, "remove_job", id=job.id)
     outbox.post(workspace, "The ferns are dry", "inbox")
     post(owner, "discard", number=field(owner.get("jobs").text, "number"))
@@ -231,7 +243,7 @@ def test_jobs_skills_and_health_are_tended(owner, workspace, home):
 def test_a_diff_names_a_chinese_file(owner, workspace):
     with workspace.transaction("Add a page") as files:
         files.write(workspace.root / "wiki" / "家人.md", "# 家人\n--- not a header\n")
-    assert "<summary>agents/main/wiki/家人.md<" in owner.get(f"change?id={files.id}").text
+    assert "<summary>agents/main/wiki/家人.md<" in owner.get(f"diff?id={files.id}").text
     assert diff_files("- old\n+ new") == [("", ["- old", "+ new"])]
 
 
@@ -247,7 +259,7 @@ def test_the_link_that_serve_prints_signs_in():
         try:
             link = next(line.split()[-1] for line in server.stderr if "web page" in line)
             with httpx2.Client(trust_env=False, follow_redirects=True, timeout=60) as browser:
-                assert "Correct it once" in browser.get(link).text
+                assert "Choose a model" in browser.get(link).text
         finally:
             server.terminate()
 
@@ -287,3 +299,146 @@ def test_a_playbook_shows_its_lead_and_headings_and_a_reply_names_what_it_used(
     assert (
         "No longer" not in used.text and "name=essays" in used.text and "essay/one.md" in used.text
     )
+
+
+def test_a_search_finds_the_very_words_and_offers_related_things_apart(owner, workspace):
+    for text in ("女儿对花生过敏", "我喜欢养花", "生日在五月", "I keep bees", "Beekeeping is calm"):
+        remember(workspace, text)
+
+    def found(words):
+        return set(
+            re.findall(r"entry\?id=f-.*?<span>(.*?)</span>", owner.get(f"memory?q={words}").text)
+        )
+
+    assert found("花生") == {"女儿对花生过敏"}
+    assert found("keeping bee") == {"I keep bees"}
+    assert found("zzzzqq") == found('keep" OR "calm') == set()
+    assert "我喜欢养花" in owner.get("memory?q=花生&tab=related").text
+
+
+def test_only_what_it_wrote_can_be_opened_and_no_stored_key_is_shown(
+    owner, workspace, home, homarus, model, scratch
+):
+    work, key = workspace.work_folder(), "stored-key-0123456789"
+    home.config.set_secret("OTHER_API_KEY", key)
+    (scratch / "private.txt").write_text("Private")
+    (work / ".env").write_text("Private")
+    (work / "link.txt").symlink_to(scratch / "private.txt")
+    (work / "folder").symlink_to(home.root)
+    (work / "hard.txt").hardlink_to(home.config.env_path)
+    names = (
+        "link.txt",
+        ".env",
+        "folder/config.toml",
+        "hard.txt",
+        "../MEMORY.md",
+        "",
+        "\0",
+        "x" * 999,
+    )
+    for name in (*names, str(scratch / "private.txt"), "shared-context/../.env", "~/x"):
+        assert {owner.get(x, params={"name": name}).status_code for x in ("file", "download")} == {
+            400
+        }
+        assert refusal(owner, "save_file", name=name, text="Mine", seen="")
+
+    model.script(call("write_file", path="note.md", content="From the terminal"), "Done.")
+    homarus.say("Write a note", session="there")
+    (work / "note.md").write_text(f"key = {key}")
+    assert "From the terminal" in owner.get("file?name=note.md&session=there").text
+    shown = owner.get("file?name=note.md&tab=edit").text
+    assert key not in shown and "cannot be edited" in shown
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
+@pytest.mark.parametrize("name", ["稿子.md", "shared-context/稿子.md"])
+def test_a_saved_file_keeps_its_encoding_and_its_edit_waits_to_be_learned(
+    owner, workspace, home, model, name, encoding
+):
+    draft = "\n新品发布了！这款水壶几秒钟就能把水烧开，快来下单吧！\n"
+    path = home.root / name if "/" in name else workspace.work_folder() / name
+    if "/" in name:
+        team.declare(workspace, path.name)
+    path.write_bytes(draft.replace("\n", "\r\n").encode(encoding))
+    if "/" in name:  # the other is as a command leaves it, unwatched
+        model.script(call("edit_file", path=name, old="吧！", new="！"), "好了。")
+        post(owner, "send", session="a", text="改一下")
+        draft = draft.replace("吧！", "！")
+    page = owner.get("file", params={"name": name, "tab": "edit"}).text
+    assert f">\n{draft}</textarea>" in page
+    version = draft.replace("！", "。")
+    model.learner = failure(503, "overloaded")
+    post(
+        owner, "save_file", name=name, seen=field(page, "seen"), text=version.replace("\n", "\r\n")
+    )
+    assert path.read_bytes() == version.replace("\n", "\r\n").encode(encoding)
+    (edit,) = (turn for turn in queue.pending(workspace) if turn.origin == "edit")
+    assert (edit.previous_reply, edit.text) == (draft, version)
+
+
+def test_a_key_is_never_sent_to_another_address_than_it_was_given_for(
+    owner, home, model, monkeypatch
+):
+    for name, value in model.environment().items():
+        monkeypatch.delenv(name)
+        home.config.set_secret(name, value)
+    other = FakeModel()
+    post(owner, "try_model", provider="compatible", name="x", base_url=other.url)
+    eventually(lambda: "Incorrect API key" in owner.get("settings").text)
+    other.close()
+    assert other.requests == [] and home.config.secret("HOMARUS_API_KEY") == KEY
+    assert "no key has" in refusal(owner, "try_model", provider="kimi", key="a\nHOMARUS_TOKEN=b")
+
+
+def test_what_was_stored_in_english_is_shown_in_chinese_and_the_owners_words_are_not(
+    owner, homarus, workspace, model
+):
+    homarus("rules", "add", "Write in plain words")
+    homarus("undo", homarus.json("remember", "running is my hobby")["change"])
+    pipeline.propose(workspace, "rule", "Never use tables", said_now("no tables", "import"))
+    model.default = failure(401, "Nope")
+    post(owner, "send", session="a", text="Hi")
+    owner.headers["accept-language"] = "zh-CN"
+    shown = "".join(owner.get(name).text for name in ("history", "review", "chat?session=a"))
+    for words in (
+        "新规则：Write in plain words",
+        "撤销：已记住：running is my hobby",
+        "拒绝了 API 密钥",
+    ):
+        assert words in shown
+    assert not re.search("New rule|Remembered|Make a rule|Only asked|Asked because|refused", shown)
+    too_large = owner.post("send", content=b"x" * (16 * 2**20 + 1))
+    assert "请求" in too_large.json()["error"]["message"]
+
+
+def test_every_message_is_retold_in_the_other_language_or_left_whole():
+    retellings = 0
+    for english, chinese in translations().items():
+        fields = re.compile(r"\{\d*(?:[!:][^{}]*)?\}")
+        for stored, in_chinese in ((english, True), (chinese, False)):
+            filled = fields.sub("x-1", stored)
+            shown = retold(filled, in_chinese)
+            assert ("x-1" in shown) == ("x-1" in filled), stored
+            retellings += shown != filled
+    assert retellings > 1.8 * len(translations())
+
+
+def test_growth_leaves_jobs_out_and_gives_no_rate_for_turns_that_wait(owner, homarus, model):
+    job = homarus.json("jobs", "add", "Check the tides", "--every", "1d")
+    homarus("jobs", "run", job["id"])
+    assert owner.get("growth").text.count("No data yet") == 3
+    post(owner, "send", session="a", text="That was too long")
+    page = owner.get("growth").text
+    assert ">?</text>" in page and ">0.0</text>" not in page
+
+
+def test_retelling_a_receipt_leaves_the_owners_words_as_they_are():
+    rng = random.Random(19)
+    words = (
+        "I live in Porto", "running", "after", "Write", "in", "at", "and", "from", "(mostly)", "no",
+        "tea;", "2 cats", "replies", "until", "Import", "It is late.", "每天", "中", "花生。",
+    )  # fmt: skip
+    for _ in range(500):
+        own = "My " + " ".join(rng.choices(words, k=rng.randint(1, 6))) + " note"
+        for stored, chinese in ((f"Undo: Remembered: {own}", True), (f"已记住：{own}", False)):
+            assert retold(stored, chinese).endswith(own) and retold(stored, chinese) != stored

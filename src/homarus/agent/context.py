@@ -143,6 +143,7 @@ def build(
         "playbook": recalled.playbook,
         "skills for this turn": skills.for_turn,
         "rules for this turn": briefing.for_turn,
+        "steering": prompt(__file__, "steered") if run.carries_on else "",
     }
     return Context(
         stable=stable,

@@ -13,7 +13,7 @@ from homarus.agent.events import Answer, Notice, Screen
 from homarus.agent.run import Run
 from homarus.agent.tools import registry
 from homarus.agent.tools.mcp import McpServers
-from homarus.agent.turn import Turn, live
+from homarus.agent.turn import Turn, live, unfinished
 from homarus.commands.result import Result
 from homarus.errors import HomarusError
 from homarus.language import say
@@ -26,7 +26,7 @@ from homarus.lessons.selection import Situation, select
 from homarus.models import embedder
 from homarus.models.client import Budget, Models
 from homarus.models.request import Endpoint
-from homarus.store import clock, queue, receipts, records
+from homarus.store import clock, conversations, queue, receipts, records
 from homarus.store.home import DEFAULT_AGENT, Home
 from homarus.store.messages import Attachment, Message, Origin, split_turns
 from homarus.store.names import new_id
@@ -158,13 +158,14 @@ class Conversation:
         queued = self._store(asked, history, [redact(part) for part in pasted])
         embedder.preload(workspace)
         models = self.models
-        models.notify = lambda text: screen.show(Notice(text))
+        models.notify = lambda text, is_passing: screen.show(Notice(text, is_passing))
         endpoint = await models.ready()
         if self.private:
             await notebook.learn_from_edits(Models(workspace, self.model), screen)
         turn = await self._prepare(asked, models, endpoint, summary, history, screen, once, purpose)
         answer = await turn.answer()
-        screen.show(answer)
+        if answer.text:
+            screen.show(answer)
         self._mention_missing_tools(endpoint, screen)
         if origin == "owner" and self.private:
             self._offer_replay(endpoint, screen)
@@ -172,8 +173,8 @@ class Conversation:
             self._answered.append(Answered(queued, turn.run.flags, self.private))
         if not (queued and origin == "owner" and self.private):
             return answer
-        told = [*receipts.take_held(workspace), *await self._forget(queued, turn, screen)]
-        return _with_receipts(answer, told, screen)
+        erased = await self._forget(queued, turn, screen)  # first, as a held receipt may name it
+        return _with_receipts(answer, [*receipts.take_held(workspace), *erased], screen)
 
     async def learn(self, answer: Answer, screen: Screen | None = None) -> Answer:
         """Learn from the turns that should not wait, and add the receipts to the answer.
@@ -212,7 +213,7 @@ class Conversation:
         self, asked: Message, history: list[Message], pasted: Sequence[str]
     ) -> queue.QueuedTurn | None:
         workspace = self.agent.workspace
-        self.transcript.append(asked, title=clip(one_line(asked.content), 20), private=self.private)
+        self.transcript.append(asked, title=conversations.opening(asked), private=self.private)
         if asked.origin not in ("owner", "client"):
             return None
         answered = [turn for turn in split_turns(history) if len(turn) > 1]
@@ -242,8 +243,10 @@ class Conversation:
         workspace, folder = self.agent.workspace, self.folder.resolve()
         project = self.project or project_of(folder, workspace)
         lately = [message.content for message in history if message.role == "user"][-LATELY:]
+        begun = [message for message in unfinished(history) if message.origin == asked.origin]
+        text = "\n".join(message.content for message in (*begun, asked))
         situation = Situation(
-            asked.content,
+            text,
             "owner" if self.private else "group",
             project,
             folder,
@@ -258,16 +261,19 @@ class Conversation:
             folder=folder,
             session=self.session,
             turn=asked.turn,
-            text=asked.content,
+            text=text,
             origin=asked.origin,
             private=self.private,
             models=models,
-            guard=Guard(selection, self.part_of or self.session, asked.turn),
+            guard=Guard(
+                selection, self.part_of or self.session, asked.turn, [m.turn for m in begun]
+            ),
             screen=screen if asked.origin != "other" else dataclasses.replace(screen, approve=None),
             delegate=self._delegate,
             spawn_budget=self.budget or Budget(3 * limits.max_steps, limits.spawn_tokens),
             parent=self.parent,
             reply_to=self.reply_to,
+            carries_on=bool(begun),
         )
         tools = await registry.for_run(run, self.agent.mcp, endpoint)
         turn = Turn(run, self.transcript, tools, purpose)

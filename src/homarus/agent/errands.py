@@ -11,7 +11,7 @@ from homarus.models import usage
 from homarus.models.client import Models
 from homarus.models.request import ModelError
 from homarus.schedule import heartbeat
-from homarus.schedule.jobs import Attempt
+from homarus.schedule.attempts import Attempt
 from homarus.store import clock, records
 from homarus.store.names import new_id
 from homarus.store.settings import HeartbeatSettings

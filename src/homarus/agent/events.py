@@ -27,11 +27,15 @@ class ToolFinished:
     name: str
     output: str
     failed: bool
+    unrun: str = ""
+    """Why it did not run, if it did not: "declined", "blocked" by a rule, or "unapproved"."""
 
 
 @dataclass(frozen=True)
 class Notice:
     text: str
+    is_passing: bool = False
+    """Whether it says only what is going on, and so means nothing once the turn is over."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Answer:
     notes: dict[str, list[str]] = field(default_factory=dict)
     """The `memories`, `rules` and `skills` that it used; the rules whose slips were `caught` and
     mended, and those still `broken`; the `drafts` that a check changed; and the `fallback` model,
-    if one answered."""
+    if one answered. It has no text if its turn gave way to the user's next message."""
     receipts: list[Receipt] = field(default_factory=list)
 
 
@@ -73,6 +77,9 @@ class Screen:
     """Only ever the owner. None when nobody can be asked."""
     live: bool = False
     """Whether it wants `Draft`s."""
+    has_written_again: Callable[[], bool] = lambda: False
+    """Whether the same person's next message waits. The turn then ends before its next step, and
+    the turn of that message carries the work on."""
 
 
 def to_json(event: Event) -> dict[str, Any]:

@@ -18,18 +18,26 @@ class Seams(Protocol):
 
     def keep(self, message: Message) -> None: ...
 
-    async def steer(self, draft: Message) -> bool:
+    async def send_back(self, draft: Message) -> bool:
         """True if the run owes something yet, and the model has been told so."""
 
+    def gives_way(self) -> bool:
+        """True if the user has written again, so that the next step should see that."""
 
-async def run(seams: Seams, max_steps: int) -> Message:
-    """The closing message, not yet kept. Every tool call that is kept gets its result."""
+
+async def run(seams: Seams, max_steps: int) -> Message | None:
+    """The closing message, not yet kept, or None if it gave way to the user's next message.
+
+    Every tool call that is kept gets its result.
+    """
     repeats: Counter[tuple[str, str, str]] = Counter()
     seen: set[tuple[str, str, str]] = set()
     for _ in range(max_steps):
+        if seams.gives_way():
+            return None
         message = await seams.ask_model()
         if not message.tool_calls:
-            if await seams.steer(message):
+            if await seams.send_back(message):
                 continue
             return message
         seams.keep(message)

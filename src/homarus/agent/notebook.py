@@ -32,7 +32,7 @@ async def learn_from_edits(models: Models, screen: Screen) -> None:
         return
     from homarus.learning import pipeline  # slow to load, and most turns need none of it
 
-    screen.show(Notice(say("Reading your changes to an earlier draft…")))
+    screen.show(Notice(say("Reading your changes to an earlier draft…"), is_passing=True))
     edits = queue.take_due(workspace, has_model=True, edits_only=True)
     hold(workspace, await pipeline.read_now(models, edits))
 
@@ -53,7 +53,12 @@ async def watching(run: Run, actions: Sequence[Action]) -> AsyncIterator[None]:
             run.flags.written.append(path)
 
 
-def note_files(run: Run) -> None:
+async def note_files(run: Run) -> None:
+    if run.flags.written:
+        await asyncio.to_thread(_write_diary, run)
+
+
+def _write_diary(run: Run) -> None:
     workspace, paths = run.workspace, list(dict.fromkeys(run.flags.written))
     names = [_short(path, workspace.home.root) for path in paths[:FILES_NAMED]]
     more = f" (+{len(paths) - FILES_NAMED})" if paths[FILES_NAMED:] else ""

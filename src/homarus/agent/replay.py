@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from homarus.agent.conversation import Agent
-from homarus.agent.turn import Turn, actions_of
+from homarus.agent.holding import actions_of
+from homarus.agent.turn import Turn
 from homarus.checks import invocations
 from homarus.checks.actions import Action
 from homarus.checks.check import COMMAND_KINDS, ORDER_KINDS, PATH_KINDS
@@ -46,6 +47,8 @@ class Replayed(NamedTuple):
     case: Case
     verdict: ReplayVerdict
     detail: str = ""
+    answer: str = ""
+    """What the model said or did this time."""
 
     def __str__(self) -> str:
         rule, asked = self.case.rule, say("Asked “{}”.", clip(one_line(self.case.prompt), 20))
@@ -63,10 +66,15 @@ async def replay(
     *,
     limit: int = 20,
     model: str = "",
+    rule_id: str = "",
     on_each: Callable[[str], None],
 ) -> Result[list[Replayed]]:
-    """The newest corrections first. `confirm` is shown the cost, and `on_each` each verdict."""
-    cases = await _cases(agent, limit, model)
+    """The newest corrections first, of one rule or of all.
+
+    `confirm` is shown the cost, and `on_each` each verdict.
+    """
+    only = rule_id and promotion.find(agent.workspace, rule_id).id
+    cases = await _cases(agent, limit, model, only)
     if not cases:
         return Result(
             [], notes=[say("No corrected prompt is on record, so there is nothing to replay.")]
@@ -101,7 +109,7 @@ def _verdicts() -> dict[ReplayVerdict, str]:
     }
 
 
-async def _cases(agent: Agent, most: int, model: str = "") -> list[Case]:
+async def _cases(agent: Agent, most: int, model: str, only: str) -> list[Case]:
     """The newest first, each with its request built. This calls no model."""
     workspace, found = agent.workspace, list[Case]()
     rule_of = {entry.id: entry.fields.get("rule") for entry in ledger.entries(workspace)}
@@ -110,6 +118,8 @@ async def _cases(agent: Agent, most: int, model: str = "") -> list[Case]:
     logged = (
         (i.get("lesson"), corrections.reply_of(i)) for i in reversed(corrections.logged(workspace))
     )
+    if only:
+        in_force = {only}
     for entry_id, (session, turn) in dict.fromkeys((rule_of.get(i) or i, r) for i, r in logged):
         session = session or queue.session_of(workspace, turn)
         if len(found) == most or not (session and entry_id in in_force):
@@ -130,7 +140,7 @@ async def _cases(agent: Agent, most: int, model: str = "") -> list[Case]:
 
 
 async def _replay(case: Case) -> Replayed:
-    turn, rule, run = case.turn, case.rule, case.turn.run
+    turn, run = case.turn, case.turn.run
     request = dataclasses.replace(turn.request(), max_tokens=REPLY_TOKENS)
     answer = (await run.models.complete(request, "replay")).message
     actions = [
@@ -141,6 +151,12 @@ async def _replay(case: Case) -> Replayed:
     ]
     if not answer.tool_calls:
         actions = [Action("reply", text=answer.content)]
+    did = "\n".join(filter(None, (part for one in actions for part in (one.subject, one.text))))
+    return (await _judged(case, answer.content, actions))._replace(answer=did)
+
+
+async def _judged(case: Case, reply: str, actions: list[Action]) -> Replayed:
+    rule, run = case.rule, case.turn.run
     for action in actions:
         if stopped := [v for v in run.guard.violations(action) if v.rule.id == rule.id]:
             return Replayed(case, "caught", say("It {}.", stopped[0].problem))
@@ -149,7 +165,7 @@ async def _replay(case: Case) -> Replayed:
             case, "unknown", say("Its first step does not come to what the rule is about.")
         )
     if rule.needs_judgement:
-        found = await judge.review(run.models, [rule], case.prompt, answer.content, actions)
+        found = await judge.review(run.models, [rule], case.prompt, reply, actions)
         if found is None:
             return Replayed(case, "unknown", say("The model that judges it gave no answer."))
         return (

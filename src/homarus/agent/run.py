@@ -5,14 +5,28 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from homarus.agent.events import Approval, Screen
+from homarus.agent.events import Approval, Screen, Verdict
 from homarus.errors import HomarusError
 from homarus.lessons.guard import Guard
 from homarus.models.client import Budget, Models
-from homarus.store import folders
+from homarus.store import approvals, folders
 from homarus.store.home import Workspace
 from homarus.store.messages import Message, Origin
 from homarus.store.transcripts import Transcript
+
+
+class UnrunError(HomarusError):
+    """A tool call did not fail. It was never started."""
+
+    why = "unapproved"
+
+
+class DeclinedCallError(UnrunError):
+    why = "declined"
+
+
+class BlockedCallError(UnrunError):
+    why = "blocked"
 
 
 @dataclass
@@ -27,6 +41,7 @@ class Flags:
     """The files that its tools wrote, for the diary."""
     recalled_document: bool = False
     """Whether the turn was sent outside text that no transcript shows."""
+    awaits_owner: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +68,8 @@ class Run:
     """A header and a text by address, so that reading on does not download it again."""
     parent: "Run | None" = None
     """The run that handed this one its task."""
+    carries_on: bool = False
+    """Whether the turn before gave way to this one. `text` then begins with that turn's."""
 
     @property
     def depth(self) -> int:
@@ -74,16 +91,23 @@ class Run:
 
     async def require_approval(self, question: str, *, tool: str = "", subject: str = "") -> None:
         """Raises unless the owner agrees. An approval with a `subject` can be remembered."""
-        state, key = self.workspace.state, (self.workspace.name, tool, subject)
-        if state.run(
-            "SELECT 1 FROM approvals WHERE (agent, tool, subject) = (?, ?, ?)", *key
-        ).fetchone():
+        if approvals.is_remembered(self.workspace, tool, subject):
             return
-        if self.screen.approve is None:
-            raise HomarusError("This needs the owner's approval, and nobody can be asked now.")
         storable = bool(subject) and self.workspace.home.redact(subject) == subject
-        verdict = await self.screen.approve(Approval(question, can_remember=storable))
+        verdict = await self.ask_owner(Approval(question, can_remember=storable))
         if verdict == "no":
-            raise HomarusError("The owner declined this. Do not try it another way.")
+            raise DeclinedCallError("The owner declined this. Do not try it another way.")
         if verdict == "always" and storable:
-            state.run("INSERT OR IGNORE INTO approvals VALUES (?, ?, ?)", *key)
+            approvals.remember(self.workspace, tool, subject)
+
+    async def ask_owner(self, approval: Approval) -> Verdict:
+        """Raises if they cannot answer, or have written a message in place of an answer."""
+        screen = self.screen
+        if screen.approve is None:
+            raise UnrunError("This needs the owner's approval, and nobody can be asked now.")
+        self.flags.awaits_owner = True
+        verdict = "no" if screen.has_written_again() else await screen.approve(approval)
+        self.flags.awaits_owner = False
+        if verdict == "no" and screen.has_written_again():
+            raise UnrunError("Not run: it needs approval, and the user has written again.")
+        return verdict

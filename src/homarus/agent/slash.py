@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence, Sized
 from concurrent.futures import Future
 from inspect import isawaitable
 from pathlib import Path
@@ -38,6 +38,10 @@ class Call(Arguments):
     def scope(self) -> Scope:
         named = (self.get("--domain"), self.get("--project"), "--global" in self)
         return choose(self.workspace, *named, self.folder)
+
+    @property
+    def when(self) -> dict[str, str]:
+        return self.named("when", "at", "every", "cron", "zone")
 
     @property
     def last_exchange(self) -> list[Message]:
@@ -104,11 +108,10 @@ def _set_lesson(call: Call) -> Result[Any]:
 
 
 def _add_job(call: Call) -> Result[Any]:
-    when, to = (
-        call.named("at", "every", "cron", "zone"),
-        call["--deliver"] or call.conversation.reply_to,
+    to = call["--deliver"] or call.conversation.reply_to
+    return commands.jobs.add_job(
+        call.workspace, call["TEXT"], deliver=to, paused=False, **call.when
     )
-    return commands.jobs.add_job(call.workspace, call["TEXT"], deliver=to, paused=False, **when)
 
 
 def _check(call: Call) -> Result[Any]:
@@ -129,6 +132,7 @@ def _inbox(call: Call) -> Result[Any]:
 
 
 _INSTALLING = "[--yes] [--force] [--allow-suspicious] [--dry-run]"
+_TIMING = "[--when WORDS | --at TIME | --every TIME | --cron LINE] [--zone ZONE] [--deliver TO]"
 
 Verb = Callable[[Call], Result[Any] | Awaitable[Result[Any]]]
 
@@ -258,7 +262,10 @@ COMMANDS: dict[str, Verb] = {
     "jobs list [--all]": lambda call: commands.jobs.list_jobs(
         call.workspace, everything="--all" in call
     ),
-    "jobs add TEXT [--at TIME | --every TIME | --cron LINE] [--zone ZONE] [--deliver TO]": _add_job,
+    f"jobs add TEXT {_TIMING}": _add_job,
+    f"jobs edit ID [TEXT] {_TIMING}": lambda call: commands.jobs.edit_job(
+        call.workspace, call["ID"], call["TEXT"], deliver=call.get("--deliver"), **call.when
+    ),
     "jobs history ID": lambda call: commands.jobs.list_runs(call.workspace, call["ID"]),
     "jobs run ID": lambda call: commands.jobs.run_job(call.workspace, call["ID"]),
     "jobs pause ID": lambda call: commands.jobs.pause_job(call.workspace, call["ID"]),
@@ -277,7 +284,7 @@ _IN_GROUPS = ("help", "new", "compact")
 _MAKE_STANDING_ORDERS = (
     "correct", "feedback", "learnings add", "learnings set", "learnings promote", "rules add",
     "rules edit", "rules domain", "rules adopt", "skills new", "skills extract", "skills install",
-    "skills update", "jobs add", "jobs resume",
+    "skills update", "jobs add", "jobs edit", "jobs resume",
 )  # fmt: skip
 """Where a command may be someone else's, forwarded, the owner is asked before these."""
 
@@ -290,6 +297,24 @@ def parse(line: str) -> tuple[str, str] | None:
 
 def is_command(line: str, origin: Origin) -> bool:
     return origin == "owner" and (parse(line) or ("", ""))[0] in NAMES
+
+
+def is_message(line: str, origin: Origin = "owner") -> bool:
+    """Whether the line goes to the model. An unknown command does not, unless words follow it."""
+    name, rest = (parse(line) if origin == "owner" else None) or ("", "")
+    return name in ("", "once") or (name not in NAMES and bool(rest))
+
+
+def for_storing(line: str) -> str:
+    """The words of `/forget` must be stored nowhere."""
+    return "/forget" if (parse(line) or ("",))[0] == "forget" else line
+
+
+def unused_files(line: str, files: Sized, origin: Origin = "owner") -> str:
+    """What to say of files that came with a command. Empty if none did."""
+    if not (files and is_command(line, origin)):
+        return ""
+    return say("A command takes no file. Send the file in a message of its own.")
 
 
 async def respond(
@@ -310,9 +335,11 @@ async def respond(
     screen = screen or Screen()
     name, rest = (parse(line) if origin == "owner" else None) or ("", line)
     with spoken_in(chinese=reads_chinese() or _is_in_chinese(conversation, name, rest)):
+        if unused := unused_files(line, attachments, origin):
+            screen.show(Notice(unused))
         if name in NAMES:
             return await _run(conversation, screen, name, rest)
-        if name not in ("", "once") and not rest:
+        if not is_message(line, origin):
             raise HomarusError("There is no command /{}. /help lists them.", name)
         return await conversation.reply(
             rest if name == "once" else line,

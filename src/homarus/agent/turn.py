@@ -4,35 +4,40 @@ import asyncio
 import dataclasses
 import sys
 from collections.abc import Mapping
-from typing import Any
+from itertools import takewhile
 
 from homarus.agent import consolidator, context, loop, notebook, refusals
 from homarus.agent.context import Context
-from homarus.agent.events import Answer, Approval, Draft, Notice, ToolFinished, ToolStarted
-from homarus.agent.run import Run
+from homarus.agent.events import Answer, Draft, Notice, ToolFinished, ToolStarted
+from homarus.agent.holding import Holding, actions_of
+from homarus.agent.run import Run, UnrunError
 from homarus.agent.tools.reading import result_room
 from homarus.agent.tools.tool import Tool, capped
-from homarus.checks.actions import Action
 from homarus.errors import EXPECTED, HomarusError, explain
 from homarus.language import say
-from homarus.lessons import failures, guard, judge, steps
-from homarus.lessons.guard import Violation
 from homarus.models import quirks
 from homarus.models.request import Endpoint, ModelError, Request
 from homarus.store import clock, queue, records
-from homarus.store.messages import Message, ToolCall
-from homarus.store.settings import LessonSettings, ToolSettings
+from homarus.store.messages import Message, ToolCall, split_turns
+from homarus.store.settings import ToolSettings
 from homarus.store.transcripts import Transcript
-from homarus.text.prompts import prompt
 from homarus.text.strings import clip
 
 REFUSALS_OVERCOME = 4
+GAVE_WAY = "gave_way"
+"""The note of the empty message that ends a turn which the user's next message took over."""
 
 
 def live(transcript: Transcript) -> tuple[str, list[Message]]:
     """The summary and the messages that are still sent."""
     summary, messages = transcript.live()
     return summary, queue.without_refused(transcript.workspace, messages)
+
+
+def unfinished(history: list[Message]) -> list[Message]:
+    """The messages at the end of the history whose turns gave way, each to the next."""
+    gave_way = takewhile(lambda turn: GAVE_WAY in turn[-1].notes, reversed(split_turns(history)))
+    return [asked for asked, *_ in gave_way][::-1]
 
 
 class Turn:
@@ -72,6 +77,8 @@ class Turn:
         run.guard.record_loaded(self.context.unsent)
         try:
             draft = await loop.run(self, run.workspace.settings(ToolSettings).max_steps)
+            if draft is None:
+                return await self._give_way()
             if not draft.content.strip():
                 raise self._empty_reply()
             text = draft.content
@@ -88,8 +95,7 @@ class Turn:
         notes = {name: listed for name, listed in notes.items() if listed}
         native = draft.native if text == draft.content else {}
         self.keep(dataclasses.replace(draft, content=text, native=native, notes=notes))
-        if run.flags.written:
-            await asyncio.to_thread(notebook.note_files, run)
+        await notebook.note_files(run)
         return Answer(self.messages[-1].content, run.turn, notes)
 
     async def ask_model(self) -> Message:
@@ -107,7 +113,7 @@ class Turn:
             except ModelError as error:
                 await self._overcome(error, request, retries_left)
         self._stand_in = reply.stand_in
-        if len(self.messages) == 1:
+        if len(self.messages) == 1 and self.purpose == "chat":
             records.count(run.workspace, "prompts")
             records.count(run.workspace, "prompt-tokens", amount=reply.input_tokens)
         if reply.truncated:
@@ -118,12 +124,16 @@ class Turn:
         run = self.run
         run.screen.show(ToolStarted(call.name, run.workspace.home.redact(call.arguments)))
         try:
-            output, failed = await self._call(call)
+            return self._result(call, *await self._call(call))
+        except UnrunError as error:
+            return self._result(call, str(error), True, error.why)
         except (*EXPECTED, ValueError) as error:
-            output, failed = explain(error), True
-        output = capped(run.workspace.home.redact(output), result_room(run)) or "(no output)"
-        run.screen.show(ToolFinished(call.name, output, failed))
-        return Message("tool", output, name=call.name, tool_call_id=call.id, failed=failed)
+            return self._result(call, explain(error), True)
+        except asyncio.CancelledError:
+            if run.flags.awaits_owner:
+                stopped = "Not run: the user stopped the turn before approving it."
+                self.keep(self._result(call, stopped, True, UnrunError.why))
+            raise
 
     def keep(self, message: Message) -> None:
         redacted = self.run.workspace.home.redact(message.content)
@@ -134,10 +144,29 @@ class Turn:
         self.messages.append(message)
         self._unkept.clear()
 
-    async def steer(self, draft: Message) -> bool:
+    async def send_back(self, draft: Message) -> bool:
         if told := await self.holding.unfinished(draft.content):
             self.messages += [draft, Message("user", told)]  # not stored: no words of the user's
         return bool(told)
+
+    def gives_way(self) -> bool:
+        """A message that came while nothing was under way gets a reply of its own."""
+        is_under_way = len(self.messages) > 1 or self.run.carries_on
+        return is_under_way and self.run.screen.has_written_again()
+
+    async def _give_way(self) -> Answer:
+        self.keep(Message("assistant", "", notes={GAVE_WAY: True}))
+        await notebook.note_files(self.run)
+        return Answer("", self.run.turn)
+
+    def _result(self, call: ToolCall, output: str, failed: bool, unrun: str = "") -> Message:
+        run = self.run
+        output = capped(run.workspace.home.redact(output), result_room(run)) or "(no output)"
+        run.screen.show(ToolFinished(call.name, output, failed, unrun))
+        notes = {"unrun": unrun} if unrun else {}
+        return Message(
+            "tool", output, name=call.name, tool_call_id=call.id, failed=failed, notes=notes
+        )
 
     @property
     def _failed_before(self) -> bool:
@@ -228,108 +257,3 @@ def _too_long(endpoint: Endpoint, request: Request) -> ModelError:
         *(request.tokens(), endpoint.label, endpoint.window),
     )
     return ModelError(text, "overflow")
-
-
-def actions_of(tool: str, arguments: Mapping[str, Any]) -> list[Action]:
-    """Any other tool that is given a path, an MCP server's too, counts as reading it."""
-    path, content, old, new = (
-        str(arguments.get(k) or "") for k in ("path", "content", "old", "new")
-    )
-    if tool == "shell":
-        return [Action("command", str(arguments.get("command") or ""))]
-    if tool == "write_file":
-        return [Action("write", path, content)]
-    if tool == "edit_file":
-        return [Action("edit", path, new, old)]
-    return [Action("read", path)] if path else []
-
-
-class Holding:
-    def __init__(self, run: Run) -> None:
-        self.run, self.guard = run, run.guard
-        self.notes: dict[str, list[str]] = {"caught": [], "broken": [], "drafts": []}
-        """The rules that a check made it keep, those that it broke all the same, and the replies
-        that were not delivered."""
-        self._done: list[Action] = []
-        self._has_asked_for_steps = False
-        self._judged: list[Violation] | None = None
-
-    async def before(self, actions: list[Action]) -> str:
-        """Raises if the call may not run. Otherwise returns what its result should remind of.
-
-        A model that makes the same call again may have reason to, so then the owner is asked.
-        """
-        found, reminder = await asyncio.to_thread(self.guard.before, actions)
-        if not found:
-            return reminder
-        if self.guard.blocked.count(actions) == 2 and await self._is_allowed(found[0]):
-            self.guard.count_allowed(found)
-            allowed = {violation.rule.text for violation in found}
-            self.notes["caught"] = [text for text in self.notes["caught"] if text not in allowed]
-            return ""
-        self.notes["caught"] += [violation.rule.text for violation in found]
-        raise HomarusError(guard.refusal(found))
-
-    def after(self, actions: list[Action], output: str, failed: bool) -> str:
-        """For a call that ran. Returns what fixed the same failure before, if anything did."""
-        self._done += steps.carried_out(actions, failed)
-        if not self.run.private:
-            return ""
-        if failed and self.run.origin != "owner":  # a scheduled run never adds to the ledger
-            self.guard.record(steps.carried_out(actions, failed), "ran")
-            return ""
-        return failures.after_call(self.run.workspace, self.guard.work, actions, output, failed)
-
-    async def unfinished(self, draft: str) -> str:
-        """What the model must be told before it may end the turn. Each is said only once."""
-        if not self._has_asked_for_steps and (owed := self.guard.owed()):
-            self._has_asked_for_steps = True
-            self._caught(owed)
-            return guard.still_owed(owed)
-        if self._judged is not None or not draft.strip():
-            return ""
-        self._judged = await self._review(draft)
-        if not self._judged:
-            return ""
-        self._caught(self._judged)
-        self.notes["drafts"].append(draft)
-        return prompt(guard.__file__, "mend", broken=" ".join(map(str, self._judged)))
-
-    async def delivered(self, draft: str, rewrite: guard.Rewriter) -> str:
-        """The reply, mended as far as it could be, and with a notice of what it still breaks."""
-        text, caught, left, _ = await guard.enforce(self.guard, draft, rewrite)
-        self.notes["caught"] += [violation.rule.text for violation in caught]
-        left = [*left, *self.guard.owed()]
-        if self._judged:
-            left += await self._review(text)
-        notice = guard.release(self.guard, left)
-        if text != draft:
-            self.notes["drafts"].append(draft)
-        broken = self.notes["broken"] = [*dict.fromkeys(violation.rule.text for violation in left)]
-        self.notes["caught"] = [x for x in dict.fromkeys(self.notes["caught"]) if x not in broken]
-        for problem in self.guard.problems:
-            self.run.screen.show(Notice(problem))
-        return f"{text}\n\n{notice}" if left else text
-
-    def _caught(self, found: list[Violation]) -> None:
-        self.guard.count("rule-caught", found)
-        self.notes["caught"] += [violation.rule.text for violation in found]
-
-    async def _is_allowed(self, violation: Violation) -> bool:
-        run = self.run
-        if run.screen.approve is None or not run.private:
-            return False
-        subject = run.workspace.home.redact(violation.action.subject)
-        question = say(
-            'This breaks your rule "{}". Allow it once?\n{}', violation.rule.text, subject
-        )
-        return await run.screen.approve(Approval(question)) != "no"
-
-    async def _review(self, reply: str) -> list[Violation]:
-        run = self.run
-        if not (rules := self.guard.selection.to_review()):
-            return []
-        is_auto = run.workspace.settings(LessonSettings).judged_checks == "auto"
-        if is_auto and run.models.endpoint(background=True).embedded:
-            return []
-        return await judge.review(run.models, rules, run.text, reply, self._done) or []

@@ -210,10 +210,15 @@ async def ask_approval(approval: "Approval") -> "Verdict":
     tell(approval.question)
     asking: PromptSession[str] = PromptSession(output=create_output(sys.stderr))
     try:
-        answer = await asking.prompt_async(
-            say("[y]es, [a]lways, [N]o: " if approval.can_remember else "[y]es, [N]o: ")
-        )
+        return verdict_in(await asking.prompt_async(choices_for(approval))) or "no"
     except (EOFError, KeyboardInterrupt):
         return "no"
-    verdicts: dict[str, Verdict] = {"y": "yes", "yes": "yes", "a": "always", "always": "always"}
-    return verdicts.get(answer.strip().lower(), "no")
+
+
+def choices_for(approval: "Approval") -> str:
+    return say("[y]es, [a]lways, [N]o: " if approval.can_remember else "[y]es, [N]o: ")
+
+
+def verdict_in(line: str) -> "Verdict | None":
+    verdicts: tuple[Verdict, ...] = ("yes", "always", "no")
+    return next((one for one in verdicts if line.strip().lower() in (one, one[0])), None)

@@ -1,5 +1,7 @@
 """`agents`, `team`, `pair`, `jobs`, `status` and `doctor`: running a home."""
 
+from collections.abc import Callable
+
 import click
 
 from homarus import commands
@@ -102,12 +104,22 @@ def jobs_command(context: click.Context, as_json: bool) -> None:
         context.invoke(list_jobs, as_json=as_json)
 
 
+def timing_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = {
+        "--when": 'In words, such as "weekdays at 8" or "明天上午9点".',
+        "--at": "Once: 2030-03-06T15:00, 15:00, or 20m from now.",
+        "--every": "At an interval, such as 30m, 2h or 1d.",
+        "--cron": 'By a cron line, such as "0 9 * * 1-5".',
+        "--zone": "An IANA time zone (default: yours).",
+    }
+    for name, about in reversed(options.items()):
+        command = click.option(name, default="", help=about)(command)
+    return command
+
+
 @jobs_command.command("add")
 @click.argument("text")
-@click.option("--at", default="", help="Once: 2030-03-06T15:00, 15:00, or 20m from now.")
-@click.option("--every", default="", help="At an interval, such as 30m, 2h or 1d.")
-@click.option("--cron", default="", help='By a cron line, such as "0 9 * * 1-5".')
-@click.option("--zone", default="", help="An IANA time zone (default: yours).")
+@timing_options
 @click.option("--deliver", default="", metavar="CHAT", help='A paired chat, or "inbox".')
 @json_option
 def add_job(text: str, deliver: str, as_json: bool, **when: str) -> None:
@@ -116,6 +128,17 @@ def add_job(text: str, deliver: str, as_json: bool, **when: str) -> None:
         commands.jobs.add_job(open_workspace(), text, deliver=deliver, paused=False, **when),
         as_json,
     )
+
+
+@jobs_command.command("edit")
+@job_argument
+@click.argument("text", default="")
+@timing_options
+@click.option("--deliver", metavar="CHAT", help='A paired chat, or "inbox".')
+@json_option
+def edit_job(job_id: str, text: str, deliver: str | None, as_json: bool, **when: str) -> None:
+    """Change what a job does, when it runs, or where its reply goes."""
+    emit(commands.jobs.edit_job(open_workspace(), job_id, text, deliver=deliver, **when), as_json)
 
 
 @jobs_command.command("list")

@@ -229,11 +229,12 @@ def test_rules(rule_id: str | None, as_json: bool) -> None:
 
 
 @rules_command.command("replay")
+@click.argument("rule_id", metavar="[ID]", default="")
 @click.option("--model", default="", metavar="PROVIDER:NAME", help="Ask this model instead.")
 @click.option("--limit", type=click.IntRange(1), default=20, help="How many, the newest first.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @json_option
-def replay_corrections(model: str, limit: int, yes: bool, as_json: bool) -> None:
+def replay_corrections(rule_id: str, model: str, limit: int, yes: bool, as_json: bool) -> None:
     """Ask the prompts that you once corrected again, and report which corrections hold.
 
     No tool is run and nothing is stored.
@@ -250,7 +251,12 @@ def replay_corrections(model: str, limit: int, yes: bool, as_json: bool) -> None
     async def replayed() -> None:
         async with Agent(agent_name()) as agent:
             on_each = (lambda _: None) if as_json else show
-            emit(await replay(agent, confirm, limit=limit, model=model, on_each=on_each), as_json)
+            emit(
+                await replay(
+                    agent, confirm, limit=limit, model=model, rule_id=rule_id, on_each=on_each
+                ),
+                as_json,
+            )
 
     asyncio.run(replayed())
 

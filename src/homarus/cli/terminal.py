@@ -3,18 +3,12 @@
 import asyncio
 import contextlib
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
-from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import WordCompleter
-from prompt_toolkit.history import InMemoryHistory
-from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
-from prompt_toolkit.keys import Keys
 from prompt_toolkit.patch_stdout import patch_stdout
 from rich.console import Console
-from rich.live import Live
 from rich.markdown import Markdown
-from rich.spinner import Spinner
 from rich.text import Text
 
 from homarus.agent import slash
@@ -30,17 +24,21 @@ from homarus.agent.events import (
     ToolStarted,
     Verdict,
 )
-from homarus.cli.common import ask_approval, printable
+from homarus.cli.common import printable
 from homarus.cli.first_run import first_run
+from homarus.cli.prompt import MARK, Prompt, TypedLine
 from homarus.commands import setup
 from homarus.errors import EXPECTED, HomarusError, explain
 from homarus.language import say
 from homarus.learning import watcher
 from homarus.models import embedder
-from homarus.store import messages, queue, transcripts
+from homarus.store import conversations, messages, queue, transcripts
 from homarus.store.messages import Attachment
 from homarus.store.receipts import Receipt
 from homarus.text.strings import clip, one_line
+
+_EXITS = ("/exit", "/quit", "exit", "quit")
+_OWN_COMMANDS = ("attach", "resume")
 
 
 class Terminal:
@@ -50,15 +48,15 @@ class Terminal:
         self.attached = attached
         self.console = Console(highlight=False)
         self.draft = ""
-        self.live: Live | None = None
-        self.pasted: list[str] = []
+        names = sorted([*slash.NAMES, "once", "attach", "resume", "exit"])
+        self.prompt = Prompt([f"/{name}" for name in names], self._typed_before(), self._drafted)
         self.learning: set[asyncio.Task[object]] = set()
         self.watcher: asyncio.Task[None] | None = None
 
     def run(self) -> None:
         if setup.is_first_run(self.workspace):
             first_run(self.workspace)
-        # One loop for the whole chat keeps MCP servers connected; Ctrl-C cancels only its task.
+        # One loop for the whole chat keeps MCP servers connected.
         with asyncio.Runner() as runner:
             try:
                 runner.run(self.conversation.models.ready())
@@ -68,42 +66,37 @@ class Terminal:
                     say("{} · /help for commands", self.conversation.models.endpoint().label)
                 )
                 self._replay()
-                self._chat(runner)
+                runner.run(self._chat())
                 self._finish(runner)
                 if watcher.is_dream_due(self.workspace):
                     self._print(
                         say("Learning from recent conversations; Ctrl-C leaves it for later.")
                     )
-                    self._attempt(runner, "/dream")
+                    with contextlib.suppress(KeyboardInterrupt):
+                        runner.run(self._attempt(TypedLine("/dream")))
             finally:
                 runner.run(self.conversation.agent.mcp.close())
 
-    def _chat(self, runner: asyncio.Runner) -> None:
-        names = [*slash.NAMES, "once", "attach", "resume", "exit"]
-        session: PromptSession[str] = PromptSession(
-            history=InMemoryHistory(self._typed_before()),
-            key_bindings=_key_bindings(self.pasted),
-            completer=WordCompleter([f"/{name}" for name in sorted(names)], sentence=True),
-            complete_while_typing=False,
-            prompt_continuation="  ",
-        )
-        while True:
-            line = runner.run(self._next_line(session))
-            if line in ("/exit", "/quit", "exit", "quit"):
-                return
-            if line:
-                self._attempt(runner, line)
+    async def _chat(self) -> None:
+        with patch_stdout(raw=True):
+            listening = asyncio.create_task(self.prompt.listen(lambda x: self._print(x, "bold")))
+            try:
+                while (line := await self.prompt.next_line()).text not in _EXITS:
+                    await self.prompt.attend(turn := asyncio.create_task(self._attempt(line)))
+                    if turn.cancelled():
+                        self._print(say("Stopped."))
+                    else:
+                        turn.result()
+            finally:
+                listening.cancel()
+                await asyncio.wait([listening])
 
-    async def _next_line(self, session: PromptSession[str]) -> str:
-        """On the chat's own loop, so that learning goes on while the user types."""
-        self.pasted.clear()
-        try:
-            with patch_stdout(raw=True):
-                return (await session.prompt_async("› ")).strip()
-        except KeyboardInterrupt:
-            return ""
-        except EOFError:
-            return "/exit"
+    def _has_written_again(self) -> bool:
+        if not self.prompt.waiting:
+            return False
+        text = self.prompt.waiting[0].text
+        is_own = text in _EXITS or (slash.parse(text) or ("",))[0] in _OWN_COMMANDS
+        return slash.is_message(text) and not is_own
 
     def _finish(self, runner: asyncio.Runner) -> None:
         async def learn() -> None:
@@ -126,12 +119,10 @@ class Terminal:
         if isinstance(event, Receipt):
             self._print(event.with_undo("/undo"), "green")
 
-    def _attempt(self, runner: asyncio.Runner, line: str) -> None:
+    async def _attempt(self, line: TypedLine) -> None:
         try:
-            if not self._own_command(line):
-                runner.run(self._send(line))
-        except KeyboardInterrupt:
-            self._print(say("Stopped."))
+            if not self._own_command(line.text):
+                await self._send(*line)
         except (*EXPECTED, ValueError) as error:
             self._print(explain(error), "red")
 
@@ -151,22 +142,23 @@ class Terminal:
     def _resume(self, session: str) -> None:
         known = transcripts.sessions(self.workspace)
         if not session:
-            for name in known[:15]:
-                header = transcripts.Transcript(self.workspace, name).header()
-                self._print(f"{name}  {header.get('title', '')}", "")
+            for name in conversations.by_kind(self.workspace).get("chat", [])[:15]:
+                self._print(f"{name}  {conversations.described(self.workspace, name).title}", "")
         elif session in known:
             self.conversation.end(session)
             self._replay()
         else:
             raise HomarusError("There is no conversation {!r}. /resume lists them.", session)
 
-    async def _send(self, line: str) -> None:
-        screen = Screen(self._show, self._approve, live=True)
-        attached, self.attached = ([], self.attached) if slash.parse(line) else (self.attached, [])
-        self._wait()
+    async def _send(self, line: str, pasted: Sequence[str]) -> None:
+        screen = Screen(self._show, self._approve, True, self._has_written_again)
+        attached: list[Attachment] = []
         try:
+            if slash.is_message(line):
+                attached, self.attached = self.attached, []
+                await self.conversation.models.download()  # or the prompt would hear no Ctrl-C
             await slash.respond(
-                self.conversation, line, screen, attachments=attached, pasted=self.pasted
+                self.conversation, line, screen, attachments=attached, pasted=pasted
             )
         finally:
             self._settle()
@@ -192,10 +184,8 @@ class Terminal:
         match event:
             case Draft():
                 self.draft += event.text
-                return
             case Answer():
                 self.draft = ""
-                self._settle()
                 self.console.print(
                     _markdown(event.text) if event.turn else Text(printable(event.text))
                 )
@@ -210,32 +200,23 @@ class Terminal:
                 self._tell(event)
             case Notice():
                 self._print(event.text, "yellow")
-        self._wait()
 
     async def _approve(self, approval: Approval) -> Verdict:
         self._settle()
-        return await ask_approval(approval)
+        self._print(approval.question, "")
+        return await self.prompt.ask(approval)
 
-    def _wait(self) -> None:
-        """Show the draft's latest lines as they stream, or a spinner until there are any."""
-        spinner = Spinner("dots", style="dim")
-
-        def view() -> Markdown | Spinner:
-            lines = self.draft.split("\n")[-max(self.console.height // 2, 5) :]
-            return _markdown("\n".join(lines)) if self.draft else spinner
-
-        if self.live is None:
-            self.live = Live(
-                console=self.console, get_renderable=view, transient=True, refresh_per_second=10
-            )
-            self.live.start()
+    def _drafted(self) -> str:
+        """The draft's latest lines, with their colours."""
+        lines = self.draft.split("\n")[-(most := max(self.console.height // 2, 5)) :]
+        with self.console.capture() as drawn:
+            self.console.print(_markdown("\n".join(lines)))
+        return "\n".join(drawn.get().split("\n")[-most:]) if self.draft else ""
 
     def _settle(self) -> None:
-        if self.live:
-            self.live.stop()
-        if self.draft.strip():
-            self.console.print(_markdown(self.draft))
-        self.live, self.draft = None, ""
+        draft, self.draft = self.draft, ""
+        if draft.strip():
+            self.console.print(_markdown(draft))
 
     def _replay(self) -> None:
         spoken = [
@@ -244,7 +225,7 @@ class Terminal:
         for message in spoken[-6:]:
             mine = message.role == "user"
             self.console.print(
-                Text(f"› {printable(message.content)}", "bold")
+                Text(f"{MARK}{printable(message.content)}", "bold")
                 if mine
                 else _markdown(message.content)
             )
@@ -263,19 +244,3 @@ class Terminal:
 
 def _markdown(text: str) -> Markdown:
     return Markdown(printable(text), hyperlinks=False)
-
-
-def _key_bindings(pasted: list[str]) -> KeyBindings:
-    bindings = KeyBindings()
-
-    @bindings.add("escape", "enter")
-    @bindings.add("c-j")
-    def new_line(event: KeyPressEvent) -> None:
-        event.current_buffer.insert_text("\n")
-
-    @bindings.add(Keys.BracketedPaste)
-    def paste(event: KeyPressEvent) -> None:
-        pasted.append(event.data.replace("\r\n", "\n").replace("\r", "\n"))
-        event.current_buffer.insert_text(pasted[-1])
-
-    return bindings

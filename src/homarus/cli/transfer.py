@@ -34,7 +34,9 @@ def import_command(path: Path, no_learn: bool, dry_run: bool, yes: bool, as_json
     """Bring in chats, notes or a workspace from a file, a folder or a ZIP."""
     workspace, transfer = open_workspace(), commands.transfer
     imported = transfer.import_from(workspace, path, dry_run=dry_run, progress=progress_bar())
-    emit(imported._replace(text="") if as_json else imported)
+    change = imported.value.change
+    undo = "\n" + say("Undo: {}", f"homarus undo {change}") if change else ""
+    emit(imported._replace(text="" if as_json else imported.text + undo))
     if not dry_run:
         transfer.index_imported(workspace, progress_bar())
 

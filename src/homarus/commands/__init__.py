@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from homarus.commands import (
         clients,
+        conversations,
         facts,
+        files,
         health,
         history,
         jobs,
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
         report,
         review,
         rules,
+        settings,
         setup,
         skills,
         team,
@@ -34,6 +37,6 @@ else:
 
 
 __all__ = [
-    "clients", "facts", "health", "history", "jobs", "lessons", "memory", "report", "review",
-    "rules", "setup", "skills", "team", "transfer",
+    "clients", "conversations", "facts", "files", "health", "history", "jobs", "lessons", "memory",
+    "report", "review", "rules", "settings", "setup", "skills", "team", "transfer",
 ]  # fmt: skip

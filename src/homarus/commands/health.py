@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from homarus.commands.result import Result
 from homarus.health import status as health
 from homarus.language import say
-from homarus.store import clock
+from homarus.schedule import jobs
+from homarus.store import clock, queue
 from homarus.store.home import Workspace
 from homarus.text.strings import clip, one_line, table
 
@@ -39,6 +40,24 @@ def doctor(
     if report["fixable"]:
         lines.append(say("`homarus doctor --fix` mends some of this."))
     return _result(report, lines)
+
+
+def mend(workspace: Workspace) -> Result[None]:
+    """For a running gateway: `doctor --fix`, and then Dream again if learning is stuck."""
+    from homarus.commands.jobs import start_job
+
+    parked = queue.count(workspace, "parked")
+    report = doctor(workspace, fix=True).value
+    notes = [say("Fixed: {}", text) for text in report["fixed"]]
+    had_parked = parked > queue.count(workspace, "parked")
+    if (had_parked or is_learning_stuck(report)) and not jobs.find(workspace, "dream").paused:
+        start_job(workspace, "dream")
+        notes.append(say("Dream is trying the waiting turns again."))
+    return Result(None, notes=notes or [say("Nothing needed mending.")])
+
+
+def is_learning_stuck(report: dict[str, Any]) -> bool:
+    return any(link["broken"] and link["name"] in ("capture", "dream") for link in report["links"])
 
 
 def try_models(

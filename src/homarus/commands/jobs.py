@@ -2,29 +2,84 @@
 
 import time
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 from homarus.commands.result import Result, listed, noted
 from homarus.errors import HomarusError
 from homarus.language import say
-from homarus.schedule import jobs, outbox
+from homarus.schedule import jobs, outbox, phrases
 from homarus.schedule.jobs import Job, JobRun
 from homarus.schedule.outbox import Letter
+from homarus.schedule.timing import Timing
 from homarus.store import clock, gateway
 from homarus.store.home import Workspace
 from homarus.text.strings import clip, one_line, table
+
+RUNS_PLANNED = 3
+
+
+class Plan(NamedTuple):
+    when: str
+    """In words that `add_job` takes."""
+    zone: str
+    runs: list[str]
 
 
 def add_job(
     workspace: Workspace, text: str, *, deliver: str = "", paused: bool = False, **when: str
 ) -> Result[dict[str, Any]]:
-    """`when` holds `at`, `every` or `cron`, and `zone`. The same job is not added twice."""
+    """`when` holds one of `when`, `at`, `every` and `cron`, and `zone`. No job is added twice."""
     drafted = jobs.draft(workspace, text, deliver=deliver, **when)
     job = jobs.add(workspace, drafted._replace(paused=paused))
     idle = [say("Jobs run only while `homarus serve` does, and it is not running now.")]
     return Result(
         jobs.to_json(workspace, job), str(job), notes=[] if gateway.find(workspace.home) else idle
     )
+
+
+def edit_job(
+    workspace: Workspace, job_id: str, text: str = "", *, deliver: str | None = None, **when: str
+) -> Result[dict[str, Any]]:
+    """What is not given stays as it is, and so do its runs. `when` is as for `add_job`."""
+    with workspace.state.atomic():  # or a run that ends meanwhile would be due again
+        job = _edited(workspace, jobs.find(workspace, job_id), text, deliver, when)
+        jobs.save(workspace, job)
+    return Result(jobs.to_json(workspace, job), str(job))
+
+
+def _edited(
+    workspace: Workspace, job: Job, text: str, deliver: str | None, when: dict[str, str]
+) -> Job:
+    if job.is_upkeep:
+        raise HomarusError("{} is upkeep, which can be paused but not edited.", job.id)
+    job = job._replace(text=jobs.checked_text(workspace, text or job.text))
+    if deliver is not None:
+        job = job._replace(deliver=jobs.checked_address(workspace, deliver))
+    if any(when.values()):
+        zone = when.pop("zone", "") or job.timing.zone
+        given = when if any(when.values()) else {str(job.timing.kind): job.timing.value}
+        timing, now = jobs.timing_of(zone=zone, **given), int(clock.now().timestamp())
+        job = job._replace(timing=timing, created=now, due=timing.after(now, now), failures=0)
+    return job
+
+
+def plan_runs(when: str, zone: str = "") -> Result[Plan]:
+    """When a job would run. Nothing is stored."""
+    return _planned(phrases.parse(clock.now(), when, zone))
+
+
+async def read_time(workspace: Workspace, when: str) -> Result[Plan]:
+    """As `plan_runs`, for words that only a model can read."""
+    from homarus.models.client import Models
+    from homarus.schedule import reading
+
+    return _planned(await reading.read(Models(workspace), when))
+
+
+def _planned(timing: Timing) -> Result[Plan]:
+    now = clock.now().timestamp()
+    coming = [*map(timing.local, timing.coming(now, int(now), RUNS_PLANNED))]
+    return Result(Plan(phrases.describe(timing), timing.zone, coming))
 
 
 def list_jobs(workspace: Workspace, *, everything: bool = False) -> Result[list[dict[str, Any]]]:

@@ -1,7 +1,7 @@
 """Whether learning works: corrections per 100 turns, and how each rule has held."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -9,7 +9,7 @@ from homarus.commands.result import Result
 from homarus.language import counted, say
 from homarus.lessons import corrections, ledger, promotion, rules
 from homarus.lessons.rules import Rule
-from homarus.store import evidence, records
+from homarus.store import evidence, queue, records
 from homarus.store.home import Workspace
 from homarus.text.strings import clip, table
 
@@ -24,24 +24,21 @@ def report(workspace: Workspace, latest_weeks: int | None = None) -> Result[dict
         turns[_monday(count.day)] += count.amount
     for day, amount in corrections.by_day(workspace).items():
         corrected[_monday(day)] += amount
+    unread: Counter[str] = Counter()
+    for day, amount in queue.waiting_by_day(workspace).items():
+        unread[_monday(day)] += amount
     weeks = [
         {
             "week": week,
             "turns": turns[week],
             "corrections": corrected[week],
+            "unread": unread[week],
             "per_100_turns": round(100 * corrected[week] / turns[week], 1) if turns[week] else None,
         }
         for week in sorted({*turns, *corrected} - {""})
     ]
-    totals = {kind: records.totals(workspace, f"rule-{kind}") for kind in _COUNTED}
     found, entries = rules.all_rules(workspace), ledger.entries(workspace)
-    lesson_of = {entry.fields.get("rule"): entry.id for entry in entries}
-
-    def row(rule: Rule) -> dict[str, Any]:
-        ids = (rule.id, lesson_of.get(rule.id, ""))
-        return _row(workspace, rule, {kind: t[ids[0]] + t[ids[1]] for kind, t in totals.items()})
-
-    rows, lessons = [*map(row, found)], [*map(row, promotion.enforced(entries))]
+    rows, lessons = _records(workspace, found), _records(workspace, promotion.enforced(entries))
     problems = rules.malformed(entries, found)
     if (excess := promotion.hot_excess(workspace)) > 0:
         problems.append(
@@ -58,12 +55,31 @@ def report(workspace: Workspace, latest_weeks: int | None = None) -> Result[dict
     return Result(found_out, "\n".join(_lines(found_out)))
 
 
+def record_of(workspace: Workspace, rule: Rule) -> dict[str, Any]:
+    """One row of the report."""
+    return _records(workspace, [rule])[0]
+
+
+def _records(workspace: Workspace, found: Sequence[Rule]) -> list[dict[str, Any]]:
+    """A rule has the counts of the lesson that it was, too."""
+    totals = {kind: records.totals(workspace, f"rule-{kind}") for kind in _COUNTED}
+    lesson_of = {entry.fields.get("rule"): entry.id for entry in ledger.entries(workspace)}
+
+    def row(rule: Rule) -> dict[str, Any]:
+        ids = (rule.id, lesson_of.get(rule.id, ""))
+        return _row(workspace, rule, {kind: t[ids[0]] + t[ids[1]] for kind, t in totals.items()})
+
+    return [*map(row, found)]
+
+
 def _lines(found: dict[str, Any]) -> Iterator[str]:
     weeks = [say("Week of|Turns|Corrections|Per 100 turns").split("|")]
     for week in found["weeks"]:
         rate = "-" if week["per_100_turns"] is None else week["per_100_turns"]
         weeks.append([week["week"], week["turns"], week["corrections"], rate])
     yield from table(weeks, right=(1, 2, 3)) if found["weeks"] else [say("No turns yet.")]
+    if unread := sum(week["unread"] for week in found["weeks"]):
+        yield say("Not yet read for corrections: {}.", counted(unread, "1 turn", "{:,} turns"))
     if rows := [*found["rules"], *found["enforced_lessons"]]:
         heading = say("Rule|Loaded|Caught|Mended|Got past|Repeats before|after").split("|")
         counts = ([r["id"], *(r[name] for name in _COLUMNS), clip(r["text"], 15)] for r in rows)

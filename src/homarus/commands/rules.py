@@ -1,5 +1,6 @@
 """Standing rules: making them, changing them, and trying them out."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from homarus.checks.actions import Action
 from homarus.commands.lessons import taught
-from homarus.commands.result import Result, listed, noted
+from homarus.commands.result import Result, check_choice, listed, noted
 from homarus.errors import HomarusError
 from homarus.language import counted, say
 from homarus.lessons import conflicts, domains, examples, projects, promotion, rules, steps
@@ -26,12 +27,14 @@ if TYPE_CHECKING:
     from homarus.learning.findings import Finding, Known
     from homarus.learning.operations import Edit
 
+MOST_TRIED = 40
+
 
 class Checked(NamedTuple):
     violations: list[Violation]
     problems: list[str]
     """Checks that could not be applied."""
-    has_reply_checks: bool
+    has_checks: bool
 
     def to_json(self) -> list[dict[str, str]]:
         return [violation.to_json() for violation in self.violations]
@@ -131,14 +134,54 @@ def check(
     workspace: Workspace, action: Action, scope: Scope = AGENT, folder: Path | None = None
 ) -> Result[Checked]:
     """Hold a reply, a command or a file's text to the rules. Nothing is run or recorded."""
-    project = projects.project_of(folder, workspace) if folder else ""
-    situation = Situation(
-        project=scope.name if scope.kind == "project" else project, scopes=[scope]
-    )
-    guard = Guard(select(workspace, situation))
-    found = Checked(guard.violations(action), guard.problems, guard.has_reply_checks)
+    guard = Guard(select(workspace, _situation(workspace, scope, folder)))
+    found = Checked(guard.violations(action), guard.problems, guard.has_checks)
     lines = [*map(str, found.violations), *found.problems]
     return Result(found, "\n".join(lines), failure="" if lines else None)
+
+
+def try_out(
+    workspace: Workspace,
+    text: str,
+    kind: str = "",
+    path: str = "",
+    scope: Scope = AGENT,
+    rule_id: str = "",
+) -> Result[Checked]:
+    """As `check`, against one rule or those of a scope. `kind` is "reply", "command" or "file".
+
+    With no kind, the text is tried as a reply, and so is each command that it may name.
+    """
+    check_choice(kind, ("reply", "command", "file"))
+    if kind == "file" and not path.strip():
+        raise HomarusError("Give the file's name, as rules on files go by it.")
+    actions = {
+        "reply": [Action("reply", text=text)],
+        "command": [Action("command", text)],
+        "file": [Action("write", path.strip(), text)],
+    }.get(kind) or [Action("reply", text=text), *_commands_in(text)]
+    selection = select(workspace, _situation(workspace, scope, workspace.work_folder()))
+    if rule_id:
+        selection = replace(selection, enforced=[promotion.find(workspace, rule_id)])
+    guard = Guard(selection)
+    found = [violation for action in actions for violation in guard.violations(action)]
+    first = {(one.rule.id, one.check): one for one in reversed(found)}
+    return Result(Checked([*first.values()][::-1], guard.problems, guard.has_checks))
+
+
+def _commands_in(text: str) -> list[Action]:
+    """The text itself, what it has in backticks, and in a short line what follows each word."""
+    quoted = re.findall(r"`([^`\n]+)`", text)[:MOST_TRIED]
+    starts = [found.start() for found in re.finditer(r"(?<![!-~])[A-Za-z]", text)]
+    tails = [text[start:] for start in starts] if len(starts) <= MOST_TRIED else []
+    ascii_parts = (re.split(r"[^\x00-\x7f]|[.,!?](?:\s|$)", tail)[0] for tail in tails)
+    return [Action("command", line) for line in dict.fromkeys([text, *quoted, *ascii_parts])]
+
+
+def _situation(workspace: Workspace, scope: Scope, folder: Path | None) -> Situation:
+    project = projects.project_of(folder, workspace) if folder else ""
+    project = scope.name if scope.kind == "project" else project
+    return Situation(project=project, folder=folder, scopes=[scope])
 
 
 def run_examples(workspace: Workspace, rule_id: str = "") -> Result[list[Tested]]:

@@ -3,10 +3,12 @@
 import os
 from dataclasses import replace
 
-from homarus.commands.result import Result
+from homarus.commands.result import Result, check_choice
 from homarus.language import say
 from homarus.learning import owner
 from homarus.learning.recorder import record_together
+from homarus.lessons import rules
+from homarus.lessons.rules import Rule
 from homarus.memory import facts
 from homarus.models.providers import PROVIDERS, configured_name
 from homarus.store import clock
@@ -34,16 +36,21 @@ def keys_in_environment() -> list[str]:
 
 
 def choose_model(workspace: Workspace, label: str, *, key: str = "", base_url: str = "") -> None:
-    """No label means the embedded model. An earlier choice's address and key do not carry over."""
-    config = workspace.home.config
-    before = config.section(ModelSettings)
-    if before.name and before.base_url:
-        config.set("model", "base_url", "")
-        config.set_secret("HOMARUS_API_KEY", "")
+    """No label means the embedded model. A key that was for another address does not carry over."""
+    config, kind = workspace.home.config, label.partition(":")[0]
+    before, stored = config.section(ModelSettings), config.stored_secrets()
+    name = stored.get("HOMARUS_MODEL") or before.name
+    address = stored.get("HOMARUS_BASE_URL") or before.base_url
+    is_moved = bool(name) and (name.partition(":")[0], address) != (kind, base_url)
+    overruling = ["HOMARUS_MODEL", "HOMARUS_BASE_URL"] if name else []
+    for variable in [*overruling, "HOMARUS_API_KEY"] if key or is_moved else overruling:
+        if stored.get(variable):
+            config.set_secret(variable, "")
+    if before.key_variable and (key or is_moved):
+        config.set("model", "key_variable", "")
     if key:
-        provider = PROVIDERS[label.partition(":")[0]]
-        config.set_secret("HOMARUS_API_KEY" if base_url else provider.key_variable, key)
-    if base_url:
+        config.set_secret("HOMARUS_API_KEY" if base_url else PROVIDERS[kind].key_variable, key)
+    if base_url or (name and address):
         config.set("model", "base_url", base_url)
     if label or before.name:
         config.set("model", "name", label)
@@ -56,13 +63,35 @@ def needs_zone(home: Home) -> bool:
 def choose_zone(home: Home, written: str) -> Result[None]:
     home.config.set("owner", "zone", zone := clock.zone_name(written))
     home.follow_settings()
-    told = say("Your time zone is now {}. To change it, edit owner.zone in config.toml.", zone)
-    return Result(None, receipts=[Receipt(told)])
+    return Result(None, receipts=[Receipt(say("Your time zone is now {}.", zone))])
 
 
 def offer_zone(home: Home, browsers: str) -> Result[None]:
     """A browser's counts only until the owner has one: they may be travelling."""
     return choose_zone(home, browsers) if needs_zone(home) else Result(None)
+
+
+def reply_language(workspace: Workspace) -> str:
+    """The one that a rule holds every reply to, if any does."""
+    return next((rule.checks[0].value for rule in reversed(_language_rules(workspace))), "")
+
+
+def choose_reply_language(workspace: Workspace, language: str) -> Result[None]:
+    """ "en" or "zh". With neither, it replies in the language of each message."""
+    check_choice(language, [*_LANGUAGE_RULES])
+    if language == reply_language(workspace):
+        return Result(None)
+    receipts = [owner.retire(workspace, "rule", rule.id) for rule in _language_rules(workspace)]
+    if language:
+        rule = owner.finding_of("rule", _LANGUAGE_RULES[language], AGENT, "rules-add")
+        receipts.append(record_together(workspace, [rule]))
+    return Result(None, receipts=receipts)
+
+
+def _language_rules(workspace: Workspace) -> list[Rule]:
+    """The agent's own that are about nothing else."""
+    own = (rule for rule in rules.all_rules(workspace) if rule.scope == AGENT)
+    return [r for r in own if [(c.kind, c.conditions) for c in r.checks] == [("language", ())]]
 
 
 def introduce(workspace: Workspace, user: str, agent: str, language: str) -> None:
@@ -78,7 +107,5 @@ def introduce(workspace: Workspace, user: str, agent: str, language: str) -> Non
                 line = f"- **Name:** {markdown.escape(one_line(agent))}"
                 files.write(path, items.replace(files.read(path), item, line))
     if language:
-        record_together(
-            workspace, [owner.finding_of("rule", _LANGUAGE_RULES[language], AGENT, "rules-add")]
-        )
+        choose_reply_language(workspace, language)
     workspace.state.set_note("introduced", "yes")

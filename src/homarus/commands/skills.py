@@ -98,7 +98,11 @@ def share_skill(workspace: Workspace, name: str) -> Result[None]:
 def remove_skill(workspace: Workspace, name: str) -> Result[None]:
     from homarus.skills import folders
 
-    return changed(say("Removed the skill {}", name), folders.remove(workspace, name))
+    is_shared = catalog.find(workspace, name, broken_too=True).level == "global"
+    told = say(
+        "Removed the skill {} from every agent" if is_shared else "Removed the skill {}", name
+    )
+    return changed(told, folders.remove(workspace, name))
 
 
 def search_registry(

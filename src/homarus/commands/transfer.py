@@ -145,5 +145,3 @@ def _described(report: Report, dry_run: bool) -> Iterator[str]:
         yield say("{} left out as forgotten.", messages(report.forgotten))
     if report.skipped:
         yield counted(report.skipped, "1 broken record skipped.", "{:,} broken records skipped.")
-    if report.change:
-        yield say("Undo: {}", f"homarus undo {report.change}")

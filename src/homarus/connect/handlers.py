@@ -126,7 +126,7 @@ class Hook:
             session.keep(sent_back=attempt + 1)
             reason = one_line(f"{MARK} {sending_back(ruling.left, to_review, attempt)}")
             return {"decision": "block", "reason": self.workspace.home.redact(reason)}
-        notice = release(guard, ruling.left)
+        notice = release(guard, reply, ruling.left)
         session.record_reply(reply)
         steps.settle(self.workspace, session.name)
         learned = (r.with_undo("homarus undo") for r in take_held(self.workspace, session.name))

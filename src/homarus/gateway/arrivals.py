@@ -11,10 +11,9 @@ from typing import NamedTuple
 from homarus.agent import slash
 from homarus.language import say
 from homarus.schedule import chats, outbox
-from homarus.store import clock, queue
+from homarus.store import clock, conversations, queue
 from homarus.store.home import Home, Workspace
 from homarus.store.messages import Attachment, Message, Origin
-from homarus.store.names import new_id
 from homarus.store.transcripts import Transcript
 from homarus.text import quotes
 from homarus.text.strings import clip, one_line, storable
@@ -33,6 +32,7 @@ class Arrival(NamedTuple):
 def accept(
     workspace: Workspace,
     session: str,
+    turn: str,
     text: str,
     *,
     private: bool,
@@ -42,18 +42,14 @@ def accept(
     attachments: Sequence[Attachment] = (),
     pasted: Sequence[str] = (),
     may_be_forwarded: bool = False,
-) -> str:
-    """Store a message, and return the ID of its turn."""
-    turn = new_id("t")
-    if (slash.parse(text) or ("",))[0] == "forget":  # its words must be stored nowhere
-        text = "/forget"
+) -> None:
+    text = slash.for_storing(text)
     notes = {"pasted": pasted, "may_be_forwarded": may_be_forwarded}
     files = tuple(attachments)
     message = Message("user", text, turn, clock.instant(), origin, speaker, files, notes=notes)
     record = json.dumps(workspace.home.redact.everywhere(message.to_record()), ensure_ascii=False)
     arrival = Arrival(turn, workspace.name, session, address, private, storable(record))
     workspace.state.run("INSERT INTO arrivals VALUES (?, ?, ?, ?, ?, ?)", *arrival)
-    return turn
 
 
 def answered(home: Home, turn: str) -> None:
@@ -120,7 +116,7 @@ def _shelve(home: Home, arrival: Arrival) -> Message:
     transcript.append(
         dataclasses.replace(asked, notes={"pasted": True} if asked.notes["pasted"] else {}),
         Message("assistant", note, asked.turn, clock.timestamp(), failed=True),
-        title=clip(one_line(asked.content), 20),
+        title=conversations.opening(asked),
         private=arrival.private,
     )
     if asked.origin in ("owner", "client"):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from homarus.agent import slash
 from homarus.agent.conversation import Agent, Conversation
@@ -14,6 +14,7 @@ from homarus.gateway import arrivals
 from homarus.learning import watcher
 from homarus.store import receipts, tokens
 from homarus.store.home import Home, Workspace
+from homarus.store.names import new_id
 from homarus.store.receipts import Receipt
 from homarus.store.settings import GatewaySettings
 
@@ -27,11 +28,17 @@ class FloodError(HomarusError):
     """Too much is waiting already."""
 
 
+class _Place(NamedTuple):
+    arrival: str
+    """The stored message that the work answers, if any."""
+    writer: str
+    """Whose message it is, if it may steer their turn before it, and be steered by their next."""
+
+
 @dataclass
 class _Line:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    tasks: dict[asyncio.Task[Any], str] = field(default_factory=dict)
-    """Each with the stored message that it answers, if any."""
+    tasks: dict[asyncio.Task[Any], _Place] = field(default_factory=dict)
 
 
 class Gateway:
@@ -63,30 +70,33 @@ class Gateway:
         return conversation
 
     def reply(
-        self, conversation: Conversation, line: str, screen: Screen | None = None, **options: Any
+        self,
+        conversation: Conversation,
+        line: str,
+        screen: Screen | None = None,
+        *,
+        turn_id: str = "",
+        is_stored: bool = False,
+        writer: str = "",
+        **options: Any,
     ) -> asyncio.Task[Answer]:
         """Store what a person typed, and answer it once the conversation's earlier turns are done.
 
+        If it `is_stored`, the caller also sees to its end. `writer` is as for `in_order`, and
         `options` are those of `slash.respond`. Follow it with `learn`.
         """
         workspace, session = conversation.agent.workspace, conversation.session
-        # With the ID of a turn, the caller has stored it and sees to its end.
-        turn_id = options.pop("turn_id", "")
         self.check_room(workspace.name, session)
-        arrival = (
-            ""
-            if turn_id
-            else arrivals.accept(workspace, session, line, private=conversation.private, **options)
-        )
+        turn_id, private = turn_id or new_id("t"), conversation.private
+        if not is_stored:
+            arrivals.accept(workspace, session, turn_id, line, private=private, **options)
 
         async def turn() -> Answer:
             if not slash.is_command(line, options.get("origin", "owner")):
                 await conversation.models.download()
-            return await slash.respond(
-                conversation, line, screen, turn_id=turn_id or arrival, **options
-            )
+            return await slash.respond(conversation, line, screen, turn_id=turn_id, **options)
 
-        return self.in_order(workspace.name, session, turn, arrival)
+        return self.in_order(workspace.name, session, turn, "" if is_stored else turn_id, writer)
 
     def learn(
         self, conversation: Conversation, answer: Answer, screen: Screen | None = None
@@ -133,11 +143,17 @@ class Gateway:
             )
 
     def in_order(
-        self, agent: str, session: str, work: Callable[[], Awaitable[T]], arrival: str = ""
+        self,
+        agent: str,
+        session: str,
+        work: Callable[[], Awaitable[T]],
+        arrival: str = "",
+        writer: str = "",
     ) -> asyncio.Task[T]:
         """Work on one conversation runs in the order of these calls; other work runs beside it.
 
-        `arrival` is the stored message that the work answers.
+        `arrival` is the stored message that the work answers. With a `writer`, it counts for
+        `has_written_again`.
         """
         self.check_room(agent, session)
         line = self._lines.setdefault((agent, session), _Line())
@@ -156,9 +172,18 @@ class Gateway:
                 del self._lines[agent, session]
 
         task = self.start(in_turn())
-        line.tasks[task] = arrival
+        line.tasks[task] = _Place(arrival, writer)
         task.add_done_callback(leave)
         return task
+
+    def has_written_again(self, agent: str, session: str) -> bool:
+        """Whether the message that is next in line is from the writer of the one in hand."""
+        tasks = self._lines.get((agent, session), _Line()).tasks
+        writers = [place.writer for task, place in tasks.items() if not task.done()]
+        return len(writers) > 1 and writers[0] == writers[1] != ""
+
+    def is_busy(self, agent: str, session: str) -> bool:
+        return (agent, session) in self._lines
 
     def shelve(self, agent: str, session: str, arrival: str) -> None:
         """Put a message into its conversation unanswered, after the turns that are before it."""
@@ -173,7 +198,7 @@ class Gateway:
     def cancel(self, agent: str, session: str) -> bool:
         """Stop a conversation's turn and those that wait. False if there was none."""
         tasks = self._lines.get((agent, session), _Line()).tasks
-        stopped = [arrival for task, arrival in tasks.items() if task.cancel()]
+        stopped = [place.arrival for task, place in tasks.items() if task.cancel()]
         for arrival in filter(None, stopped):  # now, or the next message would get ahead of them
             self.shelve(agent, session, arrival)
         return bool(stopped)

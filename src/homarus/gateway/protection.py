@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from homarus.gateway.core import Gateway
-from homarus.language import say
+from homarus.language import reads_chinese, say, spoken_in
 from homarus.store import tokens
 from homarus.store.disk import parse_record
 from homarus.text.strings import storable
@@ -49,6 +49,10 @@ class Protection:
         self.allowances = {_WRONG_TOKEN: _Allowance(WRONG_TOKENS_PER_MINUTE)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with spoken_in(chinese=asks_for_chinese(Request(scope)) or reads_chinese()):
+            await self._pass_on(scope, receive, send)
+
+    async def _pass_on(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         authorization = headers.get("authorization", "")
         client = tokens.client_with(self.gateway.home, self.gateway.token, authorization)
@@ -99,6 +103,12 @@ class Protection:
             raise HTTPException(
                 413, say("A request holds at most {} MiB (gateway.max_body_mib).", limit)
             )
+
+
+def asks_for_chinese(request: Request) -> bool:
+    """By the language that was chosen on the web page, or else by the browser's."""
+    chosen = request.cookies.get("homarus-language") or request.headers.get("accept-language", "")
+    return chosen.lower().startswith("zh")
 
 
 def require_client(request: Request) -> str:

@@ -52,7 +52,8 @@ async def events(
 ) -> AsyncGenerator[dict[str, Any]]:
     """Ends with Done, which holds the whole answer, or Error. Closing it stops the turn.
 
-    An Approval waits for `gateway.decide` with its `id`. A Ping fills each long silence.
+    An Approval waits for `gateway.decide` with its `id`, and Decided follows it. A Ping fills
+    each long silence.
     """
     waiting: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
     loop = asyncio.get_running_loop()
@@ -66,7 +67,9 @@ async def events(
     async def approve(approval: Approval) -> Verdict:
         question_id = new_id("q")
         put({"type": "Approval", "id": question_id, **vars(approval)})
-        return await gateway.verdict(question_id)
+        verdict = await gateway.verdict(question_id)
+        put({"type": "Decided"})
+        return verdict
 
     watching, turn = _watcher.set(show), None
     try:

@@ -10,7 +10,8 @@ from homarus.gateway.core import FloodError, Gateway
 from homarus.language import say
 from homarus.memory.erasure import eraser
 from homarus.schedule import jobs, upkeep
-from homarus.schedule.jobs import Attempt, Job
+from homarus.schedule.attempts import Attempt, settle_interrupted
+from homarus.schedule.jobs import Job
 from homarus.store import clock
 from homarus.store.forgotten import may_have_returned
 from homarus.store.home import Workspace
@@ -24,8 +25,9 @@ class Scheduler:
         self.gateway = gateway
         self.home = gateway.home
         self._running: dict[tuple[str, str], asyncio.Task[None]] = {}
-        self._repaired = 0.0
+        self._repaired, self._zone = 0.0, ""
         self._said: set[str] = set()
+        settle_interrupted(self.home)
 
     async def run(self) -> None:
         while True:
@@ -39,8 +41,8 @@ class Scheduler:
         """Start whatever is due, and return the runs that are under way."""
         self.home.follow_settings()
         now = clock.now().timestamp()
-        if abs(now - self._repaired) >= REPAIR_SECONDS:
-            self._repaired = now
+        if abs(now - self._repaired) >= REPAIR_SECONDS or self._zone != clock.named_zone():
+            self._repaired, self._zone = now, clock.named_zone()
             for agent in self.home.agents():
                 self._look_after(self.home.workspace(agent))
         self._running = {key: task for key, task in self._running.items() if not task.done()}

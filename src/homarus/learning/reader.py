@@ -18,7 +18,7 @@ from homarus.models.client import Models
 from homarus.models.request import RefusedError
 from homarus.recall.search import search
 from homarus.recall.shortlist import similar
-from homarus.store import clock, queue
+from homarus.store import clock, conversations, queue
 from homarus.store.disk import read_text
 from homarus.store.home import Workspace
 from homarus.store.messages import last_reply
@@ -50,9 +50,13 @@ async def read(models: Models, purpose: str, batch: Sequence[Said]) -> Reading:
         await asyncio.to_thread(_earlier_turns, workspace, batch) if purpose != "command" else []
     )
     exchanges = _exchanges(workspace, [said.turn for said in batch])
+    untitled = _untitled(workspace, [said.turn for said in batch])
     question = {
         "known": [_entry(known) for known in shown],
-        "turns": [_turn(n, said, exchanges, shown, window) for n, said in enumerate(batch, 1)],
+        "turns": [
+            _turn(n, said, exchanges, shown, window) | _filled(untitled=said.turn.id in untitled)
+            for n, said in enumerate(batch, 1)
+        ],
         "earlier": [
             {"turn": n, "user": clip(quotes.own_words(turn.text), 60)}
             for n, turn in enumerate(earlier, len(batch) + 1)
@@ -208,6 +212,15 @@ def _turn(
         edit=edit,
         reply=ends(exchanges.get(turn.id, ("", ""))[1], CONTEXT_TOKENS),
     )
+
+
+def _untitled(workspace: Workspace, turns: Sequence[QueuedTurn]) -> set[str]:
+    """The last of these turns in each conversation that has no title yet."""
+    said = (turn for turn in turns if turn.session and turn.origin in ("owner", "forwardable"))
+    last = {turn.session: turn.id for turn in said}
+    return {
+        turn for session, turn in last.items() if not conversations.title_of(workspace, session)
+    }
 
 
 def _exchanges(workspace: Workspace, turns: Sequence[QueuedTurn]) -> dict[str, tuple[str, str]]:

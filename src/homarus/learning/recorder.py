@@ -51,7 +51,7 @@ def record(
             ]
             files.summary = _summary([receipt.text for receipt, is_change in made if is_change])
             if in_dream:
-                files.by, files.summary = "dream", f"Dream: {files.summary}"
+                files.by, files.summary = "dream", say("Dream: {}", files.summary)
             if group is groups[-1]:
                 _release(files, workspace, list(decided), skimmed)
         receipts += [one._replace(change=files.id if is_change else "") for one, is_change in made]

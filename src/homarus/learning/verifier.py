@@ -83,6 +83,7 @@ class TurnRead:
     open: list[str] = field(default_factory=list)
     closes: list[str] = field(default_factory=list)
     draft: DraftRead | None = None
+    title: str = ""
 
 
 @dataclass
@@ -171,7 +172,8 @@ class Verifier:
         if not said.turn.session:
             return WorkDone()
         closes = [line for line in self.open_items if line.id in read.closes]
-        return WorkDone(read.did, read.open[:MOST_LEFT_OPEN], closes, _judged(read.draft, said))
+        left_open, judged = read.open[:MOST_LEFT_OPEN], _judged(read.draft, said)
+        return WorkDone(read.did, left_open, closes, judged, read.title.strip())
 
     def _inferred(
         self, found: Found, said: Said, targets: dict[str, Known], judged: JudgedDraft | None

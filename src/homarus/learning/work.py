@@ -1,4 +1,4 @@
-"""What a reading says of the work itself: the diary's lines, and what became of a draft."""
+"""What a reading says of the work itself: the diary, a title, and what became of a draft."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from homarus.learning.revisions import SHORTEST_TOKENS, EarlierDraft
 from homarus.lessons import domains
 from homarus.lessons.examples import NOWHERE
 from homarus.memory import diary, samples
-from homarus.store import drafts, queue
+from homarus.store import conversations, drafts, queue
 from homarus.store.home import Workspace
 from homarus.store.queue import QueuedTurn
 from homarus.store.receipts import Receipt
@@ -38,6 +38,8 @@ class WorkDone(NamedTuple):
     left_open: Sequence[str] = ()
     closes: Sequence[diary.DiaryLine] = ()
     judged: JudgedDraft | None = None
+    title: str = ""
+    """For the turn's conversation."""
 
 
 def with_sound_checks(finding: Finding, judged: JudgedDraft | None) -> Finding:
@@ -86,6 +88,8 @@ def _is_unchanged(workspace: Workspace, turn: QueuedTurn) -> bool:
 
 def _note(files: Transaction, workspace: Workspace, turn: QueuedTurn, work: WorkDone) -> None:
     said = turn.evidence("")
+    if work.title:
+        conversations.set_title(workspace, turn.session, work.title, by_owner=False)
     diary.write(files, workspace, "done", work.did, said)
     for line in work.closes:
         diary.write(files, workspace, "closed", diary.subject_of(line.text), said, line.id)

@@ -18,7 +18,7 @@ from homarus.checks.languages import LANGUAGES
 from homarus.checks.prose import REPAIRS, Prose, outside_code
 from homarus.errors import HomarusError
 from homarus.language import is_chinese, say
-from homarus.lessons import steps
+from homarus.lessons import catches, steps
 from homarus.lessons.patterns.requests import is_own_exception
 from homarus.lessons.rules import Rule
 from homarus.lessons.selection import Selection
@@ -76,7 +76,11 @@ def still_owed(found: Sequence[Violation]) -> str:
 class Guard:
     """Without a `session`, it knows of no earlier step and records none."""
 
-    def __init__(self, selection: Selection, session: str = "", turn: str = "") -> None:
+    def __init__(
+        self, selection: Selection, session: str = "", turn: str = "", begun: Sequence[str] = ()
+    ) -> None:
+        """`begun` are the turns whose work this one carries on, with the steps that they owe."""
+        self._turns = (*begun, turn)
         self.selection, self.workspace = selection, selection.workspace
         self.situation, self.session, self.turn = selection.situation, session, turn
         self.problems: list[str] = []
@@ -89,8 +93,8 @@ class Guard:
         """What only the owner's request has let through, since that was last counted."""
 
     @property
-    def has_reply_checks(self) -> bool:
-        return any(check.on_replies for rule in self.selection.enforced for check in rule.checks)
+    def has_checks(self) -> bool:
+        return any(check.blocks for rule in self.selection.enforced for check in rule.checks)
 
     @cached_property
     def work(self) -> steps.Work:
@@ -118,10 +122,12 @@ class Guard:
             blocking = []
         if blocking:
             self.record(actions[:1], "blocked")
-            self.count("rule-caught", [] if actions in self.blocked else blocking)
+            self.catch([] if actions in self.blocked else blocking)
             self.blocked.append(actions)
             return blocking, ""
         self.record(actions, "tried")
+        for action in (action for action in actions if action.kind != "read"):
+            self.follow_up(action)
         self.count_lifted()
         return [], self._reminder(violation for violation in found if not violation.check.blocks)
 
@@ -138,8 +144,21 @@ class Guard:
         if rule_ids := {violation.rule.id for violation in found}:
             records.count(self.workspace, kind, rule_ids)
 
+    def catch(self, found: Sequence[Violation]) -> None:
+        self.count("rule-caught", found)
+        if found and self.session:
+            catches.note(self.workspace, self.work, ((v.rule.id, v.action) for v in found))
+
+    def follow_up(
+        self, action: Action, left: Sequence[Violation] = (), status: catches.Sequel = "mended"
+    ) -> None:
+        """Note what went through after a catch, and what that still breaks."""
+        if self.session:
+            catches.follow_up(self.workspace, self.work, action, {v.rule.id for v in left}, status)
+
     def count_allowed(self, found: Sequence[Violation]) -> None:
         """For a call that was blocked, and that the owner then let through."""
+        self.follow_up(found[0].action, status="allowed")
         self.count("rule-allowed", found)
         self._count_overridden(found)
 
@@ -164,8 +183,10 @@ class Guard:
         return Trial(action, self.work.place, self.situation.message, cache(self._history))
 
     def _history(self, this_turn: bool) -> list[Effect]:
-        turn = self.turn if this_turn else None
-        return steps.effects(steps.ran(self.workspace, self.session, turn)) if self.session else []
+        if not self.session:
+            return []
+        turns = self._turns if this_turn else [None]
+        return steps.effects([s for t in turns for s in steps.ran(self.workspace, self.session, t)])
 
     def _faults(self, trial: Trial, kinds: Sequence[str] = KINDS) -> list[Violation]:
         found: list[Violation] = []
@@ -226,17 +247,18 @@ def rule_on(guard: Guard, reply: str, attempt: int, *, editable: bool) -> Ruling
 
     caught = left = violations()
     if not attempt:
-        guard.count("rule-caught", caught)
+        guard.catch(caught)
     if editable and (repaired := _repair(reply, caught)) != reply:
         reply = repaired
         left = violations()
     return Ruling(reply, caught, left, not left or attempt >= MAX_REWRITES)
 
 
-def release(guard: Guard, left: Sequence[Violation]) -> str:
+def release(guard: Guard, reply: str, left: Sequence[Violation]) -> str:
     """The reply goes out as it is. Returns the notice of what it still breaks, if anything."""
     guard.count_lifted()
     guard.count("rule-noticed", left)
+    guard.follow_up(Action("reply", text=reply), left)
     named = ", ".join(dict.fromkeys(f'"{clip(v.rule.text, 40)}" ({v.rule.id})' for v in left))
     message = guard.situation.message
     return named and say("[Notice: this reply still breaks the rule {}]", named, about=message)

@@ -18,8 +18,8 @@ RETRY_DELAYS = (0.5, 1.0, 2.0)
 LONGEST_WAIT = 60
 NOTICE_SECONDS = 15
 
-NotifyOnce = Callable[[str, str], None]
-"""Takes a notice, and a key by which it is not given twice."""
+NotifyOnce = Callable[[str, str, bool], None]
+"""Takes a notice, a key by which it is not given twice, and whether it matters only for now."""
 
 
 class Waiting:
@@ -44,7 +44,7 @@ class Waiting:
         text = say(
             "{} has sent nothing for {} seconds. Still waiting.", self._model, NOTICE_SECONDS
         )
-        self._notify(text, f"waiting {self._model}")
+        self._notify(text, f"waiting {self._model}", True)
 
 
 @dataclass
@@ -138,7 +138,7 @@ class ModelCall:
                 told = say(
                     "{} did not take {}, and answers without it.", endpoint.label, image.name
                 )
-                self.notify(told, told)
+                self.notify(told, told, False)
 
     def _note_failure(self, endpoint: Endpoint, request: Request, error: ModelError) -> None:
         state = self.workspace.state

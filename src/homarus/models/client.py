@@ -61,8 +61,8 @@ class Models:
         self.budget = budget
         self.background = background
         """Makes every call a background call."""
-        self.notify: Callable[[str], None] = log.warning
-        """Is told of a long wait, of a fallback, and of an image that was left out."""
+        self.notify: Callable[[str, bool], None] = lambda text, _: log.warning(text)
+        """Is told of a fallback, of an image that was left out and, as passing, of a long wait."""
         self._capped = self._may_fall_back = True
         self._only = ""
         self._told: set[str] = set()
@@ -129,8 +129,7 @@ class Models:
         return sorted(filter(None, map(self.workspace.state.note, keys)))
 
     def fallbacks(self) -> list[str]:
-        named = self.workspace.settings(ModelSettings).fallback
-        return [label for label in ([named] if isinstance(named, str) else named) if label]
+        return self.workspace.settings(ModelSettings).fallbacks
 
     def alone(self, label: str = "") -> "Models":
         """For calls about one model, which no other may answer. The default is the same model."""
@@ -205,10 +204,10 @@ class Models:
             return error.fault == "filtered"
         return not await self.refuses(HARMLESS, background=background)
 
-    def notify_once(self, text: str, key: str) -> None:
+    def notify_once(self, text: str, key: str, is_passing: bool = False) -> None:
         if key not in self._told:
             self._told.add(key)
-            self.notify(text)
+            self.notify(text, is_passing)
 
     async def ask(
         self,

@@ -1,22 +1,18 @@
-"""Jobs and their runs, in `state.sqlite`: when one is due, and what follows success and failure.
+"""Jobs and their runs, in `state.sqlite`: when each is due, and how it went.
 
 A job stays due until its run has been recorded, so a crash repeats a run and never loses one.
 """
 
 import sqlite3
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple
 
-from homarus.errors import EXPECTED, HomarusError, explain, log
+from homarus.errors import HomarusError
 from homarus.language import say
-from homarus.models.request import DOWN, CapError, ModelError
-from homarus.schedule import chats, outbox, timing
-from homarus.schedule.chats import Chat
+from homarus.schedule import chats, phrases, timing
 from homarus.schedule.timing import Timing
 from homarus.store import clock
 from homarus.store.home import Home, Workspace
-from homarus.store.messages import Message
 from homarus.store.names import new_id
 from homarus.store.transcripts import Transcript
 from homarus.text.strings import clip, one_line
@@ -29,7 +25,6 @@ RETRY_SECONDS = (60, 300, 1800)
 LONGEST_BACKOFF = 6 * 3600
 ONE_OFF_OVERDUE = 600
 RunStatus = Literal["running", "ok", "silent", "failed", "missed", "interrupted"]
-MOST_INTERRUPTIONS = 3
 
 
 class Job(NamedTuple):
@@ -77,16 +72,31 @@ class JobRun(NamedTuple):
 
 
 def draft(workspace: Workspace, text: str, *, deliver: str = "", **when: str) -> Job:
-    """A checked job, not yet stored. `when` holds `at`, `every` or `cron`, and `zone`."""
+    """A checked job, not yet stored. `when` is as for `timing_of`."""
+    text, deliver = checked_text(workspace, text), checked_address(workspace, deliver)
+    now = clock.now().timestamp()
+    parsed, created = timing_of(**when), float(int(now))
+    due = parsed.after(now, created)
+    return Job(workspace.name, new_id("j"), text, parsed, deliver, created, due)
+
+
+def timing_of(when: str = "", zone: str = "", **exact: str) -> Timing:
+    """From a phrase, or else from one of `at`, `every` and `cron`."""
+    if when.strip() and any(exact.values()):
+        raise HomarusError("Give the time once: in words, or as one of at, every and cron.")
+    if when.strip():
+        return phrases.parse(clock.now(), when, zone)
+    return timing.parse(clock.now(), zone=zone, **exact)
+
+
+def checked_text(workspace: Workspace, text: str) -> str:
     if not text.strip() or len(text) > LONGEST_TEXT:
         raise HomarusError("A job needs a text of 1 to {:,} characters.", LONGEST_TEXT)
-    if deliver not in ("", "inbox"):
-        deliver = chats.find(workspace.home, deliver).address
-    now = clock.now()
-    parsed, created = timing.parse(now, **when), float(int(now.timestamp()))
-    text = workspace.home.redact(text.strip())
-    due = parsed.after(now.timestamp(), created)
-    return Job(workspace.name, new_id("j"), text, parsed, deliver, created, due)
+    return workspace.home.redact(text.strip())
+
+
+def checked_address(workspace: Workspace, deliver: str) -> str:
+    return deliver if deliver in ("", "inbox") else chats.find(workspace.home, deliver).address
 
 
 def add(workspace: Workspace, job: Job) -> Job:
@@ -137,9 +147,9 @@ def drop_finished(workspace: Workspace) -> None:
 
 
 def resume(workspace: Workspace, job_id: str) -> Job:
-    """From the next time on. A one-off whose time has passed is still due."""
-    job = find(workspace, job_id)
-    due = job.after(clock.now().timestamp()) or job.due
+    """From the next time on. A one-off whose time passed during the pause runs now."""
+    job, now = find(workspace, job_id), clock.now().timestamp()
+    due = job.after(now) or (now if job.paused and job.due else job.due)
     return update(workspace, job, paused=False, failures=0, due=due)
 
 
@@ -168,6 +178,9 @@ def move_on(
     workspace: Workspace, job: Job, *, failed: bool = False, outage: bool = False
 ) -> float | None:
     """Returns when it is next due. After an `outage`, a one-off waits for as long as it takes."""
+    edited = (one for one in of(workspace) if one.id == job.id and one.timing != job.timing)
+    if retimed := next(edited, None):  # during the run, and its new time stands
+        return retimed.due
     now, failures = clock.now().timestamp(), job.failures + 1 if failed else 0
     if job.is_one_off and job.after(now):  # it was run early, and its own time still stands
         failures = 0
@@ -242,108 +255,3 @@ def _job(row: sqlite3.Row) -> Job:
     agent, job_id, text, kind, value, zone, deliver, created, due, paused, failures = row
     when = Timing(kind, value, zone)
     return Job(agent, job_id, text, when, deliver, created, due, bool(paused), failures)
-
-
-@dataclass
-class Attempt:
-    workspace: Workspace
-    job: Job
-    session: str = ""
-    """The transcript of the run, if it has one."""
-    message: str = ""
-    """What to deliver."""
-    to: str = ""
-    private: bool = True
-
-    def address(self, deliver: str) -> None:
-        chat = None if deliver in ("", "inbox") else chats.find(self.workspace.home, deliver)
-        self.to, self.private = (chat.address, chat.private) if chat else (deliver, True)
-
-    def begin(self, catch_up_hours: float) -> bool:
-        """Settle what an outage left behind. False if the job is not to run now."""
-        workspace, job = self.workspace, self.job
-        earlier = [run.status for run in runs(workspace, job.id)]
-        if earlier[:1] == ["running"]:
-            record(workspace, job, "interrupted", say("The gateway stopped during this run."))
-            if earlier[1:MOST_INTERRUPTIONS] == ["interrupted"] * (MOST_INTERRUPTIONS - 1):
-                self.fail(HomarusError("The gateway keeps stopping during its runs."))
-                return False
-        if not (job.is_upkeep or self._is_still_wanted(max(catch_up_hours * 3600, 60))):
-            return False
-        record(workspace, job, "running", "")
-        return True
-
-    def succeed(self, done: str) -> Chat | None:
-        """Returns the agent's own chat that the message goes to, if it goes to one."""
-        workspace, job, where = self.workspace, self.job, ""
-        if self.session and not self.message and job.is_upkeep:
-            Transcript(workspace, self.session).path.unlink(missing_ok=True)
-            self.session = ""
-        with workspace.state.atomic():
-            record(workspace, job, "ok" if done else "silent", done, self.session)
-            move_on(workspace, job)
-            if self.message:
-                where = outbox.post(workspace, self.message, self.to, private=self.private)
-                log.info("Job %s of %s has a message for %s.", job.id, job.agent, where)
-        chat = chats.paired(workspace.home, where)
-        return chat if chat and (chat.agent, chat.private) == (job.agent, self.private) else None
-
-    def fail(self, error: Exception) -> None:
-        """Any job of the owner's may be a reminder, so its own words reach them at its time."""
-        workspace, job = self.workspace, self.job
-        if isinstance(error, CapError) and job.is_upkeep:  # the owner has been told, and it waits
-            self.succeed(str(error))
-            return
-        cause = workspace.home.redact(explain(error))
-        is_down = isinstance(error, CapError) or (
-            isinstance(error, ModelError) and error.fault in DOWN
-        )
-        bug = None if isinstance(error, EXPECTED) else error
-        log.warning(say("Job {} of {} failed: {}", job.id, job.agent, cause), exc_info=bug)
-        with workspace.state.atomic():
-            record(workspace, job, "failed", cause, self.session)
-            due = move_on(workspace, job, failed=True, outage=is_down)
-            if due is None:
-                told = say(
-                    "Gave up the job {} of {}, “{}”. {}", *_named(job), cause, about=job.text
-                )
-                outbox.post(workspace, told)
-            elif not job.failures or (is_down and job.is_past_retries):
-                chat = chats.paired(workspace.home, job.deliver)
-                to = job.deliver if job.deliver == "inbox" or (chat and chat.private) else ""
-                failed = say(
-                    "Could not run the job {} of {}. {} It will be tried again at {}.",
-                    *(job.id, job.agent, cause, job.timing.local(due)),
-                    about=job.text,
-                )
-                outbox.post(
-                    workspace, failed if job.is_upkeep else f"⏰ {job.text}\n\n{failed}", to
-                )
-
-    async def note_in(self, chat: Chat) -> None:
-        """So that the agent knows what an answer such as "tell me more" refers to."""
-        turn, time = new_id("t"), clock.timestamp()
-        Transcript(self.workspace, chat.session).append(
-            Message("user", f"(A scheduled job ran: {self.job.text})", turn, time, "schedule"),
-            Message("assistant", self.message, turn, time, "schedule"),
-            private=chat.private,
-        )
-
-    def _is_still_wanted(self, grace: float) -> bool:
-        workspace, job = self.workspace, self.job
-        assert job.due is not None
-        missed, fresh = lateness(job, clock.now().timestamp(), grace)
-        due = job.timing.local(job.due)
-        since = say("It was due at {}, when the gateway was not running.", due, about=job.text)
-        with workspace.state.atomic():
-            if not fresh or (missed and not job.failures):  # a retry skips times on purpose
-                record(workspace, job, "missed", since)
-            if not fresh:
-                move_on(workspace, job)
-                told = say("Missed the job {} of {}, “{}”. {}", *_named(job), since, about=job.text)
-                outbox.post(workspace, told)
-        return fresh
-
-
-def _named(job: Job) -> tuple[str, str, str]:
-    return job.id, job.agent, one_line(job.text)

@@ -27,6 +27,8 @@ class Letter(NamedTuple):
     file: bytes
     due: float
     failures: int
+    failing_job: str
+    """The job whose failure it reports, if it does."""
 
     def to_json(self) -> dict[str, str]:
         return {"agent": self.agent, "date": self.time, "text": self.text}
@@ -40,6 +42,7 @@ def post(
     private: bool = True,
     file_name: str = "",
     file: bytes = b"",
+    failing_job: str = "",
 ) -> str:
     """`to` is a chat's address, "inbox", or empty for the owner. Returns where it goes."""
     chat = chats.paired(workspace.home, to) if to else chats.of_owner(workspace)
@@ -49,10 +52,10 @@ def post(
         text = f"[{workspace.name}]\n{text}"
     text = storable(text)
     workspace.state.run(
-        "INSERT INTO outbox (agent, time, address, text, private, file_name, file)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO outbox (agent, time, address, text, private, file_name, file, failing_job)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         *(workspace.name, clock.timestamp(), address, workspace.home.redact(text), private),
-        *(file_name, file if address else b""),
+        *(file_name, file if address else b"", failing_job),
     )
     workspace.state.run(
         "DELETE FROM outbox WHERE number IN (SELECT number FROM outbox WHERE address = ''"
@@ -83,6 +86,12 @@ def inbox(home: Home) -> list[Letter]:
 
 def discard(home: Home, letter: Letter) -> None:
     home.state.run("DELETE FROM outbox WHERE number = ?", letter.number)
+
+
+def take_back_failures(workspace: Workspace, job_id: str) -> None:
+    """From the inbox, once the job has run after all."""
+    sql = "DELETE FROM outbox WHERE (agent, address, failing_job) = (?, '', ?)"
+    workspace.state.run(sql, workspace.name, job_id)
 
 
 def keep_rest(home: Home, letter: Letter, rest: str) -> None:

@@ -54,6 +54,11 @@ class Timing(NamedTuple):
         # In the hour that autumn repeats, the next time on the clock may have passed already.
         return next((time.timestamp() for time in times if time.timestamp() > moment), None)
 
+    def coming(self, moment: float, start: float, most: int) -> list[float]:
+        """The next runs after `moment`."""
+        following = self.after(moment, start) if most else None
+        return [following, *self.coming(following, start, most - 1)] if following else []
+
     def local(self, moment: float) -> str:
         return datetime.fromtimestamp(moment, ZoneInfo(self.zone)).isoformat(timespec="seconds")
 
@@ -92,9 +97,13 @@ def parse(
     return Timing("cron", line, zone)
 
 
+def is_duration(text: str) -> bool:
+    return len(text) <= 60 and bool(re.fullmatch(f"(?:{_AMOUNT})+", text))
+
+
 def duration(written: str) -> timedelta:
     text = written.lower().strip()
-    if len(text) > 60 or not re.fullmatch(f"(?:{_AMOUNT})+", text):
+    if not is_duration(text):
         raise HomarusError(
             "{!r} is not a length of time. Write it like 30m, 2h or 1d.", clip(written, 20)
         )
@@ -113,7 +122,7 @@ def _moment(written: str, now: datetime) -> datetime:
     """A date and time, the next such time on the clock, or a length of time from now."""
     text = re.sub(r"^(?:in |\+)|后$", "", written.lower())
     try:
-        if re.fullmatch(f"(?:{_AMOUNT})+", text):
+        if is_duration(text):
             moment = now.astimezone(UTC) + duration(text)
         elif found := re.fullmatch(r"(\d\d?):(\d\d)", text):
             moment = now.replace(hour=int(found[1]), minute=int(found[2]), second=0)

@@ -110,11 +110,14 @@ def all_skills(workspace: Workspace) -> list[Skill]:
     return list(winners.values())
 
 
+def broken(workspace: Workspace) -> list[Skill]:
+    return [skill for skill in _scan(workspace) if skill.header.problem]
+
+
 def problems(workspace: Workspace) -> list[str]:
     return [
         say("The skill {} {}. Fix or remove it.", skill.file, skill.header.problem)
-        for skill in _scan(workspace)
-        if skill.header.problem
+        for skill in broken(workspace)
     ]
 
 
@@ -129,8 +132,8 @@ def named(skills: list[Skill], name: str) -> Skill | None:
 def find(workspace: Workspace, name: str, *, broken_too: bool = False) -> Skill:
     if skill := named(_scan(workspace) if broken_too else all_skills(workspace), name):
         return skill
-    if broken := named(_scan(workspace), name):
-        raise HomarusError("The skill {} {}. Fix or remove it.", broken.file, broken.header.problem)
+    if skill := named(_scan(workspace), name):
+        raise HomarusError("The skill {} {}. Fix or remove it.", skill.file, skill.header.problem)
     raise HomarusError("There is no skill named {!r}. `homarus skills list` lists them.", name)
 
 
@@ -231,7 +234,8 @@ def _missing(
             say("the program {}", name) for name in header.programs if not has_program(name)
         ]
     if header.any_program and not any(map(has_program, header.any_program)):
-        missing.append(say("one of the programs {}", ", ".join(header.any_program)))
+        wanted = "one of the programs {}" if header.any_program[1:] else "the program {}"
+        missing.append(say(wanted, ", ".join(header.any_program)))
     if header.variables:
         missing += [
             say("the variable {}", name) for name in header.variables if not has_variable(name)

@@ -74,7 +74,7 @@ def share(workspace: Workspace, name: str) -> str:
         skill = catalog.find(workspace, name)
         if skill.level != "workspace":
             raise HomarusError("{} is {}, so every agent has it already.", skill.name, skill.level)
-        files.summary = say("Share skill {}", skill.name)
+        files.summary, files.agent = say("Share skill {}", skill.name), ""  # in every history
         _move(files, workspace, skill, vacant(workspace, skill.name, "global"))
     return files.id
 
@@ -84,6 +84,8 @@ def remove(workspace: Workspace, name: str) -> str:
     with workspace.transaction("") as files:
         skill = catalog.find(workspace, name, broken_too=True)
         files.summary = say("Remove skill {}", skill.name)
+        if skill.level == "global":
+            files.agent = ""  # every agent loses it, so it is in the history of each
         _move(
             files, workspace, skill, workspace.home.root / "removed" / "skills" / new_id(skill.name)
         )

@@ -57,9 +57,9 @@ def undo(workspace: Workspace, change_id: str) -> Receipt:
             for name, (before, after) in history.edits(learned).items():
                 _revert_file(files, workspace.home.root / name, before, after, [])
         kept, redacted = _revert_files(files, history, change, undone_since)
-        files.summary, files.undoes = say("Undo: {}", change.summary), change.id
-        files.agent = change.agent
         original, is_undo = _original(change, {c.id: c for c in changes})
+        files.summary = say("Undo: {}" if is_undo else "Redo: {}", original.summary)
+        files.undoes, files.agent = change.id, change.agent
         owner = Workspace(workspace.home, original.agent)
         if is_undo:
             _hide_sources(files, owner, history, original)

@@ -49,6 +49,11 @@ def zone_name(written: str = "") -> str:
     )
 
 
+def named_zone() -> str:
+    """The owner's, as they wrote it. Empty until they have one."""
+    return _named
+
+
 def assumed_zone() -> str:
     """Empty once the owner has a zone of their own."""
     try:

@@ -77,6 +77,13 @@ def latest(workspace: Workspace, most: int) -> list[WrittenFile]:
     )
 
 
+def paths(workspace: Workspace) -> dict[str, str]:
+    """Of the same files as `latest`, each with the conversation that wrote it."""
+    sql = "SELECT path, session FROM drafts WHERE agent = ? OR instr(path, ?) = 1"
+    shared = f"{workspace.home.shared_context}/"
+    return dict(workspace.state.run(sql, workspace.name, shared).fetchall())
+
+
 def written_in(workspace: Workspace, turn: str) -> list[WrittenFile]:
     return _written(workspace.home, "turn = ?", turn, most=MOST_WATCHED)
 

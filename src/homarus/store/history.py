@@ -21,6 +21,8 @@ from homarus.store.names import new_id
 from homarus.text.strings import one_line
 
 TRACKED_FOLDERS = ("agents", "global", "shared-context")
+FORGOTTEN = "(forgotten)"
+"""Stands in place of a summary that `forget` has erased."""
 MAX_TRACKED_ATTACHMENT = 5 * 2**20
 _UNTRACKED = re.compile(
     r"agents/[^/]+/(sessions|work|memory/history\.jsonl)"
@@ -52,6 +54,10 @@ class Change:
     moves: tuple[tuple[str, str], ...] = ()
     """What it moved whole, from and to, with all that the history does not hold."""
     commit: str = ""
+
+    @property
+    def is_forgotten(self) -> bool:
+        return self.summary == FORGOTTEN
 
     def message(self) -> str:
         trailers = [
@@ -160,6 +166,10 @@ class History:
         """Whether the change created the home, or its own agent."""
         parents = self.repository[change.commit].peel(pygit2.Commit).parents
         return not parents or bool(change.agent and f"agents/{change.agent}" not in parents[0].tree)
+
+    def is_undo_offered(self, change: Change) -> bool:
+        """Nobody can tell what undoing one that `forget` has cut would do."""
+        return not (change.is_forgotten or self.is_setup(change))
 
     def programs_before(self, change: Change) -> set[str]:
         """Of the files that the change touched, those that were executable."""

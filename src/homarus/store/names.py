@@ -1,7 +1,8 @@
 """The names that stored formats give to things. They are made here, and read back only here."""
 
 import os
-from typing import NamedTuple
+import re
+from typing import Literal, NamedTuple
 
 from homarus.text.strings import digest
 
@@ -11,6 +12,8 @@ DIARY = "y-"
 """Starts the ID of a line of the diary."""
 CLIENT_OF_FORMAT = {"Claude Code": "claude-code", "Codex": "codex"}
 """The import formats that are a coding client's. An imported one is named after its client."""
+
+SessionKind = Literal["chat", "run", "coding"]
 
 
 class Source(NamedTuple):
@@ -45,3 +48,10 @@ def coding_session(client: str, session_id: str) -> str:
 def is_coding(session: str) -> bool:
     """Whether the conversation was with a coding client."""
     return session.startswith(CODING)
+
+
+def kind_of(session: str) -> SessionKind:
+    """A run is a conversation that nobody takes part in: a job's, the heartbeat's or a helper's."""
+    if re.fullmatch(r"(?:job|heartbeat|task)-[0-9a-f]{8}", session):
+        return "run"
+    return "coding" if is_coding(session) else "chat"

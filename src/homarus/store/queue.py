@@ -214,6 +214,15 @@ def count(workspace: Workspace, status: TurnStatus) -> int:
     return int(workspace.state.run(sql, workspace.name, status).fetchone()[0])
 
 
+def waiting_by_day(workspace: Workspace) -> dict[str, int]:
+    """How many of the owner's messages of each day nothing has read yet."""
+    sql = (
+        "SELECT substr(time, 1, 10), count(*) FROM queue WHERE agent = ? AND session != ''"
+        " AND status IN ('pending', 'parked') AND origin != 'import' GROUP BY 1"
+    )
+    return dict(workspace.state.run(sql, workspace.name).fetchall())
+
+
 def oldest_time(workspace: Workspace, or_since: str = "") -> str:
     """Of the turns that are pending, or that came after a time, whatever became of them."""
     sql = (

@@ -12,7 +12,7 @@ from pygit2.enums import ObjectType, ReferenceType, SortMode
 from homarus.errors import HomarusError
 from homarus.language import say
 from homarus.store import disk
-from homarus.store.history import Change, History
+from homarus.store.history import FORGOTTEN, Change, History
 from homarus.text.encodings import decode
 
 Commits = dict[pygit2.Oid, pygit2.Oid]
@@ -150,11 +150,11 @@ def _message(
 ) -> str:
     change, is_ours = Change.of(commit), "\nChange: " in commit.message
     if not is_ours:
-        return "(forgotten)\n" if gives_away(commit.message) else commit.message
+        return f"{FORGOTTEN}\n" if gives_away(commit.message) else commit.message
     was_empty = bool(parents) and commit.parents[0].tree_id == commit.tree_id
     is_empty = bool(parents) and repository[parents[0]].peel(pygit2.Commit).tree_id == tree
     if gives_away(change.summary) or (is_empty and not was_empty):
-        return dataclasses.replace(change, summary="(forgotten)").message()
+        return dataclasses.replace(change, summary=FORGOTTEN).message()
     return commit.message
 
 
@@ -204,9 +204,7 @@ def _write_stashes(
     for _, own, rest in stashes:
         author, _, title = rest.partition("\t")
         commit = str(commits[pygit2.Oid(hex=own)])
-        lines.append(
-            f"{before} {commit} {author}\t{'(forgotten)' if gives_away(title) else title}\n"
-        )
+        lines.append(f"{before} {commit} {author}\t{FORGOTTEN if gives_away(title) else title}\n")
         before = commit
     if lines:
         disk.replace(

@@ -47,6 +47,11 @@ class ModelSettings(NamedTuple):
     daily_background_tokens: int = 500_000
     allow_retention: bool = False
 
+    @property
+    def fallbacks(self) -> list[str]:
+        named = [self.fallback] if isinstance(self.fallback, str) else self.fallback
+        return [label for label in named if label]
+
 
 class ContextSettings(NamedTuple):
     """Budgets in tokens. They shrink in proportion for a model with a small window."""

@@ -1,7 +1,8 @@
 """Conversations as append-only JSON Lines, in `sessions/NAME.jsonl`.
 
 A header comes first. Compaction removes nothing: it appends a pointer to the first turn that
-is still sent, with a summary of those before it.
+is still sent, with a summary of those before it. Nor does editing a message: it appends a rewind,
+which takes back the turns from that message on.
 """
 
 import os
@@ -44,29 +45,35 @@ class Transcript:
     def move_pointer(self, first_turn: str, summary: str) -> None:
         self._append([{"type": "pointer", "turn": first_turn, "summary": summary}], {})
 
+    def rewind(self, turn: str) -> None:
+        self._append([{"type": "rewind", "turn": turn}], {})
+
     def messages(self) -> list[Message]:
-        """Every message, compacted or not."""
+        """Every message, even if it was compacted or taken back."""
         return [message for _, message in read_from(self.path)] if self.header() else []
 
     def turns(self) -> Iterator[list[Message]]:
         """Newest first, reading no further back than the caller goes."""
+        return (turn for turn, stands in self.all_turns() if stands)
+
+    def all_turns(self) -> Iterator[tuple[list[Message], bool]]:
+        """As `turns`, with those that were taken back. Each comes with whether it stands."""
         messages = []
-        for line in self._lines_backwards():
-            if message := Message.from_record(disk.parse_record(line)):
+        for record, stands in self._records_backwards():
+            if message := Message.from_record(record):
                 messages.append(message)
                 if message.role == "user":
-                    yield messages[::-1]
+                    yield messages[::-1], stands
                     messages = []
         if messages:
-            yield messages[::-1]
+            yield messages[::-1], True
 
     def live(self) -> tuple[str, list[Message]]:
         """The summary so far, and the messages from the pointer on. Reads no further back."""
         pointer: dict[str, Any] = {}
         messages = []
-        for line in self._lines_backwards():
-            record = disk.parse_record(line)
-            if record and record.get("type") == "pointer" and not pointer:
+        for record in (record for record, stands in self._records_backwards() if stands):
+            if record.get("type") == "pointer" and not pointer:
                 pointer = record
                 if not pointer.get("turn"):
                     break
@@ -76,9 +83,17 @@ class Transcript:
                     break
         return pointer.get("summary", ""), messages[::-1]
 
-    def _lines_backwards(self) -> Iterator[bytes]:
-        if self.header():  # which also refuses a file of a newer version
-            yield from disk.lines_backwards(self.path)
+    def _records_backwards(self) -> Iterator[tuple[dict[str, Any], bool]]:
+        """Each with whether it stands, as no later rewind reaches back over it."""
+        if not self.header():  # which also refuses a file of a newer version
+            return
+        rewound: list[object] = []
+        for record in filter(None, map(disk.parse_record, disk.lines_backwards(self.path))):
+            if record.get("type") == "rewind":
+                rewound.append(record.get("turn"))
+            yield record, not rewound
+            if rewound and record.get("role") == "user" and record.get("turn") == rewound[-1]:
+                rewound.pop()
 
     def _append(self, records: list[dict[str, Any]], header: dict[str, Any]) -> None:
         home = self.workspace.home

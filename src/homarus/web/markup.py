@@ -1,28 +1,30 @@
-"""From values to HTML. Templates escape everything, and only `markdown` makes markup of text."""
+"""From values to HTML. Templates escape everything, and only `prose` makes markup of text."""
 
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
-from markdown_it import MarkdownIt
-from markdown_it.common.utils import escapeHtml
-from markdown_it.renderer import RendererHTML
-from markdown_it.token import Token
-from markupsafe import Markup
 
+from homarus.checks import descriptions
 from homarus.errors import HomarusError
-from homarus.language import HAN, say
+from homarus.language import say
 from homarus.lessons.promotion import STRIKES
+from homarus.schedule import phrases
+from homarus.store import clock
 from homarus.store.disk import parse_record
 from homarus.text.strings import clip, one_line, storable
+from homarus.web import differences, prose
+from homarus.web.retelling import retold
 
 FOLDER = Path(__file__).parent
-LONGEST_MARKDOWN = 100_000
-"""In characters. A longer text is shown as it is."""
+STATIC = f"/static/{max(file.stat().st_mtime_ns for file in (FOLDER / 'static').iterdir()):x}"
+"""Changes with the files, so that no browser runs an old script against a new page."""
 DIFF_LINES = 1500
 ROWS = 50
 
@@ -49,62 +51,26 @@ def render(name: str, chinese: bool, /, **values: Any) -> str:
     return storable(str(html))
 
 
-def markdown(text: str) -> Markup:
-    if len(text) > LONGEST_MARKDOWN:
-        return Markup('<p class="plain">{}</p>').format(text)
-    return Markup(_MARKDOWN.render(text))
+def _arguments(written: str) -> dict[str, str]:
+    """A tool call's, as text. Some providers escape Chinese, and a model may write broken JSON."""
+    given = parse_record(written)
+    if given is None:
+        return {"": written}
+    return {
+        k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in given.items()
+    }
 
 
-def diff_files(diff: str) -> list[tuple[str, list[str]]]:
-    """Each file's name and its lines. A diff that names no file has one part, with no name."""
-    found = []
-    for part in filter(None, re.split(r"(?m)^(?=diff --git )", diff)):
-        head, hunk, rest = part.partition("\n@@")
-        named = part.startswith(("diff --git ", "--- "))
-        name = re.findall(r"(?m)^(?:---|\+\+\+) \"?(?:[ab]/)?(?!/dev/null)(.*?)\"?\t?$", head)
-        lines = (hunk.lstrip() + rest if named and hunk else part).rstrip("\n").split("\n")
-        found.append((_unquoted(name[-1]) if named and name else "", lines))
-    return found
+def _size(count: int) -> str:
+    return jinja2.filters.do_filesizeformat(count) if count >= 1000 else f"{count} B"
 
 
-def _unquoted(name: str) -> str:
-    """Git writes each byte of a Chinese file name in octal."""
-    raw = re.sub(rb"\\([0-3][0-7]{2})", lambda found: bytes([int(found[1], 8)]), name.encode())
-    return raw.decode(errors="replace")
-
-
-def _gist(arguments: str) -> str:
-    """The first argument of a tool call, which is its command, path, URL or query."""
-    return clip(one_line(str(next(iter((parse_record(arguments) or {}).values()), ""))), 40)
-
-
-def _image(self: RendererHTML, tokens: Sequence[Token], at: int, *_: Any) -> str:
-    """A link, as loading an image would tell its host whatever a model put in the address."""
-    source = str(tokens[at].attrGet("src"))
-    link = Markup('<a class="image" href="{}" target="_blank" rel="noreferrer">{}</a>')
-    return str(link.format(source, tokens[at].content or clip(source, 20)))
-
-
-def _opening(self: RendererHTML, tokens: Sequence[Token], at: int, *rest: Any) -> str:
-    token = tokens[at]
-    if token.tag == "a":
-        token.attrs |= {"target": "_blank", "rel": "noreferrer"}
-    elif style := token.attrs.pop("style", ""):  # the content security policy allows none
-        token.attrSet("class", str(style).removeprefix("text-align:"))
-    return self.renderToken(tokens, at, *rest)
-
-
-def _text(self: RendererHTML, tokens: Sequence[Token], at: int, *_: Any) -> str:
-    """CommonMark does not see bold in `**注意：**这里`, which is how models write Chinese."""
-    bold = rf"\*\*(?=[^*\s])(?=[^*]*[{HAN}])([^*]+)\*\*"
-    return re.sub(bold, r"<strong>\1</strong>", escapeHtml(tokens[at].content))
-
-
-_MARKDOWN = MarkdownIt("js-default", {"breaks": True, "maxNesting": 24})
-_MARKDOWN.add_render_rule("image", _image)
-_MARKDOWN.add_render_rule("text", _text)
-for _rule in ("link_open", "th_open", "td_open"):
-    _MARKDOWN.add_render_rule(_rule, _opening)
+def _time(stored: str | None) -> str:
+    """To the minute, and in the owner's zone, whichever it was stored in."""
+    with suppress(ValueError, OverflowError):
+        if stored and "T" in stored:
+            return clock.minute(clock.parse(stored).isoformat())
+    return stored or ""
 
 
 @cache
@@ -116,20 +82,30 @@ def _environment(chinese: bool) -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
     environment.globals.update(
         t=lambda *texts: texts[chinese],
-        edition=max(file.stat().st_mtime_ns for file in (FOLDER / "static").iterdir()),
         say=say,
+        side_by_side=differences.side_by_side,
+        STATIC=STATIC,
         STRIKES=STRIKES,
         DIFF_LINES=DIFF_LINES,
     )
     environment.filters.update(
-        markdown=markdown,
-        diff_files=diff_files,
-        gist=_gist,
+        markdown=prose.markdown,
+        coloured=prose.coloured,
+        diff_files=differences.diff_files,
+        without_marks=differences.without_marks,
+        retold=lambda stored, is_ours=True: retold(str(stored), chinese, is_ours=is_ours),
+        plain_check=descriptions.describe,
+        plain_timing=phrases.describe,
+        arguments=_arguments,
         clip=clip,
+        one_line=one_line,
+        size=_size,
         number="{:,}".format,
-        time=lambda stored: str(stored or "")[:16].replace("T", " "),
+        time=_time,
+        weekday=lambda stored: clock.parse(stored).weekday(),
     )
     return environment

@@ -1,61 +1,51 @@
-"""What each page and panel shows. A function's keyword arguments are its query string."""
+"""What the pages and panels show. A function's plain arguments are its query string."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice, tee
 from pathlib import Path
 from typing import Any, get_args
 
 from homarus import commands
-from homarus.errors import HomarusError
+from homarus.errors import EXPECTED, HomarusError
 from homarus.health.status import SPEND_DAYS, recent_spend
 from homarus.lessons import ledger, rules
 from homarus.memory import facts
 from homarus.models import usage
 from homarus.models.providers import configured_name
+from homarus.recall import lookup
 from homarus.recall.hits import excerpt
-from homarus.recall.search import by_id, search
+from homarus.recall.search import search
 from homarus.recall.sources import SourceKind
+from homarus.schedule import chats, outbox
 from homarus.schedule import jobs as schedule
-from homarus.schedule import outbox
 from homarus.skills import catalog, uses
-from homarus.store import changes, queue, records, transcripts
+from homarus.store import changes, queue, records
 from homarus.store.cache import read_parsed
 from homarus.store.disk import read_text
 from homarus.store.history import History
 from homarus.store.home import Workspace
-from homarus.store.messages import Message
-from homarus.store.transcripts import Transcript
 from homarus.text import items
-from homarus.web.markup import ROWS, paged
+from homarus.text.strings import fold
+from homarus.web import differences
+from homarus.web.markup import DIFF_LINES, ROWS, paged
+from homarus.web.prose import LONGEST_MARKDOWN
 from homarus.wiki import pages as wiki
 
 Values = dict[str, Any]
-TURNS_SHOWN = 20
-CHANGES_WITH_RECEIPTS = 300
+LETTERS_SHOWN = 5
+RELATED = 15
 COLUMNS = 10
 
 
-def chat(
-    workspace: Workspace, session: str = "", turn: str = "", page: str = "1", listed: str = "1"
-) -> Values:
-    """`turn` opens the page that holds it."""
-    transcript = Transcript(workspace, session or transcripts.new_session_name())
-    if turn:
-        places = (n for n, found in enumerate(transcript.turns()) if found[0].turn == turn)
-        page = str(next(places, 0) // TURNS_SHOWN + 1)
-    names = paged(transcripts.sessions(workspace), listed, 30)
-    log = History(workspace.home.root).changes() if session else ()
-    recent = list(islice(log, CHANGES_WITH_RECEIPTS))
-    undone = changes.undone_by(recent)
-    return {
-        "session": transcript.session,
-        "header": transcript.header(),
-        "turns": paged(transcript.turns(), page, TURNS_SHOWN),
-        "listed": names._replace(rows=[(n, Transcript(workspace, n).header()) for n in names.rows]),
-        # Undoing a change that many turns taught is a matter for the history page.
-        "taught": [c for c in reversed(recent) if len(c.turns) == 1 and c.id not in undone],
-    }
+def files(workspace: Workspace, q: str = "", page: str = "1") -> Values:
+    found = commands.files.list_files(workspace).value
+    return {"q": q, "files": paged((f for f in found if fold(q) in fold(f.name)), page)}
+
+
+def file(workspace: Workspace, name: str, session: str = "", tab: str = "") -> Values:
+    return {"tab": tab} | commands.files.open_file(workspace, name, session).value._asdict()
 
 
 def memory(
@@ -64,10 +54,15 @@ def memory(
     values: Values = {"tab": tab, "q": q, "name": name}
     rows: Iterable[Any]
     if q.strip():
-        # Searched together, a topic's facts would come as one wiki page, which cannot be edited.
-        found = search(workspace, q, ROWS, kinds=[k for k in get_args(SourceKind) if k != "wiki"])
-        found += search(workspace, q, 5, kinds=["wiki"], semantic=False)
-        values["tab"], rows = "search", [h._replace(text=excerpt(h.text, q, 120)) for h in found]
+        values["tab"] = "related" if tab == "related" else "search"
+        # With the wiki, a topic's facts would come as one page, which cannot be edited.
+        kinds = [kind for kind in get_args(SourceKind) if kind != "wiki"]
+        found = (
+            search(workspace, q, RELATED, kinds=kinds)
+            if tab == "related"
+            else lookup.holding(workspace, q, 4 * ROWS)
+        )
+        rows = (hit._replace(text=excerpt(hit.text, q, 120)) for hit in found)
     elif tab == "profile":
         names = ("USER.md", "IDENTITY.md", "SOUL.md")
         rows = [(file, item) for file in names for item in _lines(workspace.root / file)]
@@ -77,8 +72,9 @@ def memory(
         )
         rows = ((day, item) for day in days for item in _lines(workspace.root / day)[::-1])
     elif tab == "wiki" and name:
-        rows = [i for i in _lines(path_of(workspace, f"wiki/{name}.md")) if not _is_link(i)]
-        values["title"] = next((p.title for p in wiki.pages(workspace) if p.name == name), name)
+        values["title"] = next((p.title for p in wiki.pages(workspace) if p.name == name), "")
+        lines = _lines(path_of(workspace, f"wiki/{name}.md")) if values["title"] else []
+        rows = [line for line in lines if not _is_link(line)]
     elif tab == "wiki":
         rows = sorted(wiki.pages(workspace), key=lambda topic: not topic.conflicts)
     else:
@@ -94,6 +90,7 @@ def lessons(workspace: Workspace, page: str = "1", ruled: str = "1") -> Values:
     failing_first = sorted(found["rules"], key=lambda rule: not rule["failing"])
     return {
         "rules": paged(failing_first, ruled),
+        "checks": {rule.id: rule.checks for rule in rules.all_rules(workspace)},
         "entries": paged(entries, page),
         "problems": found["problems"],
     }
@@ -129,27 +126,39 @@ def growth(workspace: Workspace) -> Values:
 def history(workspace: Workspace, page: str = "1") -> Values:
     listed, again = tee(changes.newest_first(workspace))
     shown = paged(listed, page)
-    return {"changes": shown, "undone": changes.undone_by(islice(again, shown.number * ROWS))}
+    log = History(workspace.home.root)
+    return {
+        "changes": shown,
+        "undone": changes.undone_by(islice(again, shown.number * ROWS)),
+        "lasting": {change.id for change in shown.rows if not log.is_undo_offered(change)},
+    }
 
 
 def skills(workspace: Workspace, page: str = "1") -> Values:
+    broken = catalog.broken(workspace)
+    working = (skill for skill in catalog.all_skills(workspace) if skill not in broken)
     return {
-        "skills": paged(catalog.all_skills(workspace), page),
+        "skills": paged([*broken, *working], page),
         "tallies": uses.tallies(workspace),
-        "problems": catalog.problems(workspace),
     }
 
 
 def jobs(workspace: Workspace, page: str = "1") -> Values:
+    letters = outbox.inbox(workspace.home)[::-1]
+    finished_last = sorted(schedule.of(workspace), key=lambda job: job.due is None)
     return {
-        "jobs": [(job, schedule.to_json(workspace, job)) for job in schedule.of(workspace)],
-        "letters": paged(reversed(outbox.inbox(workspace.home)), page, 10),
+        "jobs": [(job, schedule.to_json(workspace, job)) for job in finished_last],
+        "letters": paged(letters, page, LETTERS_SHOWN),
+        "newest": letters[0].number if letters else 0,
     }
 
 
 def health(workspace: Workspace) -> Values:
+    report, due = commands.health.doctor(workspace).value, schedule.due_now(workspace.home)
     return {
-        "report": commands.health.doctor(workspace).value,
+        "report": report,
+        "is_stuck": commands.health.is_learning_stuck(report),
+        "is_dreaming": (workspace.name, "dream") in (job[:2] for job in due),
         "model": configured_name(workspace),
         "pending": queue.count(workspace, "pending"),
         "background": usage.background_today(workspace),
@@ -166,31 +175,30 @@ def entry(workspace: Workspace, id: str, file: str = "") -> Values:
     return commands.memory.look_up(workspace, id)._asdict()
 
 
-def used(workspace: Workspace, session: str, turn: str) -> Values:
-    notes = messages_of(workspace, session, turn)[-1].notes
-    texts = {id: hit.text for id, hit in by_id(workspace, notes.get("memories", [])).items()}
-    texts |= {lesson.id: lesson.summary for lesson in ledger.entries(workspace)}
-    return {"notes": notes, "texts": texts | {r.id: r.text for r in rules.all_rules(workspace)}}
-
-
 def change(workspace: Workspace, id: str) -> Values:
+    history = History(workspace.home.root)
+    found = list(islice(differences.in_words(history.edits(history.find(id))), DIFF_LINES))
+    return {"id": id, "found": found}
+
+
+def diff(workspace: Workspace, id: str) -> Values:
     return {"text": commands.history.show_change(workspace, id).text}
 
 
 def skill(workspace: Workspace, name: str) -> Values:
-    found = catalog.find(workspace, name)
-    return {"found": found, "text": workspace.home.redact(read_text(found.path))}
+    found, text = catalog.find(workspace, name, broken_too=True), ""
+    with suppress(*EXPECTED):  # its problem says so
+        text = workspace.home.redact(read_text(found.path)[:LONGEST_MARKDOWN])
+    return {"found": found, "text": text, "agents": workspace.home.agents()}
 
 
-def runs(workspace: Workspace, id: str) -> Values:
-    return {"found": commands.jobs.list_runs(workspace, id).value}
-
-
-def messages_of(workspace: Workspace, session: str, turn: str) -> list[Message]:
-    for found in Transcript(workspace, session).turns():
-        if found[0].turn == turn:
-            return found
-    raise HomarusError("That turn is no longer in this conversation.")
+def job(workspace: Workspace, id: str = "") -> Values:
+    """With no ID, the form for a new one."""
+    return {
+        "job": schedule.find(workspace, id) if id else None,
+        "runs": schedule.runs(workspace, id),
+        "chats": [chat for chat in chats.known(workspace.home) if chat.role],
+    }
 
 
 def path_of(workspace: Workspace, file: str) -> Path:
@@ -209,9 +217,3 @@ def _is_link(item: items.Item) -> bool:
     return item.get("id").startswith("w-") and not any(
         map(item.get, ("fact", "entry", "for", "lead"))
     )
-
-
-View = Callable[..., Values]
-PAGES: list[View] = [chat, memory, lessons, review, growth, history, skills, jobs, health]
-PANELS: list[View] = [entry, used, change, skill, runs]
-"""Parts of a page that load when they are opened. Each is a macro in `panels.html`."""

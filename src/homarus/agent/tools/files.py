@@ -144,7 +144,7 @@ def _document(path: Path) -> TextFile:
 async def _save(run: Run, path: Path, old: TextFile, text: str) -> str:
     if access.check(run, path, writing=True) != "free":
         diff = difflib.unified_diff(old.text.split("\n"), text.split("\n"), lineterm="", n=1)
-        await run.require_approval("\n".join([f"Change {path}?", *islice(diff, 2, None)]))
+        await run.require_approval("\n".join([say("Change {}?", path), *islice(diff, 2, None)]))
     if (_document(path).text if path.exists() else "") != old.text:
         raise HomarusError("{} changed in the meantime. Read it again.", path)
     is_scratch = path.is_relative_to(run.workspace.root / "work")

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
+from homarus.agent import slash
 from homarus.agent.events import Answer, Approval, Event, Notice, Screen, Verdict, fallback_line
 from homarus.errors import HomarusError, log
 from homarus.gateway import arrivals
@@ -15,7 +16,7 @@ from homarus.language import say
 from homarus.schedule import chats, outbox
 from homarus.schedule.chats import Chat
 from homarus.store import clock, messages
-from homarus.store.messages import Attachment
+from homarus.store.messages import Attachment, Origin
 from homarus.store.names import new_id
 from homarus.store.receipts import Receipt
 from homarus.store.records import first_sight
@@ -65,7 +66,7 @@ class Reception:
         is_owner = self._is_owner(chat, message)
         if message.text == "/stop" and (chat.role == "guest" or is_owner):
             stopped = self.gateway.cancel("", address)
-            self._say(chat, "Stopped." if stopped else say("Nothing is running."))
+            self._say(chat, say("Stopped." if stopped else "Nothing is running."))
         elif message.text == "/start":
             self._say(chat, say("This chat is paired with the agent {}.", chat.agent))
         elif not is_owner and self._is_over_allowance(whole_chat):
@@ -75,13 +76,15 @@ class Reception:
             self._line_up(chat, message, is_owner)
 
     def _line_up(self, chat: Chat, message: Incoming, is_owner: bool) -> None:
-        turn = arrivals.accept(
+        turn, origin = new_id("t"), _origin(is_owner)
+        arrivals.accept(
             self.home.workspace(chat.agent),
             chat.session,
+            turn,
             message.text,
             private=chat.private,
             address=chat.address,
-            origin="owner" if is_owner else "other",
+            origin=origin,
             speaker="" if chat.private else _speaker(message, is_owner),
             attachments=[
                 *(Attachment(file.name, _NOT_FETCHED) for file in message.files),
@@ -89,10 +92,10 @@ class Reception:
             ],
             may_be_forwarded=message.may_be_forwarded,
         )
+        attend = partial(self._attend, chat.address, message, turn)
+        writer = message.sender if slash.is_message(message.text, origin) else ""
         try:
-            self.gateway.in_order(
-                "", chat.address, partial(self._attend, chat.address, message, turn), turn
-            )
+            self.gateway.in_order("", chat.address, attend, turn, writer)
         except FloodError as flood:
             self.gateway.shelve("", chat.address, turn)
             if first_sight(self.home, f"flood {chat.address}", 60):
@@ -153,7 +156,8 @@ class Reception:
 
         remarks: list[str] = []
         files = [await _attachment(file, remarks.append) for file in message.files]
-        files += _quoted(message)
+        if not slash.is_command(message.text, _origin(is_owner)):
+            files += _quoted(message)
         for remark in remarks:
             self._say(chat, remark)
         if not (message.text or files):
@@ -162,15 +166,17 @@ class Reception:
         conversation = self.gateway.conversation(chat.agent, chat.session, private=chat.private)
         conversation.reply_to, conversation.model = chat.address, chat.model
         conversation.hides_forwards = message.may_be_forwarded
-        screen = Screen(show, approve if chat.private else None)
+        waits = partial(self.gateway.has_written_again, "", chat.address)
+        screen = Screen(show, approve if chat.private else None, has_written_again=waits)
         answer = await self.gateway.reply(
             conversation,
             message.text,
             screen,
             attachments=files,
-            origin="owner" if is_owner else "other",
+            origin=_origin(is_owner),
             speaker="" if chat.private else _speaker(message, is_owner),
             turn_id=turn,
+            is_stored=True,
         )
         self.gateway.learn(conversation, answer, screen)
         if (conversation.session, conversation.model) != (chat.session, chat.model):
@@ -197,6 +203,10 @@ class Reception:
     def _say(self, chat: Chat, text: str) -> None:
         outbox.post(self.home.workspace(chat.agent), text, chat.address, private=chat.private)
         self.posted()
+
+
+def _origin(is_owner: bool) -> Origin:
+    return "owner" if is_owner else "other"
 
 
 def _quoted(message: Incoming) -> list[Attachment]:

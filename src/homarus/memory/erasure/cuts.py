@@ -44,7 +44,10 @@ _KEYS = (
     "id", "agent", "session", "kind", "status", "origin", "time", "date", "day", "step", "tool",
     "turn", "previous_turn", "corrected", "source", "project",
 )  # fmt: skip
-_USELESS_ONCE_CUT = ("proposals", "approvals", "receipts", "steps", "adoptions", "drafts")
+_USELESS_ONCE_CUT = (
+    "proposals", "approvals", "receipts", "steps", "adoptions", "drafts", "titles", "remarks",
+    "catches",
+)  # fmt: skip
 _AWAITED = ("proposals", "outbox", "arrivals")
 """Someone waits for these. The other tables only note what is kept elsewhere, or has been done."""
 _USERS_WORDS = {("queue", "text"): "id", ("coding_sessions", "prompt"): "turn"}
@@ -230,12 +233,12 @@ def cut_transcript(traces: Traces, data: bytes) -> tuple[bytes, bool]:
             cut = _without_hidden(traces, _cut_message(traces, message, silenced))
             is_changed |= (cut.content, cut.attachments) != (message.content, message.attachments)
             lines.append(line if cut == message else json_line(cut.to_record()))
-        elif (record and record.get("type") == "header") or (
+        elif (record and record.get("type") in ("header", "rewind")) or (
             not (is_changed and record) and not traces.holds(line.decode(errors="replace"))
         ):
             lines.append(line)
     header, opening = (parse_record(line) or {} for line in [*lines, b"", b""][:2])
-    if header.get("title") and GONE in str(opening.get("content")):
+    if header.get("title") and GONE in f"{opening.get('content')} {opening.get('attachments')}":
         lines[0] = json_line(header | {"title": GONE})
     return b"".join(lines), is_changed
 
@@ -349,6 +352,12 @@ def erase_from_state(home: Home, traces: Traces, signs: Phrases) -> None:
             assignments = ", ".join(f'"{column}" = ?' for column in cut)
             sql = f"UPDATE OR REPLACE {table} SET {assignments} WHERE rowid = ?"
             run(sql, *cut.values(), number)
+
+
+def erase_retellings(home: Home, session: str) -> None:
+    """Of a conversation that loses words: what a model may have put in any others."""
+    home.state.run("DELETE FROM titles WHERE session = ? AND NOT by_owner", session)
+    home.state.run("DELETE FROM catches WHERE session = ?", session)
 
 
 def erase_job(home: Home, job: Piece, traces: Traces, typed: str) -> None:

@@ -267,6 +267,7 @@ def _erase_chats(home: Home, traces: Traces, places: Sequence[HomeFile]) -> None
             data = place.path.read_bytes()
             cut, is_changed = cut_transcript(traces, data)
             if cut != data:
+                cuts.erase_retellings(home, session_of(place.path))
                 _save(home, place, cut)
         changed += [session_of(place.path)] if is_changed else []
     for place in (place for place in places if place.role == "summaries"):
