@@ -1,4 +1,4 @@
-"""How long each page takes with 10,000 facts and 1,000 conversations, beside a new home.
+"""How long each page takes with 10,000 facts, 1,000 conversations and 1,000 files, and new.
 
     python benchmarks/web.py DATA
 
@@ -30,12 +30,14 @@ from homarus.store.transcripts import Transcript
 from homarus.text import items
 from homarus.wiki import pages as wiki
 
-FACTS, CONVERSATIONS, CHANGES, RUNS = 10_000, 1000, 1000, 9
+FACTS, CONVERSATIONS, CHANGES, FILES, RUNS = 10_000, 1000, 1000, 1000, 9
 PAGES = (
     "chat", "chat?session=chat-0", "chat?session=chat-1&listed=30", "memory", "memory?page=200",
     "memory?tab=profile", "memory?tab=logs", "memory?tab=wiki", "memory?tab=wiki&name=topic-7",
     "memory?q=adoption+agency", "entry?id=f-9000", "lessons", "review", "growth", "history",
-    "history?page=20", "skills", "jobs", "health",
+    "history?page=20", "skills", "jobs", "health", "chat?q=adoption", "files",
+    "file?name=draft-1.md", "rule?id=RULE", "import", "settings", "settings?tab=general",
+    "news?since=0",
 )  # fmt: skip
 
 
@@ -68,6 +70,9 @@ def fill(workspace, data):
         Transcript(workspace, f"chat-{number}").append(*messages, title=next(texts)[:60])
     for number in range(30):
         commands.rules.add_rule(workspace, f'Never say "word{number}"')
+    for number in range(FILES):
+        draft = "\n\n".join(next(texts) for _ in range(50))
+        (workspace.work_folder() / f"draft-{number}.md").write_text(draft)
     wiki.compile_pages(workspace)
     index.sync(workspace, embed=False)
 
@@ -76,6 +81,7 @@ def measure(home, pages):
     """For each page, in ms: the first request, the median, and the first after a fact changed."""
     command = [sys.executable, "-m", "homarus", "serve", "--port", "0"]
     environment = os.environ | {"HOMARUS_HOME": str(home.root)}
+    rules = commands.rules.list_rules(home.workspace()).value
     server = subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
     try:
         link = next(
@@ -86,7 +92,10 @@ def measure(home, pages):
         ) as browser:
             browser.get(link)
 
+            rule = next((found["id"] for found in rules), "")
+
             def once(page):
+                page = page.replace("RULE", rule)
                 started = time.perf_counter()
                 browser.get(f"/agents/main/{page}").raise_for_status()
                 return (time.perf_counter() - started) * 1000
@@ -106,6 +115,7 @@ def main(data):
         new, full = Home(f"{folder}/new"), Home(f"{folder}/full")
         for home in (new, full):
             home.config.set("recall", "embedder", "off")
+            home.config.set("model", "name", "local:")  # or the chat would ask for a model
         fill(full.workspace(), data)
         baseline = measure(new, [page for page in PAGES if not re.search("name=|id=", page)])
         print(f"{'ms':32}{'new home':>9}{'first':>8}{'median':>8}{'after a change':>16}")

@@ -1,6 +1,7 @@
 """`serve`: the gateway, with the web page and the coding clients' routes mounted in it."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -49,6 +50,9 @@ def serve_command(port: int | None, host: str) -> None:
     handler.setFormatter(_Redacting(home))
     logging.basicConfig(handlers=[handler])
     logging.getLogger("homarus").setLevel(logging.INFO)
+    # Reading a large memory makes many small objects, and collecting took a third of the time.
+    gc.freeze()
+    gc.set_threshold(20_000)
     asyncio.run(_serve(home, host, port))
 
 

@@ -12,13 +12,14 @@ from homarus.coding import blocks, connections, edits
 from homarus.coding.connections import FAULTS_FILE, fired_key
 from homarus.errors import EXPECTED, explain
 from homarus.health.status import Link, status
-from homarus.language import say
+from homarus.language import reads_chinese, say
 from homarus.lessons import ledger, projects, rules
 from homarus.models import embedder, quirks
 from homarus.models.client import Models
 from homarus.schedule import chats, heartbeat, jobs, upkeep
 from homarus.skills import catalog
 from homarus.store import clock, disk, folders, gateway, network, queue, sandbox, team
+from homarus.store.cache import kept
 from homarus.store.disk import read_bytes, read_text
 from homarus.store.history import History, trackable_files
 from homarus.store.home import Workspace
@@ -181,7 +182,7 @@ def _files(workspace: Workspace) -> Iterator[Problem]:
                 )
             )
         elif path.suffix in (".md", ".jsonl"):
-            yield from _text_file(path)
+            yield from _text_faults(path)
     for path, mode in ((home.root, 0o700), (home.config.env_path, 0o600)):
         if path.exists() and path.stat().st_mode & 0o077:
             yield Problem(say("Other users can open {}.", path), True, partial(path.chmod, mode))
@@ -189,6 +190,10 @@ def _files(workspace: Workspace) -> Iterator[Problem]:
         yield Problem(
             say("{} is damaged ({}). Restore it from a backup.", home.state.path, verdict)
         )
+
+
+def _text_faults(path: Path) -> list[Problem]:
+    return kept((path, _text_file, reads_chinese()), disk.stamp(path), lambda: [*_text_file(path)])
 
 
 def _text_file(path: Path) -> Iterator[Problem]:

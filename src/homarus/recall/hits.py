@@ -183,7 +183,8 @@ class Chooser:
         return facts if len(kept) >= RESTATED_SHARE * len(said) else []
 
     def _facts(self, column: str, value: str | int) -> list[Document]:
-        sql = f"{_SELECT} WHERE kind = 'fact' AND {column} = ? AND records = ''"
+        # The + keeps SQLite from the index on `records`, where every fact has the same value.
+        sql = f"{_SELECT} WHERE kind = 'fact' AND {column} = ? AND +records = ''"
         rows = self.database.execute(sql, (value,))
         return [fact for fact in map(Document._make, rows) if self._is_current(fact)]
 

@@ -7,6 +7,7 @@ month so that a commit rewrites little.
 import json
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -107,19 +108,19 @@ def _months(folder: Path, read: Callable[[str], Trails]) -> list[Trails]:
 
 def parse(text: str) -> Trails:
     steps: Trails = {}
-    for line in text.split("\n"):
-        found = parse_record(line)
-        if found and found.keys() >= {"id", "event", "text", "quote", "date", "source"}:
-            evidence = Evidence(found["quote"], found["date"], found["source"], "inferred" in found)
-            step = TrailStep(
-                found["id"],
-                found["event"],
-                found["text"],
-                evidence,
-                tuple(found.get("outdates", ())),
-            )
-            steps.setdefault(step.id, []).append(step)
+    for step in filter(None, map(_step_in, text.split("\n"))):
+        steps.setdefault(step.id, []).append(step)
     return steps
+
+
+@lru_cache(2**15)  # a month's file is parsed again after each line that it gains
+def _step_in(line: str) -> TrailStep | None:
+    found = parse_record(line)
+    if not (found and found.keys() >= {"id", "event", "text", "quote", "date", "source"}):
+        return None
+    evidence = Evidence(found["quote"], found["date"], found["source"], "inferred" in found)
+    outdates = tuple(found.get("outdates", ()))
+    return TrailStep(found["id"], found["event"], found["text"], evidence, outdates)
 
 
 def _changed(text: str) -> Trails:

@@ -49,7 +49,10 @@ class Item(NamedTuple):
     """The start of its text, where that comes from the lines that it is under."""
 
     def get(self, key: str, default: str = "") -> str:
-        return next((value for name, value in self.meta if name == key), default)
+        for name, value in self.meta:  # a generator takes three times as long, for every line
+            if name == key:
+                return value
+        return default
 
     def all(self, key: str) -> list[str]:
         return [value for name, value in self.meta if name == key]
@@ -156,6 +159,11 @@ def hidden_in(line: str) -> list[str]:
         return list(comments)
     asides = (found[0] for found in _CODE_OR_ASIDE.finditer(line) if not found[1])
     return [*comments, *asides]
+
+
+def keys_in(document: str) -> list[str]:
+    """Those of each line that has any, as they are written. No value has a space in it."""
+    return _META.findall(document)
 
 
 def has_keys(line: str) -> bool:

@@ -37,13 +37,15 @@ class Page(NamedTuple):
 
 
 def pages(workspace: Workspace) -> list[Page]:
-    found = []
-    for path in _paths(workspace):
-        lines = read_parsed(path, items.parse)
-        claims = sum(bool(layout.claimed(line)) for line in lines)
-        conflicts = sum(line.get("flag") == "conflict" for line in lines)
-        found.append(Page(path.stem, read_parsed(path, title_of) or path.stem, claims, conflicts))
-    return found
+    summaries = {path.stem: read_parsed(path, _summary) for path in _paths(workspace)}
+    return [Page(name, title or name, *counts) for name, (title, *counts) in summaries.items()]
+
+
+def _summary(page: str) -> tuple[str, int, int]:
+    """Its title, and how many entries and conflicts it has. Only the lines' keys are read."""
+    keys = items.keys_in(page)
+    claims = sum(" fact:" in one or " entry:" in one for one in keys)
+    return title_of(page), claims, sum(" flag:conflict" in one for one in keys)
 
 
 def path_of(workspace: Workspace, title: str) -> Path:
