@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from homarus.coding import blocks, connections, edits
 from homarus.coding.connections import FAULTS_FILE, fired_key
 from homarus.errors import EXPECTED, explain
-from homarus.health.status import Link, status
+from homarus.health.status import Link, condition
 from homarus.language import reads_chinese, say
 from homarus.lessons import ledger, projects, rules
 from homarus.models import embedder, quirks
 from homarus.models.client import Models
+from homarus.recall import index
 from homarus.schedule import chats, heartbeat, jobs, upkeep
 from homarus.skills import catalog
 from homarus.store import clock, disk, folders, gateway, network, queue, sandbox, team
@@ -76,7 +77,7 @@ def doctor(workspace: Workspace, *, fix: bool = False) -> dict[str, Any]:
 
 
 def _examine(workspace: Workspace) -> tuple[list[Problem], list[Link]]:
-    """The faults that the checks and `status` find, and the links that `status` read."""
+    """The faults that the checks and `condition` find, and the links that it read."""
     faults: list[Problem] = []
     for check in EXAMINATIONS:
         try:
@@ -85,7 +86,7 @@ def _examine(workspace: Workspace) -> tuple[list[Problem], list[Link]]:
         except EXPECTED as error:
             faults.append(Problem(explain(error)))
     try:
-        report = status(workspace)
+        report = condition(workspace)
     except EXPECTED as error:
         report = {"links": [], "problems": [explain(error)], "warnings": []}
     if any(link["name"] == "wiki" and link["backlog"] for link in report["links"]):
@@ -169,7 +170,7 @@ def _team(workspace: Workspace) -> Iterator[Problem]:
 
 def _files(workspace: Workspace) -> Iterator[Problem]:
     home = workspace.home
-    yield from _failures(partial(folders.check_links, home.root))
+    yield from _failures(partial(folders.check_links, home.root), partial(index.counts, workspace))
     if unfinished := History(home.root).unfinished():
         yield Problem(unfinished)
     for path in sorted(home.root / name for name in trackable_files(home.root)):

@@ -164,10 +164,18 @@ def _skill(workspace: Workspace) -> Link:
 
 
 def status(workspace: Workspace) -> dict[str, Any]:
+    """The `condition`, and what recall holds once its index has caught up."""
+    searchable = index.status(workspace)
+    return condition(workspace) | {
+        "embedder": searchable.embedder,
+        "index": {"documents": searchable.documents, "waiting": searchable.waiting},
+    }
+
+
+def condition(workspace: Workspace) -> dict[str, Any]:
     """`problems` are what makes `ok` false; `warnings` are only worth knowing."""
     home = workspace.home
     gateway, chain = find(home), links(workspace)
-    searchable = index.status(workspace)
     cap = workspace.settings(ModelSettings).daily_background_tokens
     background = usage.background_today(workspace)
     channels = _channels(home) if gateway else {}
@@ -214,8 +222,6 @@ def status(workspace: Workspace) -> dict[str, Any]:
         "skimmed": queue.count(workspace, "skimmed"),
         "proposals": len(proposals.with_status(workspace)),
         "inbox": len(outbox.inbox(home)),
-        "embedder": searchable.embedder,
-        "index": {"documents": searchable.documents, "waiting": searchable.waiting},
         "compaction": compaction._asdict() if compaction else None,
         "links": chain,
         "jobs": [jobs.to_json(workspace, job) for job in jobs.of(workspace) if job.due],

@@ -30,7 +30,7 @@ def sync(
     `most` bounds how many documents get their vectors, for a caller whom someone waits for.
     """
     catch_up(workspace, progress=progress, thorough=True)
-    if embed and _counts(workspace)[1] and embedder.fetch(workspace):
+    if embed and counts(workspace)[1] and embedder.fetch(workspace):
         from homarus.recall import vectors
 
         if model := embedder.load(workspace):
@@ -47,12 +47,14 @@ def erase(home: Home) -> None:
 @rebuilding
 def status(workspace: Workspace) -> IndexStatus:
     catch_up(workspace, seconds=2)
-    total, waiting = _counts(workspace)
+    total, waiting = counts(workspace)
     state = embedder.state(workspace)
     return IndexStatus(total, 0 if state in ("off", "unavailable") else waiting, state)
 
 
-def _counts(workspace: Workspace) -> tuple[int, int]:
+@rebuilding
+def counts(workspace: Workspace) -> tuple[int, int]:
+    """Of its documents as it stands: all, and those that wait to be embedded."""
     with opened(workspace) as database:
         total, name = database.execute("SELECT added - removed, embedder FROM state").fetchone()
         if name != workspace.settings(settings.RecallSettings).embedder:

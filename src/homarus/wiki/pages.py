@@ -68,7 +68,11 @@ def read(workspace: Workspace, topic: str) -> str:
 
 def stale_facts(workspace: Workspace) -> list[str]:
     """The IDs of the facts that the pages flag as not confirmed for long."""
-    lines = (item for path in _paths(workspace) for item in read_parsed(path, items.parse))
+    return [fact for path in _paths(workspace) for fact in read_parsed(path, _flagged_stale)]
+
+
+def _flagged_stale(page: str) -> list[str]:
+    lines = items.parse(page) if "stale" in page else []  # most pages need no parsing
     return [line.get("for") for line in lines if line.get("flag") == "stale"]
 
 
