@@ -151,7 +151,8 @@ class Journal:
             self.state.run("DELETE FROM stamps")
             self._commit([".gitignore"], new_change(say("Create the home")), empty=True)
         if edited := self._edited():
-            names = ", ".join(Path(name).name for name in edited[:3])
+            paths = map(Path, edited[:3])
+            names = ", ".join(p.parent.name if p.name == "SKILL.md" else p.name for p in paths)
             if len(edited) > 3:
                 names = say("{} and {} more", names, len(edited) - 3)
             self._commit(edited, new_change(say("Edit by hand: {}", names)), empty=False)
