@@ -26,6 +26,9 @@ MEANINGS = {
     "03-06T10:30": ("in half an hour", "30m", "半小时后"),
     "03-06T19:00": ("19:00", "7pm", "tonight at 7", "今晚七点", "１９：００"),
     "03-07T00:00": ("tonight at 12", "midnight", "今晚12点"),
+    "03-06T23:00": ("半夜11点", "今天夜里十一点"),
+    "03-07T02:00": ("tonight at 2am", "tonight at 2", "今晚凌晨2点", "今天半夜两点", "凌晨2点"),
+    "03-08T01:00": ("tomorrow night 1am", "明晚凌晨1点", "后天凌晨1点"),
     "03-07T09:00": ("tomorrow 9:00", "Tomorrow morning", "at 9", "明天上午9点", "2030/3/7 9:00"),
     "03-08T15:15": ("Friday 3:15pm", "后天下午三点一刻", "这周五15:15"),
     "03-08T11:00": ("周五十一点", "in 2 days at 11", "March 8 at 11", "8th of March, 11am"),
@@ -40,6 +43,12 @@ def test_a_phrase_means_what_people_mean(meaning, spellings):
     assert found == dict.fromkeys(spellings, value)
 
 
+def test_after_midnight_tonight_is_the_night_that_has_begun():
+    late = NOW.replace(hour=0, minute=30)
+    assert phrases.parse(late, "tonight at 1", ZONE).value == "2030-03-06T01:00:00+08:00"
+    assert phrases.parse(late, "tonight at 8", ZONE).value == "2030-03-06T20:00:00+08:00"
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
@@ -52,6 +61,8 @@ def test_a_phrase_means_what_people_mean(meaning, spellings):
             for words in (
                 "every other Monday at 9", "weekdays except Friday at 8", "每两周周一9点",
                 "9am and 5:30pm daily", "Feb 30 at 9", "25:00", "1个半小时后", "soon " * 999,
+                "每天早晚8点", "mon 9am, wed 3pm", "每周一9点和周五17点", "每天9点和周五17点",
+                "daily at 7 and 9pm", "in 20", "凌晨11点",
             )
         ),
     ],

@@ -117,6 +117,7 @@ def test_a_stale_edit_is_refused_and_forget_asks_before_it_erases(homarus, page,
     expect(panel.get_by_label("Text")).to_have_value("My locker is upstairs")
     assert "My locker is by the Zanzibar mural" in homarus.facts()
 
+    panel.get_by_label("Text").evaluate("field => field.form.reset()")
     page.keyboard.press("Escape")
     expect(page.locator("#panel")).to_be_empty()
     page.get_by_text("Zanzibar poster").click()

@@ -53,6 +53,24 @@ def test_a_job_takes_words_shows_its_runs_in_the_owners_zone_and_is_edited(page,
     assert edited["at"].endswith("T19:00:00+08:45")
 
 
+def test_a_job_of_another_zone_keeps_it_until_the_owner_chooses_theirs(page, homarus):
+    apart(homarus, "jobs", "add", "Stretch", "--when", "daily at 8", "--zone", "Asia/Tokyo")
+    visit(page, "Jobs")
+    page.locator("#own .line").click()
+    expect(fill_job(page, "Stretch", "daily at 9").locator("li").first).to_contain_text("08:45")
+    press(page, "Save")
+    expect(page.locator("#own li")).to_contain_text("09:00")
+    assert [(j["cron"], j["zone"]) for j in homarus.json("jobs", "list")] == [
+        ("0 9 * * *", "Asia/Tokyo")
+    ]
+    page.locator("#own .line").click()
+    page.get_by_label("By the clock of").select_option(label=BROWSER_ZONE)
+    expect(page.locator("dialog output li").first).to_contain_text("09:00")
+    press(page, "Save")
+    expect(page.locator("#panel form")).to_have_count(0)
+    assert homarus.json("jobs", "list")[0]["zone"] == BROWSER_ZONE
+
+
 def test_words_that_code_does_not_know_are_read_by_the_model_and_shown_first(page, model, homarus):
     answers = iter(["0 9 * * 9#2", "0 9 * * 1#2"])
     model.learner = lambda _: {"kind": "cron", "value": next(answers)}

@@ -251,6 +251,9 @@ def test_bold_that_ends_in_chinese_punctuation_is_bold_but_not_in_code():
     assert markdown("**注意<b>：**这里 `**注意：**这里` 2 ** 3 ** 4").strip() == (
         "<p><strong>注意&lt;b&gt;：</strong>这里 <code>**注意：**这里</code> 2 ** 3 ** 4</p>"
     )
+    assert markdown("**重要：**这是加粗。**“引号”**后面").strip() == (
+        "<p><strong>重要：</strong>这是加粗。<strong>“引号”</strong>后面</p>"
+    )
 
 
 def test_the_link_that_serve_prints_signs_in():

@@ -112,6 +112,7 @@ def test_a_rules_page_has_its_words_examples_catches_trials_and_replay(page, mod
     expect(page.locator("#replayed article")).to_contain_text(
         re.compile(r"Holds\s+Set the project up\s+pnpm install")
     )
+    expect(page.locator("#try output")).to_contain_text("Denied")
 
 
 def test_a_dropped_export_is_imported_learned_from_and_gone_over(page, model, homarus, home):
@@ -139,3 +140,18 @@ def test_a_dropped_export_is_imported_learned_from_and_gone_over(page, model, ho
     press(page, "Undo the import")
     expect(page.locator("#brought")).to_have_count(0)
     assert apart(homarus.facts) == [] and homarus.sessions() == []
+
+
+def test_an_import_from_before_the_gateway_began_can_be_learned_from_and_undone(
+    page, model, homarus, tmp_path
+):
+    export = tmp_path / "chats.json"
+    export.write_text(json.dumps([{"role": "user", "content": "I keep bees"}]))
+    apart(homarus, "import", str(export))
+    model.learner = learner({"I keep bees": {}})
+    visit(page, "Import")
+    expect(page.locator("#brought")).to_contain_text("Import chats.json")
+    press(page, "Learn from it")
+    expect(page.locator("#learned blockquote")).to_have_text(["I keep bees"])
+    press(page, "Undo the import")
+    expect(page.locator("#brought")).to_have_count(0)

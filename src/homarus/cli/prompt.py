@@ -14,6 +14,7 @@ from prompt_toolkit.keys import Keys
 
 from homarus.agent.events import Approval, Verdict
 from homarus.cli.common import choices_for, verdict_in
+from homarus.text.strings import clip, one_line
 
 FRAME_SECONDS = 0.1
 MARK = "› "
@@ -27,11 +28,18 @@ class TypedLine(NamedTuple):
 
 class Prompt:
     def __init__(
-        self, commands: Sequence[str], history: Sequence[str], draft: Callable[[], str]
+        self,
+        commands: Sequence[str],
+        history: Sequence[str],
+        draft: Callable[[], str],
+        echo: Callable[[str], None],
     ) -> None:
-        """`draft` gives the reply so far, which is shown above the prompt."""
+        """`draft` gives the reply so far, which is shown above the prompt.
+
+        A message is echoed when its turn starts, and until then stands under that reply.
+        """
         self.waiting: deque[TypedLine] = deque()
-        self._draft = draft
+        self._draft, self._echo = draft, echo
         self._pasted: list[str] = []
         self._typed = asyncio.Event()
         self._work: asyncio.Task[None] | None = None
@@ -47,7 +55,7 @@ class Prompt:
             erase_when_done=True,
         )
 
-    async def listen(self, echo: Callable[[str], None]) -> None:
+    async def listen(self) -> None:
         """Until it is cancelled, or the input ends."""
         unsent = ""
         while not self._is_closed:
@@ -59,7 +67,8 @@ class Prompt:
             except EOFError:
                 text, self._is_closed = "/exit", True
             verdict = verdict_in(text) if self._question else None
-            echo(self._label() + text)
+            if self._question or not (text or self._work):
+                self._echo(self._label() + (text if verdict else ""))
             if text and not verdict:
                 self.waiting.append(TypedLine(text, [*self._pasted]))
                 self._typed.set()
@@ -70,7 +79,9 @@ class Prompt:
         while not self.waiting:
             self._typed.clear()
             await self._typed.wait()
-        return self.waiting.popleft()
+        line = self.waiting.popleft()
+        self._echo(MARK + line.text)
+        return line
 
     async def attend(self, work: asyncio.Task[None]) -> None:
         """Show its progress until it ends. Ctrl-C cancels it."""
@@ -116,7 +127,8 @@ class Prompt:
         if self._work is None or self._question:
             return ANSI(self._label())
         spinner = _SPINNER[int(time.monotonic() / FRAME_SECONDS) % len(_SPINNER)]
-        return ANSI(f"{self._draft().rstrip() or spinner}\n{MARK}")
+        waiting = (MARK + clip(one_line(line.text), 40) for line in self.waiting)
+        return ANSI("\n".join([self._draft().rstrip() or spinner, *waiting, MARK]))
 
 
 def _key_bindings(pasted: list[str]) -> KeyBindings:

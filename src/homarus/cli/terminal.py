@@ -49,7 +49,12 @@ class Terminal:
         self.console = Console(highlight=False)
         self.draft = ""
         names = sorted([*slash.NAMES, "once", "attach", "resume", "exit"])
-        self.prompt = Prompt([f"/{name}" for name in names], self._typed_before(), self._drafted)
+        self.prompt = Prompt(
+            [f"/{name}" for name in names],
+            self._typed_before(),
+            self._drafted,
+            lambda line: self._print(line, "bold"),
+        )
         self.learning: set[asyncio.Task[object]] = set()
         self.watcher: asyncio.Task[None] | None = None
 
@@ -79,7 +84,7 @@ class Terminal:
 
     async def _chat(self) -> None:
         with patch_stdout(raw=True):
-            listening = asyncio.create_task(self.prompt.listen(lambda x: self._print(x, "bold")))
+            listening = asyncio.create_task(self.prompt.listen())
             try:
                 while (line := await self.prompt.next_line()).text not in _EXITS:
                     await self.prompt.attend(turn := asyncio.create_task(self._attempt(line)))

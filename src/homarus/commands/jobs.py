@@ -22,6 +22,7 @@ class Plan(NamedTuple):
     when: str
     """In words that `add_job` takes."""
     zone: str
+    """The owner's, which the runs are given in."""
     runs: list[str]
 
 
@@ -68,18 +69,18 @@ def plan_runs(when: str, zone: str = "") -> Result[Plan]:
     return _planned(phrases.parse(clock.now(), when, zone))
 
 
-async def read_time(workspace: Workspace, when: str) -> Result[Plan]:
+async def read_time(workspace: Workspace, when: str, zone: str = "") -> Result[Plan]:
     """As `plan_runs`, for words that only a model can read."""
     from homarus.models.client import Models
     from homarus.schedule import reading
 
-    return _planned(await reading.read(Models(workspace), when))
+    return _planned(await reading.read(Models(workspace), when, zone))
 
 
 def _planned(timing: Timing) -> Result[Plan]:
     now = clock.now().timestamp()
-    coming = [*map(timing.local, timing.coming(now, int(now), RUNS_PLANNED))]
-    return Result(Plan(phrases.describe(timing), timing.zone, coming))
+    coming = [clock.at(run).isoformat() for run in timing.coming(now, int(now), RUNS_PLANNED)]
+    return Result(Plan(phrases.describe(timing), clock.zone_name(), coming))
 
 
 def list_jobs(workspace: Workspace, *, everything: bool = False) -> Result[list[dict[str, Any]]]:

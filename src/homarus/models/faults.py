@@ -77,8 +77,8 @@ def refused(model: str, status: int, body: object, retry_after: float = 0) -> Mo
     fault = _fault(status, " ".join(causes)[:2000])
     if status == 401:
         text = say(
-            "The API key was refused by {} (HTTP 401: {}); set a valid one as HOMARUS_API_KEY "
-            "or in the home's .env.",
+            "The API key was refused by {} (HTTP 401: {}); give a valid one on the web page, as "
+            "HOMARUS_API_KEY or in the home's .env.",
             *(model, detail),
         )
         return ModelError(text, "account")

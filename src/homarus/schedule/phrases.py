@@ -26,9 +26,10 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"
 )
 _NTH = r"(\d\d?)(?:st|nd|rd|th)?"
+_NIGHT = 20
 _PARTS_OF_DAY = {
     "凌晨|半夜": 0, r"\bmornings?\b|早上|早晨|上午|清晨|早": 9, "中午": 12,
-    r"\bafternoons?\b|下午": 15, r"\bevenings?\b|傍晚": 18, r"\bnights?\b|晚上|夜里|晚": 20,
+    r"\bafternoons?\b|下午": 15, r"\bevenings?\b|傍晚": 18, r"\bnights?\b|晚上|夜里|晚": _NIGHT,
 }  # fmt: skip
 """Each with the hour that it means by itself."""
 _SPELLED_OUT = {
@@ -37,7 +38,7 @@ _SPELLED_OUT = {
     r"\ban? (?=hour|minute|day|week)": "1 ",
     r"\b([ap])\.m\.?": r"\1m", r"\beach\b": "every", r"\bhalf 1 hour\b|半个?小时": "30m",
     "([今明])([早晚])": r"\1天\2", "星期|礼拜": "周", "天天|每日": "每天", "周天": "周日",
-    "每个|每逢": "每", "之后|以后": "后",
+    "每个|每逢": "每", "之后|以后": "后", r"半夜(?= ?[\d一二两三四十])": "夜里",
 }  # fmt: skip
 _CLOCK_TIME = (
     rf"(?:(?P<part>{'|'.join(_PARTS_OF_DAY)}) ?)?(?<![\d:.])(?P<hour>\d\d?)"
@@ -46,7 +47,12 @@ _CLOCK_TIME = (
     r"(?!\d) ?(?P<half>[ap]m\b)?"
 )
 _REPEATS = r"\bevery|每|(?:dai|week|month|year)ly|(?:\Bday|weekend|ning|noon|night)s\b"
-_FILLER = r"\b(?:at|on|the|of|in|this|and|o'clock|sharp)\b|[,.;、，。的和在整钟 ]"
+_DAY_MARK, _TIME_MARK = "\x00", "\x01"
+"""What stands in a phrase where its days and its times were."""
+_FILLER = (
+    rf"\b(?:at|on|the|of|in(?! +{_TIME_MARK})|this|and|o'clock|sharp)\b"
+    f"|[,.;、，。的和在整钟 {_DAY_MARK}{_TIME_MARK}]"
+)
 _EVERY = {
     86400: ("every 24 hours", "every {} days"),
     3600: ("every hour", "every {} hours"),
@@ -80,13 +86,13 @@ class _Words:
     def __init__(self, text: str) -> None:
         self.rest = text
 
-    def take(self, pattern: str) -> re.Match[str] | None:
+    def take(self, pattern: str, mark: str = _DAY_MARK) -> re.Match[str] | None:
         if found := re.search(pattern, self.rest):
-            self.rest = f"{self.rest[: found.start()]} {self.rest[found.end() :]}"
+            self.rest = f"{self.rest[: found.start()]} {mark} {self.rest[found.end() :]}"
         return found
 
-    def take_all(self, pattern: str) -> list[re.Match[str]]:
-        return list(iter(lambda: self.take(pattern), None))
+    def take_all(self, pattern: str, mark: str = _DAY_MARK) -> list[re.Match[str]]:
+        return list(iter(lambda: self.take(pattern, mark), None))
 
 
 def parse(now: datetime, written: str, zone: str = "") -> Timing:
@@ -178,8 +184,10 @@ def _on_the_clock(text: str, now: datetime) -> dict[str, str]:
         or _by_distance(words, today)
     )
     words.take(r"\bdaily\b|\bevery ?day\b|每天|\bevery\b|每")
-    on_the_clock, part = words.take_all(_CLOCK_TIME), words.take("|".join(_PARTS_OF_DAY))
-    if re.sub(_FILLER, "", words.rest) or not text:
+    on_the_clock = words.take_all(_CLOCK_TIME, _TIME_MARK)
+    part = words.take("|".join(_PARTS_OF_DAY), "")
+    has_own_times = re.search(f"{_TIME_MARK}.*{_DAY_MARK}.*{_TIME_MARK}", words.rest)
+    if re.sub(_FILLER, "", words.rest) or has_own_times or not text:  # as in "Mon 9am, Wed 3pm"
         return {}
     if not (times := _times(on_the_clock, part[0] if part else "")):
         raise HomarusError("At what time of day? Add one, such as 9:00.")
@@ -188,6 +196,8 @@ def _on_the_clock(text: str, now: datetime) -> dict[str, str]:
     if len(times) > 1 or is_repeated:
         return {}
     hour, minute, is_next_day = times[0]
+    if is_next_day and days in (None, [today]):  # after midnight, "tonight" is still last night
+        days = [today - timedelta(1), today]
     moments = [
         datetime.combine(day + timedelta(is_next_day), time(hour, minute), now.tzinfo)
         for day in days or [today, today + timedelta(1)]
@@ -275,11 +285,17 @@ def _by_distance(words: _Words, today: date) -> list[date] | None:
 
 def _times(found: list[re.Match[str]], part: str) -> list[_Time]:
     """A part of the day holds for the times after it, and stands for one if there is none."""
-    times = []
-    for one in found:
-        part = one["part"] or part
-        times.append(_time(one, _usual_hour(part)))
-    usual = _usual_hour(part)
+    times, usual = [], _usual_hour(part)
+    is_night = usual == _NIGHT
+    if part and any(one["part"] and not (is_night and one["part"] == "凌晨") for one in found):
+        raise ValueError("two parts of the day for one time, as in 早晚8点")
+    for one, following in zip(found, [*found[1:], None], strict=False):
+        usual = _usual_hour(one["part"]) if one["part"] else usual
+        if usual is None and not one["half"] and following and following["half"]:
+            raise ValueError("an am or pm that may hold for both, as in 7 and 9pm")
+        read = _time(one, usual)
+        is_after_midnight = (is_night or usual == _NIGHT) and read.hour < 12
+        times.append(read._replace(is_next_day=is_after_midnight))
     return times or ([_Time(usual, 0)] if usual else [])
 
 
@@ -302,7 +318,9 @@ def _time(found: re.Match[str], usual: int | None) -> _Time:
         )
     if usual is None or hour > 12:
         return _Time(hour, minute)
-    if usual >= 20 and hour % 12 < 5:
-        return _Time(hour % 12, minute, is_next_day=True)
+    if usual == 0 and 7 < hour < 12:
+        raise ValueError("not in the small hours")
+    if usual == _NIGHT and hour % 12 < 5:
+        return _Time(hour % 12, minute)
     is_late = usual > 12 or (usual == 12 and hour % 12 < 3) or (usual == 9 and hour == 12)
     return _Time(hour % 12 + 12 * is_late, minute)

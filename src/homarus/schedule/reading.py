@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from homarus.errors import HomarusError
 from homarus.models.client import Models
@@ -19,14 +20,14 @@ class TimeRead:
     value: str
 
 
-async def read(models: Models, written: str) -> Timing:
+async def read(models: Models, written: str, zone: str = "") -> Timing:
     """The owner must be shown the result before it is used."""
-    now = clock.now()
+    now = clock.now().astimezone(ZoneInfo(clock.zone_name(zone)))
 
     def parsed(answer: TimeRead) -> Timing:
         if answer.kind == "none":
             raise HomarusError("That cannot be scheduled: {}", clip(one_line(answer.value), 60))
-        return timing.parse(now, **{answer.kind: answer.value})
+        return timing.parse(now, zone=zone, **{answer.kind: answer.value})
 
     def problems(answer: TimeRead) -> list[str]:
         try:

@@ -25,6 +25,10 @@ def may_have_returned(home: Home) -> bool:
     return bool(moved) and not waiting and home.state.first_time(f"pulled:{moved}")
 
 
+LAST_ERASED = "last erased"
+"""A note that changes with every `forget`, so that an open page can drop what it shows."""
+
+
 class Forgotten:
     """`text in Forgotten(state)`, case and punctuation aside."""
 

@@ -94,18 +94,19 @@ def _try_text(form: Form) -> Result[Any]:
 def _plan_job(form: Form) -> Result[Any]:
     """What is not understood while the owner types is no error yet."""
     try:
-        return commands.jobs.plan_runs(form["when"])
+        return commands.jobs.plan_runs(form["when"], form.get("zone", ""))
     except HomarusError as error:
         may_ask = isinstance(error, UnreadTimeError) and Models(form.workspace).is_capable()
         return Result({"problem": str(error), "may_ask": may_ask})
 
 
 def _save_job(form: Form) -> Result[Any]:
-    """A time that was left as it was keeps its zone, and may be one that has passed."""
+    """A time that was left as it was may be one that has passed."""
     workspace, text, deliver = form.workspace, form["text"], form.get("deliver", "")
-    when = {"when": form["when"], "zone": clock.zone_name()}
+    when = {"when": form["when"], "zone": clock.zone_name(form.get("zone", ""))}
     if job_id := form.get("id"):
-        when = {} if form["when"] == form.get("seen") else when
+        if form["when"].strip() == form.get("seen"):
+            when = {"zone": when["zone"]} if form.get("zone") == "" else {}
         saved = commands.jobs.edit_job(workspace, job_id, text, deliver=deliver, **when)
     else:
         saved = commands.jobs.add_job(workspace, text, deliver=deliver, paused=False, **when)
@@ -178,7 +179,9 @@ ACTIONS: dict[str, Callable[[Form], Result[Any] | Awaitable[Result[Any]]]] = {
     "share_skill": lambda form: commands.skills.share_skill(form.workspace, form["name"]),
     "remove_skill": lambda form: commands.skills.remove_skill(form.workspace, form["name"]),
     "plan_job": _plan_job,
-    "read_time": lambda form: commands.jobs.read_time(form.workspace, form["when"]),
+    "read_time": lambda form: commands.jobs.read_time(
+        form.workspace, form["when"], form.get("zone", "")
+    ),
     "save_job": _save_job,
     "make_due_job": lambda form: commands.jobs.start_job(form.workspace, form["id"]),
     "pause_job": lambda form: commands.jobs.pause_job(form.workspace, form["id"]),

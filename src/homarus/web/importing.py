@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,12 +12,15 @@ from homarus.errors import HomarusError
 from homarus.importers import distillation
 from homarus.importers.found import Report
 from homarus.recall import index
+from homarus.store import changes, clock
+from homarus.store.history import Change, History
 from homarus.store.home import Home, Workspace
 from homarus.text.strings import one_line
 from homarus.web.markup import paged
 from homarus.web.tasks import LongTasks, Task
 
 LARGEST_GIB = 4
+CHANGES_SEARCHED = 1000
 IMPORT, LEARNING = "import", "learning"
 
 
@@ -26,8 +30,12 @@ class Brought(NamedTuple):
 
 
 def import_(workspace: Workspace, page: str = "1", *, tasks: LongTasks) -> dict[str, Any]:
+    is_idle = not (tasks.latest(workspace.name, IMPORT) or _uploads(workspace).exists())
+    if is_idle and (last := _last_import(workspace)):
+        tasks.start(workspace.name, IMPORT, lambda _: _taken_up(workspace, last))
     bringing, learning = (tasks.latest(workspace.name, name) for name in (IMPORT, LEARNING))
-    sessions = _brought(workspace, tasks).sessions if learning and not learning.is_running else []
+    is_settled = bringing and bringing.result and not (learning and learning.is_running)
+    sessions = _brought(workspace, tasks).sessions if is_settled else []
     return {
         "bringing": bringing,
         "learning": learning,
@@ -49,7 +57,7 @@ def receive(workspace: Workspace, given: dict[str, str], piece: bytes, tasks: Lo
     size, offset = int(given["size"]), int(given["offset"])
     if size > LARGEST_GIB * 2**30:
         raise HomarusError("The page takes up to {} GiB. Use `homarus import`.", LARGEST_GIB)
-    folder = workspace.home.cache / "uploads" / workspace.name
+    folder = _uploads(workspace)
     path = folder / (one_line(re.split(r"[/\\]", given.get("name", ""))[-1]).lstrip(".") or "file")
     if not offset:
         for name in (LEARNING, IMPORT):
@@ -77,9 +85,14 @@ def learn(workspace: Workspace, tasks: LongTasks) -> Result[None]:
 def undo(workspace: Workspace, tasks: LongTasks) -> Result[None]:
     """With what was learned from it."""
     change = _brought(workspace, tasks).change
-    for name in (LEARNING, IMPORT):
-        tasks.drop(workspace.name, name)
-    return commands.history.undo(workspace, change)
+    tasks.drop(workspace.name, LEARNING)
+    undone = commands.history.undo(workspace, change)
+    tasks.drop(workspace.name, IMPORT)
+    return undone
+
+
+def _uploads(workspace: Workspace) -> Path:
+    return workspace.home.cache / "uploads" / workspace.name
 
 
 def _bring_in(workspace: Workspace, path: Path, task: Task) -> Result[Brought]:
@@ -96,6 +109,20 @@ def _bring_in(workspace: Workspace, path: Path, task: Task) -> Result[Brought]:
     index.sync(workspace, embed=False, progress=task.progress)
     cost = distillation.estimate(workspace, done.value.sessions)
     return Result(Brought(done.value, cost), done.text, done.receipts, [*map(unplaced, done.notes)])
+
+
+def _last_import(workspace: Workspace) -> Change | None:
+    """Of chats, unless it was undone. The gateway may have been restarted since."""
+    recent = [*islice(History(workspace.home.root).changes(), CHANGES_SEARCHED)]
+    own = (c for c in recent if c.agent == workspace.name and c.sessions and not c.undoes)
+    last = next(own, None)
+    return last if last and last.id not in changes.undone_by(recent) else None
+
+
+def _taken_up(workspace: Workspace, change: Change) -> Result[Brought]:
+    report = Report(change=change.id, sessions=[*change.sessions])
+    cost = distillation.estimate(workspace, report.sessions)
+    return Result(Brought(report, cost), f"{clock.minute(change.date)} · {change.summary}")
 
 
 def _brought(workspace: Workspace, tasks: LongTasks) -> Report:

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 
 from homarus.models import downloads
 from homarus.store import disk
+from homarus.store.forgotten import LAST_ERASED
 from homarus.store.history import History
 from homarus.store.home import Workspace
 from homarus.text.strings import clip, digest
@@ -70,6 +71,7 @@ class News:
             "proposals": sum(
                 (i.kind, i.agent) == ("proposal", workspace.name) for i in items.values()
             ),
+            "erased": self.home.state.note(LAST_ERASED),
             "is_busy": self.tasks.any_running() or bool(downloads.under_way),
             "version": digest(ascii([*items, *self._states(workspace, page)]))[:16],
         }

@@ -21,7 +21,7 @@ from homarus.recall.sources import SourceKind
 from homarus.schedule import chats, outbox
 from homarus.schedule import jobs as schedule
 from homarus.skills import catalog, uses
-from homarus.store import changes, queue, records
+from homarus.store import changes, clock, queue, records
 from homarus.store.cache import read_parsed
 from homarus.store.disk import read_text
 from homarus.store.history import History
@@ -197,6 +197,7 @@ def job(workspace: Workspace, id: str = "") -> Values:
     return {
         "job": schedule.find(workspace, id) if id else None,
         "runs": schedule.runs(workspace, id),
+        "zone": clock.zone_name(),
         "chats": [chat for chat in chats.known(workspace.home) if chat.role],
     }
 

@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from markdown_it.common.normalize_url import validateLink
 from markdown_it.common.utils import escapeHtml
 from markdown_it.renderer import RendererHTML
+from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 from markupsafe import Markup
 from pygments import highlight
@@ -24,6 +25,7 @@ from homarus.text.strings import clip
 LONGEST_MARKDOWN = 100_000
 """In characters. A longer text is shown as it is."""
 LONGEST_COLOURED = 20_000
+_CHINESE = re.compile(f"[{HAN}\u3001-\u303f\uff01-\uff65]")
 _LOCAL = re.compile(r"(?i)(?:file://|sandbox:)?(?![a-z][a-z\d+.-]*:|//)([^#?]+)")
 
 
@@ -78,10 +80,16 @@ def _cell(self: RendererHTML, tokens: Sequence[Token], at: int, *rest: Any) -> s
     return f"{tag}<div>" if token.nesting > 0 else f"</div>{tag}"
 
 
-def _text(self: RendererHTML, tokens: Sequence[Token], at: int, *_: Any) -> str:
-    """CommonMark does not see bold in `**注意：**这里`, which is how models write Chinese."""
-    bold = rf"\*\*(?=[^*\s])(?=[^*]*[{HAN}])([^*]+)\*\*"
-    return re.sub(bold, r"<strong>\1</strong>", escapeHtml(tokens[at].content))
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """CommonMark goes by spaces, so it sees no bold in `**注意：**这里`. Chinese has none."""
+    start, known = state.pos, len(state.delimiters)
+    if not emphasis.tokenize(state, silent):
+        return False
+    before, after = state.src[start - 1 : start] or " ", state.src[state.pos : state.pos + 1] or " "
+    if state.src[start] == "*" and _CHINESE.search(before + after):
+        for mark in state.delimiters[known:]:
+            mark.open, mark.close = not after.isspace(), not before.isspace()
+    return True
 
 
 class _Markdown(MarkdownIt):
@@ -98,7 +106,7 @@ _MARKDOWN = _Markdown(
     },
 )
 _MARKDOWN.add_render_rule("image", _image)
-_MARKDOWN.add_render_rule("text", _text)
+_MARKDOWN.inline.ruler.at("emphasis", _emphasis)
 _MARKDOWN.add_render_rule("link_open", _link)
 for _rule in ("th_open", "td_open", "th_close", "td_close"):
     _MARKDOWN.add_render_rule(_rule, _cell)

@@ -18,7 +18,7 @@ MOST_CLAUSES = 6
 """That one template is tried against."""
 TELLING_BYTES = 20
 """So many fixed words are ours, and no coincidence in the owner's own text."""
-Trust = Literal["whole", "labels", "none"]
+Trust = Literal["whole", "part", "labels", "none"]
 """A line of ours starts with a message. Its later clauses may be the owner's words."""
 _BREAK = re.compile(r"(\n+ *| (?=[(（])| \[|\] ?|; |；|(?<=[.?)]) |(?<=[。？]) ?)")
 _WRAPPERS = ("Undo: {}", "Redo: {}", "Dream: {}", "Enforced: {}.")
@@ -94,7 +94,7 @@ def _message(
 def _as_part(value: str, likely: list[_Wording], chinese: bool, depth: int) -> str:
     if re.fullmatch(r"[!-~]*[\d/_`][!-~]*", value):
         return value
-    found = _message(value, likely, "labels", chinese, depth)
+    found = _message(value, likely, "part", chinese, depth)
     return found.retold if found else ""
 
 
@@ -104,6 +104,8 @@ def _is_sure(wording: _Wording, values: list[str], trust: Trust) -> bool:
         return bool(opening) or not _BREAK.search(values[0])
     if trust == "none":
         return not values and bool(re.search(r"\d", opening))
+    if trust == "labels" and not values:  # a word such as "and" is anyone's
+        return opening.endswith((".", "。", ")", "）"))
     is_labelled = bool(re.search(r"\w(?:: |：| “)", opening))
     return not values or is_labelled or (trust == "whole" and len(opening.strip().encode()) > 4)
 

@@ -21,9 +21,10 @@ from homarus.memory.erasure.stock import Stock, transcripts_with
 from homarus.memory.erasure.traces import Traces
 from homarus.recall import index
 from homarus.store import disk, rewrite
-from homarus.store.forgotten import PURGED, Forgotten
+from homarus.store.forgotten import LAST_ERASED, PURGED, Forgotten
 from homarus.store.history import History
 from homarus.store.home import Home, Workspace
+from homarus.store.names import new_id
 from homarus.store.proposals import StaleError
 from homarus.store.transcripts import session_of
 from homarus.text.strings import digest
@@ -148,7 +149,9 @@ def erase_for_good(
             raise HomarusError(
                 "\n".join([say("That fits several things:"), *_listed(choice.others), how])
             )
-        return _erase(stock, choice)
+        erased = _erase(stock, choice)
+        home.state.set_note(LAST_ERASED, new_id("e"))
+        return erased
 
 
 def erase_returned(workspace: Workspace) -> None:

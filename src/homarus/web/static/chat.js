@@ -14,6 +14,18 @@ function goOnIn(address) {
   for (const link of $$("[data-resumes]")) link.href = address;
 }
 
+// Without loading a page, so that no keystroke is lost.
+function moveTo(session) {
+  dropDrafts(composer);
+  composer.session.value = $("#stopping").session.value = composer.text.dataset.draft = session;
+  keepDraft(composer.text);
+  const address = new URL(location.href);
+  for (const name of ["page", "turn"]) address.searchParams.delete(name);
+  address.searchParams.set("session", session);
+  history.replaceState(null, "", address.search);
+  goOnIn(addressOf(session));
+}
+
 async function* linesOf(reader) {
   for (let rest = ""; ; ) {
     const { value, done } = await reader.read();
@@ -47,7 +59,7 @@ async function follow(response) {
         }
       }
       for (const [turn, session] of Object.entries(update.ended)) {
-        if (session !== composer.session.value) return location.assign(addressOf(session)); // /new
+        if (session !== composer.session.value) moveTo(session); // /new
         delete document.getElementById(turn)?.dataset.live;
       }
       if (Object.keys(update.ended).length && !update.done) refresh().catch(complain);
@@ -90,15 +102,8 @@ async function send(form) {
     form.ariaBusy = null;
     return complain(error, isNew ? $("#attached") : form);
   }
-  if (!isNew) form.reset();
-  dropDrafts(composer);
-  composer.text.dataset.draft = session;
-  keepDraft(composer.text);
-  const address = new URL(location.href);
-  for (const name of ["page", "turn"]) address.searchParams.delete(name);
-  address.searchParams.set("session", session);
-  history.replaceState(null, "", address.search);
-  goOnIn(addressOf(session));
+  if (!isNew) form.reset(), dropDrafts(form);
+  moveTo(session);
   follow(response).catch(complain);
   await refresh().catch(complain);
   $("#scroller").scrollTop = 0;
@@ -137,7 +142,9 @@ if (composer) {
     composer.requestSubmit();
   };
   enliven("[data-say]", (button) => (button.onclick = () => {
-    Object.assign(composer.text, { value: button.dataset.say }).focus();
+    const isOwn = !$$("[data-say]").some((one) => one.dataset.say === composer.text.value);
+    composer.text.value = [isOwn && composer.text.value, button.dataset.say].filter(Boolean).join("\n");
+    composer.text.focus();
   }));
 
   const list = $("#conversations");

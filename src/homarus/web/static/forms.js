@@ -1,7 +1,7 @@
 // Forms are posted with the CSRF token. `data-then` says what becomes of the answer.
 
 import { dropDrafts } from "./drafts.js";
-import { $, announce, clearComplaints, complain, enliven, fill, html, refresh, retire } from "./page.js";
+import { $, announce, clearComplaints, complain, enliven, fill, html, isTypedIn, page, refresh, retire, valuesIn } from "./page.js";
 
 const dialog = $("dialog");
 
@@ -10,12 +10,17 @@ export function open(content) {
   if (!dialog.open) dialog.showModal();
 }
 
-dialog?.addEventListener("close", () => dialog.open || $("#panel").replaceChildren());
+dialog?.addEventListener("close", () => {
+  if (dialog.open) return;
+  if (isTypedIn($("#panel")) && !confirm(page.discard)) return dialog.showModal();
+  $("#panel").replaceChildren();
+});
 
 async function submit(form, submitter) {
   const [body, then] = [new FormData(form, submitter), submitter?.dataset.then ?? form.dataset.then];
   const headers = body.has("bearer") && { authorization: `Bearer ${body.get("bearer").trim()}` };
   const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+  const values = valuesIn(form);
   const answer = await html(action, body, { headers });
   dropDrafts(action === "/signout" ? null : form);
   if (then === "nothing") return;
@@ -23,9 +28,10 @@ async function submit(form, submitter) {
   if (then === "leave") return location.assign(form.dataset.to);
   if (then === "panel") return open(answer);
   if (then === "output") return fill($("output", form), answer);
-  if (then !== "stay") retire(form);
+  if (then !== "stay") retire(form, values);
   if (then !== "quietly") announce(answer);
   form.closest(".news")?.remove();
+  $("#panel").replaceChildren();
   dialog.close();
   await refresh();
   if (document.activeElement === document.body) $("#main").focus({ preventScroll: true });
@@ -57,6 +63,9 @@ function whileTyping(field, act) {
     waiting = setTimeout(() => act().catch(complain), 200);
   });
 }
+
+enliven("[data-previews]", (select) =>
+  select.addEventListener("change", () => $("[data-preview]", select.form).dispatchEvent(new Event("input"))));
 
 enliven("[data-preview]", (field) =>
   whileTyping(field, async () => {

@@ -4,13 +4,12 @@ import { $, $$, announce, complain, enliven, html, page, refresh, request } from
 
 const QUIET_TICKS = 4;
 const MOST_SHOWN = 4;
-const title = document.title;
 const canNotify = () => window.Notification?.permission === "granted";
 let [ticks, isBusy, isAsking, questions] = [0, false, false, 0];
 
 function markTitle() {
   const count = questions + $$(".news[data-kind=letter]").length;
-  document.title = count ? `(${count}) ${title}` : title;
+  document.title = count ? `(${count}) ${page.title}` : page.title;
 }
 
 function tell({ key, kind, address, html: content }) {
@@ -34,17 +33,26 @@ async function ask() {
   const query = new URLSearchParams({ since: sessionStorage.newsSince, page: page.name });
   const news = await (await request(`news?${query}`)).json();
   [sessionStorage.newsSince, isBusy, questions] = [news.now, news.is_busy, news.questions.length];
+  const isErased = news.erased !== page.erased; // no card or title may outlast a `forget`
+  if (isErased) $("#news").replaceChildren();
   news.items.forEach(tell);
   for (const card of $$(".news[data-kind=approval]")) news.questions.includes(card.dataset.key) || card.remove();
   markTitle();
-  if (news.version !== page.version && !document.hidden) await refresh();
+  if (isErased || (news.version !== page.version && !document.hidden)) await refresh();
+  page.erased = news.erased;
+}
+
+function showOffline(isOffline) {
+  const isBack = !isOffline && !$("#offline").hidden;
+  if (isBack) for (const old of $$(".failure")) if (old.textContent === page.offline) old.remove();
+  $("#offline").hidden = !isOffline;
 }
 
 function tick(isDue) {
   if (isAsking || !(isDue || isBusy || $("progress:not([hidden])") || ++ticks >= QUIET_TICKS)) return;
   [ticks, isAsking] = [0, true];
   ask()
-    .then(() => ($("#offline").hidden = true), (error) => ($("#offline").hidden = !(error instanceof TypeError)))
+    .then(() => showOffline(false), (error) => showOffline(error instanceof TypeError))
     .finally(() => (isAsking = false));
 }
 
@@ -58,6 +66,8 @@ async function offerZone() {
 
 if (page.agent) {
   sessionStorage.newsSince ??= page.now;
+  page.title = document.title;
+  document.addEventListener("refreshed", markTitle);
   // A hidden tab's own timers are slowed to one a minute, and a worker's are not.
   new Worker(new URL("ticker.js", import.meta.url)).onmessage = () => tick(false);
   document.addEventListener("visibilitychange", () => tick(true));
