@@ -18,6 +18,7 @@ MEANINGS = {
     "0 9 * * 1-5": ("weekday mornings", "0 9 * * 1-5"),
     "30 22 * * *": ("every night at 10:30", "daily 10.30 p.m.", "每天晚上十点半"),
     "0 8,20 * * *": ("8am and 8pm every day", "每天早上8点和晚上8点"),
+    "0 12,18 * * *": ("noon and 6pm daily", "每天中午12点和傍晚6点"),
     "0 20 * * 1,3,5": ("Mon, Wed, Fri at 8pm", "每周一三五晚上8点", "每星期一、三、五 20:00"),
     "0 10 * * 0,6": ("weekends at 10", "每周末10点"),
     "0 9 1 * *": ("monthly on the 1st at 9", "每月1号上午9点"),
@@ -62,7 +63,8 @@ def test_after_midnight_tonight_is_the_night_that_has_begun():
                 "every other Monday at 9", "weekdays except Friday at 8", "每两周周一9点",
                 "9am and 5:30pm daily", "Feb 30 at 9", "25:00", "1个半小时后", "soon " * 999,
                 "每天早晚8点", "mon 9am, wed 3pm", "每周一9点和周五17点", "每天9点和周五17点",
-                "daily at 7 and 9pm", "in 20", "凌晨11点",
+                "daily at 7 and 9pm", "in 20", "every 15", "9 15 daily",
+                "tonight at 11am", "凌晨11点",
             )
         ),
     ],

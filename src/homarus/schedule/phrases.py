@@ -47,10 +47,12 @@ _CLOCK_TIME = (
     r"(?!\d) ?(?P<half>[ap]m\b)?"
 )
 _REPEATS = r"\bevery|每|(?:dai|week|month|year)ly|(?:\Bday|weekend|ning|noon|night)s\b"
+_UNCLEAR_NUMBERS = r"(?<![\d:.])\d\d? \d|(?:\bevery |\bin |每)\d+(?: [^ap]|$)"
+"""Such as "9 15", "every 15" and "in 20", which may be no hours."""
 _DAY_MARK, _TIME_MARK = "\x00", "\x01"
 """What stands in a phrase where its days and its times were."""
 _FILLER = (
-    rf"\b(?:at|on|the|of|in(?! +{_TIME_MARK})|this|and|o'clock|sharp)\b"
+    r"\b(?:at|on|the|of|in|this|and|o'clock|sharp)\b"
     f"|[,.;、，。的和在整钟 {_DAY_MARK}{_TIME_MARK}]"
 )
 _EVERY = {
@@ -183,6 +185,8 @@ def _on_the_clock(text: str, now: datetime) -> dict[str, str]:
         or _by_week(words, today, is_repeated)
         or _by_distance(words, today)
     )
+    if re.search(_UNCLEAR_NUMBERS, words.rest):
+        return {}
     words.take(r"\bdaily\b|\bevery ?day\b|每天|\bevery\b|每")
     on_the_clock = words.take_all(_CLOCK_TIME, _TIME_MARK)
     part = words.take("|".join(_PARTS_OF_DAY), "")
@@ -291,10 +295,18 @@ def _times(found: list[re.Match[str]], part: str) -> list[_Time]:
         raise ValueError("two parts of the day for one time, as in 早晚8点")
     for one, following in zip(found, [*found[1:], None], strict=False):
         usual = _usual_hour(one["part"]) if one["part"] else usual
-        if usual is None and not one["half"] and following and following["half"]:
+        is_bare = usual is None and not one["half"]
+        if (
+            is_bare
+            and following
+            and following["half"]
+            and int(one["hour"]) < int(following["hour"])
+        ):
             raise ValueError("an am or pm that may hold for both, as in 7 and 9pm")
         read = _time(one, usual)
         is_after_midnight = (is_night or usual == _NIGHT) and read.hour < 12
+        if (is_after_midnight or usual == 0) and 7 < read.hour < 12:
+            raise ValueError("not in the small hours")
         times.append(read._replace(is_next_day=is_after_midnight))
     return times or ([_Time(usual, 0)] if usual else [])
 
@@ -318,8 +330,6 @@ def _time(found: re.Match[str], usual: int | None) -> _Time:
         )
     if usual is None or hour > 12:
         return _Time(hour, minute)
-    if usual == 0 and 7 < hour < 12:
-        raise ValueError("not in the small hours")
     if usual == _NIGHT and hour % 12 < 5:
         return _Time(hour % 12, minute)
     is_late = usual > 12 or (usual == 12 and hour % 12 < 3) or (usual == 9 and hour == 12)
