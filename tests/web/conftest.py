@@ -6,13 +6,14 @@ import httpx2
 import pytest
 from gateway.conftest import Served
 
+from homarus import commands
 from homarus.web import signin
 
 OFFLINE = (
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
     "--disable-component-update", "--disable-sync",
 )  # fmt: skip
-PATIENCE_MS = int(os.environ.get("HOMARUS_TEST_PATIENCE_MS", 60_000))
+PATIENCE_MS = 60_000
 BROWSER_ZONE = "Australia/Eucla"
 """Its offset of 8:45 is no server's, so a time in the wrong zone shows."""
 
@@ -56,7 +57,7 @@ def chromium(tmp_path_factory):
 
 
 @pytest.fixture
-def page(chromium, site):
+def page(chromium, site, home):
     """Signed in. No script may fail, break the security policy, or reach past the gateway."""
     context = chromium.new_context(locale="en-GB", timezone_id=BROWSER_ZONE)
     context.set_default_timeout(PATIENCE_MS)
@@ -65,9 +66,8 @@ def page(chromium, site):
     page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
     page.on("request", lambda sent: sent.url.startswith(site.url) or faults.append(sent.url))
+    commands.setup.choose_zone(home, BROWSER_ZONE)  # as a first visit does, but with no reload
     page.goto(site.link)
-    page.get_by_text(f"Your time zone is now {BROWSER_ZONE}").wait_for()
-    page.reload()
     yield page
     context.close()
     assert faults == []

@@ -3,7 +3,9 @@
 from playwright.sync_api import expect
 from web.browsing import apart, box, press, say, send, settle, visit
 
+from homarus.learning import pipeline
 from homarus.schedule import outbox
+from homarus.store.evidence import said_now
 
 
 def begin_a_correction(turn):
@@ -97,3 +99,16 @@ def test_a_panel_asks_before_it_drops_what_was_typed(page, site):
     expect(text).to_have_value("Water the ferns")
     tab.keyboard.press("Escape")
     expect(text).to_have_count(0)
+
+
+def test_a_reworded_proposal_keeps_its_words_when_another_arrives(page, workspace):
+    def propose(text):
+        pipeline.propose(workspace, "rule", text, said_now(text, "import"))
+        return page.locator("#content article", has_text=text)
+
+    visit(page, "Review")
+    first = propose("Never use tables")
+    first.get_by_text("Edit first").click()
+    first.get_by_role("textbox").fill("Never use wide tables")
+    expect(propose("Never use emoji").locator("[name=text]")).to_have_value("Never use emoji")
+    expect(first.get_by_role("textbox")).to_have_value("Never use wide tables")

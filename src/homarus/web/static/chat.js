@@ -1,7 +1,8 @@
 // The chat page. One stream brings a line of JSON whenever parts of its running turns have changed.
 
 import { dropDrafts, keepDraft } from "./drafts.js";
-import { $, $$, clearComplaints, complain, enliven, fill, make, page, refresh, request } from "./page.js";
+import { $, $$, clearComplaints, complain, enliven, fill, make, page, request } from "./page.js";
+import { refresh } from "./refresh.js";
 
 const composer = $("#composer");
 const LAST = `homarus-chat ${page.agent}`;

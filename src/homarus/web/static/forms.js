@@ -1,7 +1,8 @@
 // Forms are posted with the CSRF token. `data-then` says what becomes of the answer.
 
 import { dropDrafts } from "./drafts.js";
-import { $, announce, clearComplaints, complain, enliven, fill, html, isTypedIn, page, refresh, retire, valuesIn } from "./page.js";
+import { $, announce, clearComplaints, complain, enliven, fill, html, page } from "./page.js";
+import { isTypedIn, refresh, retire, valuesIn } from "./refresh.js";
 
 const dialog = $("dialog");
 

@@ -1,6 +1,7 @@
 // Asks the gateway what is new. A stream for each tab would use up the browser's six connections.
 
-import { $, $$, announce, complain, enliven, html, page, refresh, request } from "./page.js";
+import { $, $$, announce, complain, enliven, html, page, request } from "./page.js";
+import { refresh } from "./refresh.js";
 
 const QUIET_TICKS = 4;
 const MOST_SHOWN = 4;

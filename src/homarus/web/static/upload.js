@@ -1,6 +1,7 @@
 // A file to import is sent in pieces, as an export may be far larger than one request.
 
-import { $, clearComplaints, complain, enliven, refresh, request } from "./page.js";
+import { $, clearComplaints, complain, enliven, request } from "./page.js";
+import { refresh } from "./refresh.js";
 
 async function upload(file, zone) {
   const [bar, piece] = [$(".sending", zone), Number(zone.dataset.piece)];
