@@ -17,7 +17,7 @@ PASSWORDS = [
     ("password: hunter2Secret9", "hunter2Secret9"),
     ("password=Summer2024!", "Summer2024"),
     ("password=kiwi", "kiwi"),
-    ("my login is ann, password=qz7, thanks", "qz7"),
+    ("my login is ann, password=qž7, thanks", "qž7"),  # three bytes would turn up by chance
     ("DB_PASSWORD=sunshine", "sunshine"),
     ("mysql --password=Tr0ub4dor&3 shop", "Tr0ub4dor"),
     ("Server=db;Pwd=marmot;Port=1", "marmot"),
