@@ -213,10 +213,12 @@ class Terminal:
 
     def _drafted(self) -> str:
         """The draft's latest lines, with their colours."""
+        if not self.draft:
+            return ""
         lines = self.draft.split("\n")[-(most := max(self.console.height // 2, 5)) :]
         with self.console.capture() as drawn:
             self.console.print(_markdown("\n".join(lines)))
-        return "\n".join(drawn.get().split("\n")[-most:]) if self.draft else ""
+        return "\n".join(drawn.get().split("\n")[-most:])
 
     def _settle(self) -> None:
         draft, self.draft = self.draft, ""

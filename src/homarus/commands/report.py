@@ -38,7 +38,8 @@ def report(workspace: Workspace, latest_weeks: int | None = None) -> Result[dict
         for week in sorted({*turns, *corrected} - {""})
     ]
     found, entries = rules.all_rules(workspace), ledger.entries(workspace)
-    rows, lessons = _records(workspace, found), _records(workspace, promotion.enforced(entries))
+    both = _records(workspace, [*found, *promotion.enforced(entries)])
+    rows, lessons = both[: len(found)], both[len(found) :]
     problems = rules.malformed(entries, found)
     if (excess := promotion.hot_excess(workspace)) > 0:
         problems.append(

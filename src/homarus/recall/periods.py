@@ -3,12 +3,12 @@
 import re
 from datetime import date, timedelta
 
+from homarus.store.clock import WEEKDAYS
 from homarus.text.strings import parse_number
 
 MOST_DAYS = 366
 Span = tuple[date, date]
 """Its first and its last day."""
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SMALL = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _DAYS_AGO = {
     "day before yesterday": 2, "yesterday": 1, "last night": 1, "today": 0, "this morning": 0,
@@ -21,7 +21,7 @@ _PERIOD = re.compile(
     rf"|(?P<recent>\b(?:past|last) |最近|过去|[这前近])? ?(?P<count>{_COUNT}) ?个?"
     rf"(?P<counted>days?\b|weeks?\b|months?\b|天|{_WEEK}|月)(?P<ago> ago|[以之]?前)?"
     rf"|(?P<which>\b(?:last|next|this|every) |[上下每这本]+个?)?"
-    rf"(?P<unit>\b(?:{'|'.join(_WEEKDAYS)}|weekend|week|month)\b|(?:{_WEEK})[一二三四五六日天末]?|月)"
+    rf"(?P<unit>\b(?:{'|'.join(WEEKDAYS)}|weekend|week|month)\b|(?:{_WEEK})[一二三四五六日天末]?|月)"
     r"(?P<before> before last)?"
 )
 
@@ -64,7 +64,7 @@ def _periods_ago(found: re.Match[str]) -> int:
 
 
 def _relative(unit: str, which: str, ago: int, today: date) -> list[Span]:
-    weekday = _WEEKDAYS.index(unit) if unit in _WEEKDAYS else "一二三四五六日天".find(unit[-1])
+    weekday = WEEKDAYS.index(unit) if unit in WEEKDAYS else "一二三四五六日天".find(unit[-1])
     is_weekend = unit.endswith(("end", "末"))
     if weekday < 0 and not is_weekend:
         return [_back(unit, ago, today)] if which or ago else []

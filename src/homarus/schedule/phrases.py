@@ -14,10 +14,10 @@ from homarus.language import reads_chinese, say
 from homarus.schedule import timing
 from homarus.schedule.timing import Timing
 from homarus.store import clock
+from homarus.store.clock import WEEKDAYS
 from homarus.text.strings import clip, fold, parse_number
 
 LONGEST = 200
-_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _CHINESE_DAYS = "一二三四五六日"
 _WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:days?)?\b"
@@ -140,7 +140,7 @@ def _in_words(days: _Days) -> str:
         numbers = sorted({(int(n) - 1) % 7 for n in weekday.split(",")})
         if reads_chinese():
             return "每周" + "、".join(_CHINESE_DAYS[n] for n in numbers)
-        return "every " + ", ".join(_DAYS[n].title() for n in numbers)
+        return "every " + ", ".join(WEEKDAYS[n].title() for n in numbers)
     if month == weekday == "*" and day == "L":
         return say("the last day of every month")
     if month == weekday == "*" and day.isdecimal():
@@ -254,7 +254,7 @@ def _by_week(words: _Words, today: date, is_repeated: bool) -> _Days | list[date
     is_this_week = bool(words.take(f"(?:这个?|本)(?=周[{_CHINESE_DAYS}])"))
     numbers: set[int] = set()
     for found in words.take_all(rf"\b({_WEEKDAY})(?: ?(?:-|–|to|through) ?({_WEEKDAY}))?"):
-        ends = [[day[:3] for day in _DAYS].index(name[:3]) for name in found.groups() if name]
+        ends = [[day[:3] for day in WEEKDAYS].index(name[:3]) for name in found.groups() if name]
         numbers |= _span(ends[0], ends[-1])
     for found in words.take_all(f"周[{_CHINESE_DAYS}](?:[、,和及到至-]?周?[{_CHINESE_DAYS}])*"):
         for first, last in re.findall(f"([{_CHINESE_DAYS}])(?:[到至-]周?(.))?", found[0]):

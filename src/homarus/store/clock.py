@@ -6,6 +6,8 @@ from homarus.errors import HomarusError, log
 from homarus.language import say
 from homarus.text.strings import clip
 
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
 _zone: tzinfo | None = None
 """The owner's. Until one is set, this machine's stands in."""
 _named = ""
@@ -99,6 +101,11 @@ def instant() -> str:
 
 def today() -> str:
     return now().date().isoformat()
+
+
+def owners_minute(stored: str) -> str:
+    """As `minute`, in the owner's zone, whichever it was stored in."""
+    return minute(parse(stored).isoformat())
 
 
 def minute(stored: str) -> str:

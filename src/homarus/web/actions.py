@@ -110,7 +110,7 @@ def _save_job(form: Form) -> Result[Any]:
         saved = commands.jobs.edit_job(workspace, job_id, text, deliver=deliver, **when)
     else:
         saved = commands.jobs.add_job(workspace, text, deliver=deliver, paused=False, **when)
-    coming = saved.value["next"] and clock.minute(clock.parse(saved.value["next"]).isoformat())
+    coming = saved.value["next"] and clock.owners_minute(saved.value["next"])
     return noted(say("Saved. It runs next at {}.", coming) if coming else say("Saved."))
 
 

@@ -66,7 +66,7 @@ def _of_lines(name: str, before: str, after: str) -> Iterator[Altered]:
         for line in (line for line in text.split("\n") if line not in shared):
             item = items.of_line(line) if items.has_keys(line) else None
             words = item.text if item else without_marks(line)
-            if words and not (line.startswith("#") or (item and _is_wikis_own(item))):
+            if words and not (line.startswith("#") or (item and is_wikis_own(item))):
                 found[item.get("id") if item else words] = words
         return found
 
@@ -80,7 +80,7 @@ def _of_lines(name: str, before: str, after: str) -> Iterator[Altered]:
     yield from (Altered(name, "removed", text) for text in old.values() if text not in kept)
 
 
-def _is_wikis_own(line: items.Item) -> bool:
+def is_wikis_own(line: items.Item) -> bool:
     """A quote or a link, which a page puts around its entries."""
     return line.get("id").startswith("w-") and not any(map(line.get, ("fact", "entry", "lead")))
 

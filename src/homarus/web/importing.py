@@ -122,7 +122,7 @@ def _last_import(workspace: Workspace) -> Change | None:
 def _taken_up(workspace: Workspace, change: Change) -> Result[Brought]:
     report = Report(change=change.id, sessions=[*change.sessions])
     cost = distillation.estimate(workspace, report.sessions)
-    return Result(Brought(report, cost), f"{clock.minute(change.date)} · {change.summary}")
+    return Result(Brought(report, cost), f"{clock.owners_minute(change.date)} · {change.summary}")
 
 
 def _brought(workspace: Workspace, tasks: LongTasks) -> Report:

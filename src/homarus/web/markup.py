@@ -66,10 +66,10 @@ def _size(count: int) -> str:
 
 
 def _time(stored: str | None) -> str:
-    """To the minute, and in the owner's zone, whichever it was stored in."""
+    """A day, or whatever else was written by hand, stays as it is."""
     with suppress(ValueError, OverflowError):
         if stored and "T" in stored:
-            return clock.minute(clock.parse(stored).isoformat())
+            return clock.owners_minute(stored)
     return stored or ""
 
 

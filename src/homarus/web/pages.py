@@ -215,6 +215,4 @@ def _lines(path: Path) -> list[items.Item]:
 
 
 def _is_link(item: items.Item) -> bool:
-    return item.get("id").startswith("w-") and not any(
-        map(item.get, ("fact", "entry", "for", "lead"))
-    )
+    return differences.is_wikis_own(item) and not item.get("for")
